@@ -1,0 +1,1 @@
+"""Nomad's documents as typed structs, with their defaults, validation and diffs."""

@@ -1,0 +1,179 @@
+"""A node, shaped as `GET /v1/node/:id` returns it."""
+
+from msgspec import field
+
+from cluster.spec.base import Document, Json
+
+
+class Driver(Document, frozen=True):
+    detected: bool = False
+    healthy: bool = False
+    health_description: str = ""
+
+
+class HostVolume(Document, frozen=True):
+    name: str = ""
+    path: str = ""
+    read_only: bool = False
+
+
+class DeviceAttribute(Document, frozen=True, omit_defaults=True):
+    """One of the first four is set."""
+
+    int_value: int | None = field(default=None, name="Int")
+    float_value: float | None = field(default=None, name="Float")
+    string_value: str | None = field(default=None, name="String")
+    bool_value: bool | None = field(default=None, name="Bool")
+    unit: str = ""
+
+
+class DeviceInstance(Document, frozen=True):
+    id: str = ""
+    healthy: bool = False
+    health_description: str = ""
+
+
+class DeviceModel(Document, frozen=True):
+    """All of a node's devices of one model."""
+
+    vendor: str = ""
+    type: str = ""
+    name: str = ""
+    instances: list[DeviceInstance] = []
+    attributes: dict[str, DeviceAttribute] = {}
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.vendor}/{self.type}/{self.name}"
+
+
+class NodeCpu(Document, frozen=True):
+    cpu_shares: int = 0
+    total_cpu_cores: int = 0
+    reservable_cpu_cores: tuple[int, ...] = ()
+
+
+class NodeMemory(Document, frozen=True):
+    memory_mb: int = 0
+
+
+class NodeDisk(Document, frozen=True):
+    disk_mb: int = 0
+
+
+class Interface(Document, frozen=True):
+    mode: str = ""
+    device: str = ""
+    cidr: str = ""
+    ip: str = ""
+    m_bits: int = 0
+
+
+class Address(Document, frozen=True):
+    family: str = "ipv4"
+    alias: str = ""
+    address: str = ""
+    reserved_ports: str = ""
+    gateway: str = ""
+
+
+class NodeNetwork(Document, frozen=True):
+    mode: str = ""
+    device: str = ""
+    mac_address: str = ""
+    speed: int = 0
+    addresses: tuple[Address, ...] = ()
+
+
+class NodeResources(Document, frozen=True):
+    cpu: NodeCpu = field(default_factory=NodeCpu, name="Cpu")
+    memory: NodeMemory = field(default_factory=NodeMemory)
+    disk: NodeDisk = field(default_factory=NodeDisk)
+    devices: tuple[DeviceModel, ...] = ()
+    networks: tuple[Interface, ...] = ()
+    node_networks: tuple[NodeNetwork, ...] = ()
+    min_dynamic_port: int = 20000
+    max_dynamic_port: int = 32000
+
+
+class ReservedCpu(Document, frozen=True):
+    cpu_shares: int = 0
+    reserved_cpu_cores: tuple[int, ...] = ()
+
+
+class ReservedNetworks(Document, frozen=True):
+    reserved_host_ports: str = ""
+
+
+class ReservedResources(Document, frozen=True):
+    cpu: ReservedCpu = field(default_factory=ReservedCpu, name="Cpu")
+    memory: NodeMemory = field(default_factory=NodeMemory)
+    disk: NodeDisk = field(default_factory=NodeDisk)
+    networks: ReservedNetworks = field(default_factory=ReservedNetworks)
+
+
+class DrainSpec(Document, frozen=True):
+    deadline: int = 0  # a duration: 0 for none, negative for at once
+    ignore_system_jobs: bool = False
+
+
+class DrainStrategy(DrainSpec, frozen=True):
+    force_deadline: str = "0001-01-01T00:00:00Z"
+    started_at: str = "0001-01-01T00:00:00Z"
+
+
+class Node(Document, frozen=True):
+    id: str = ""
+    name: str = ""
+    datacenter: str = ""
+    node_class: str = ""
+    node_pool: str = "default"
+    status: str = "ready"
+    status_description: str = ""
+    status_updated_at: int = 0  # Unix seconds
+    scheduling_eligibility: str = "eligible"
+    drain: bool = False
+    drain_strategy: DrainStrategy | None = None
+    last_drain: Json | None = None
+    http_addr: str = ""
+    attributes: dict[str, str] = {}
+    meta: dict[str, str] = {}
+    drivers: dict[str, Driver] = {}
+    host_volumes: dict[str, HostVolume] = {}
+    host_networks: Json = {}
+    node_resources: NodeResources = field(default_factory=NodeResources)
+    reserved_resources: ReservedResources = field(default_factory=ReservedResources)
+    node_max_allocs: int = 0
+    create_index: int = 0
+    modify_index: int = 0
+
+    @property
+    def state(self) -> str:
+        """`ready`, or the first reason that the node takes no new work: `down`, `draining` or `ineligible`."""
+        if self.status != "ready":
+            return "down"
+        if self.drain_strategy:
+            return "draining"
+        return "ready" if self.scheduling_eligibility == "eligible" else "ineligible"
+
+    @property
+    def usable_cpu(self) -> int:
+        return self.node_resources.cpu.cpu_shares - self.reserved_resources.cpu.cpu_shares
+
+    @property
+    def usable_memory_mb(self) -> int:
+        return self.node_resources.memory.memory_mb - self.reserved_resources.memory.memory_mb
+
+    @property
+    def usable_disk_mb(self) -> int:
+        return self.node_resources.disk.disk_mb - self.reserved_resources.disk.disk_mb
+
+    @property
+    def usable_cores(self) -> list[int]:
+        reserved = self.reserved_resources.cpu.reserved_cpu_cores
+        return sorted(core for core in self.node_resources.cpu.reservable_cpu_cores if core not in reserved)
+
+    @property
+    def core_mhz(self) -> int:
+        cpu = self.node_resources.cpu
+        return cpu.cpu_shares // max(cpu.total_cpu_cores or len(cpu.reservable_cpu_cores), 1)

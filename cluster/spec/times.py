@@ -1,0 +1,21 @@
+"""Between Unix nanoseconds and the RFC 3339 text that Nomad uses for some times."""
+
+from datetime import UTC, datetime, timedelta
+
+NEVER = "0001-01-01T00:00:00Z"  # Go's zero time; Nomad's command line aborts on an empty string
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(unix_ns: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=unix_ns // 1000)
+
+
+def rfc3339(unix_ns: int) -> str:
+    return moment(unix_ns).isoformat().replace("+00:00", "Z") if unix_ns else NEVER
+
+
+def unix_ns(text: str) -> int:
+    """0 for no time at all. Times past 2262 are capped, to fit a database's 64 bits."""
+    if not text or text.startswith("0001"):
+        return 0
+    return min((datetime.fromisoformat(text) - _EPOCH) // timedelta(microseconds=1) * 1000, 2**63 - 1)

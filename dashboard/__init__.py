@@ -1,0 +1,1 @@
+"""What people and programs see. Also the Django project."""

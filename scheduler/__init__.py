@@ -1,0 +1,1 @@
+"""What decides: the engine, the explanations, and the pass that runs them."""

@@ -1,0 +1,1 @@
+"""Snapshot and job in, plan out. Time, randomness and IDs are arguments."""

@@ -1,0 +1,1 @@
+"""Records in, answers out: funnels, wording, remedies and what-ifs."""
