@@ -1,0 +1,36 @@
+"""The outside programs that some tests need."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+POSTGRES = "install PostgreSQL (Debian: postgresql)"
+HOW_TO_GET = {
+    "nomad": "put it on PATH or set NOMAD_BIN (conda-forge: nomad=1.11.3)",
+    "redis-server": "install Redis (Debian: redis-server)",
+    "chromium": "install Chromium (Debian: chromium)",
+    "initdb": POSTGRES,
+    "postgres": POSTGRES,
+}
+
+
+def find(name: str) -> str | None:
+    """The program's absolute path, if it is installed."""
+    if name == "nomad":
+        name = os.environ.get("NOMAD_BIN") or name
+    # Debian keeps PostgreSQL's server programs off PATH.
+    postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *map(str, postgres)]))
+    return os.path.abspath(found) if found else None
+
+
+def require(name: str) -> str:
+    """The program's path. Without it the test is skipped, except in CI, where a skip would hide a broken set-up."""
+    if found := find(name):
+        return found
+    message = f"{name} not found: {HOW_TO_GET.get(name, 'put it on PATH')}"
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(message, pytrace=False)
+    pytest.skip(message)
