@@ -1,0 +1,178 @@
+"""Works out a file's variables and local values."""
+
+import graphlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from cluster.spec.hcl import syntax, values
+from cluster.spec.hcl.constraints import Convert, constraint, constraint_like, unchanged
+from cluster.spec.hcl.decode import check_labels, check_names, required
+from cluster.spec.hcl.errors import Fault, UnknownName, placed, quoted, reported
+from cluster.spec.hcl.evaluate import Scope
+from cluster.spec.hcl.lexer import clean
+from cluster.spec.hcl.parser import parse_expression, parse_file
+from cluster.spec.hcl.syntax import Argument, Block
+from cluster.spec.hcl.values import Value
+
+
+class Variable(msgspec.Struct, frozen=True):
+    """A declared variable, for a form. `default` is written as a `-var` value is: a string has no quotes."""
+
+    name: str
+    description: str
+    type: str  # as the file writes it, or empty
+    default: str | None
+
+
+@dataclass(frozen=True)
+class Declaration:
+    at: int
+    variable: Variable
+    default: Value
+    convert: Convert
+    takes_text: bool  # a `-var` value is the text itself, and otherwise an expression
+    validations: list[Block]
+
+
+def declarations(file: Block, text: str, constants: Scope) -> dict[str, Declaration]:
+    found: dict[str, Declaration] = {}
+    for block in file.blocks:
+        for declaring in _variable_blocks(block):
+            declaration = _declaration(declaring, text, constants)
+            name = declaration.variable.name
+            if found.setdefault(name, declaration) is not declaration:
+                raise Fault(f"the variable {quoted(name)} is declared twice", declaring.at)
+    return found
+
+
+def _variable_blocks(block: Block) -> list[Block]:
+    """`variables { a = 1 }` is short for `variable "a" { default = 1 }`."""
+    if block.name == "variables":
+        return [Block(each.at, "variable", [each.name], {"default": each}, []) for each in _only_arguments(block)]
+    return [block] if block.name == "variable" else []
+
+
+def _only_arguments(block: Block) -> list[Argument]:
+    check_labels(block, 0)
+    for inner in block.blocks:
+        raise Fault(f"only arguments belong here; write {quoted(inner.name + ' = { … }')}", inner.at)
+    return list(block.arguments.values())
+
+
+def _declaration(block: Block, text: str, constants: Scope) -> Declaration:
+    check_labels(block, 1)
+    check_names(block, ("description", "type", "default"), ("validation",))
+    name = block.labels[0]
+    if not name.replace("-", "_").isidentifier():
+        raise Fault(f"{quoted(name)} is not a variable name: use letters, digits, dashes and underscores", block.at)
+    description, written_type, written_default = map(block.arguments.get, ("description", "type", "default"))
+    convert = constraint(written_type.value) if written_type else unchanged
+    default = shown = None
+    if written_default:
+        default = constants.value_as(convert, written_default.value, f"the default of {quoted(name)}")
+        is_plain = default is not None and not isinstance(default, list | dict)
+        shown = values.to_string(default) if is_plain else _written(written_default, text)
+    variable = Variable(
+        name=name,
+        description=constants.value_as(values.to_string, description.value, "description") if description else "",
+        type=_written(written_type, text) if written_type else "",
+        default=shown,
+    )
+    if written_type:
+        takes_text = isinstance(written_type.value, syntax.Reference)
+    else:
+        convert, takes_text = constraint_like(default), not isinstance(default, list | dict)
+    return Declaration(block.at, variable, default, convert, takes_text, block.blocks)
+
+
+def _written(argument: Argument, text: str) -> str:
+    return text[argument.at : argument.end].partition("=")[2].strip()
+
+
+def variable_values(
+    declared: Mapping[str, Declaration], given: Mapping[str, str], var_files: Sequence[str], constants: Scope
+) -> dict[str, Value]:
+    """A value given by name wins over the var files, a later file over an earlier one, and any over the default."""
+    found = {name: each.default for name, each in declared.items() if each.variable.default is not None}
+    for number, text in enumerate(var_files, 1):
+        source = f"var file {number}" if len(var_files) > 1 else "var file"
+        found |= _read_var_file(clean(text, source), source, declared, constants)
+    for name, text in given.items():
+        if name not in declared:
+            raise UnknownName(f"a value is given for {quoted(name)}, but no such variable is declared", name, declared)
+        found[name] = _read_given(text, declared[name], constants)
+    if missing := [name for name in declared if name not in found]:
+        names = ", ".join(map(quoted, missing[:20]))
+        subject = f"variable {names} has" if len(missing) == 1 else f"variables {names} have"
+        raise Fault(f"the {subject} no value and no default", declared[missing[0]].at)
+    return found
+
+
+def _read_var_file(text: str, source: str, declared: Mapping[str, Declaration], constants: Scope) -> dict[str, Value]:
+    """One var file often serves many jobs, so names that this job doesn't declare are passed over."""
+    with reported(text, source):
+        if text.lstrip().startswith("{"):
+            entries = [(name, value, text.find(f'"{name}"')) for name, value in _json_entries(text, declared)]
+        else:
+            arguments = [each for each in _only_arguments(parse_file(text)) if each.name in declared]
+            entries = [(each.name, constants.value(each.value), each.value.at) for each in arguments]
+        found = {}
+        for name, value, at in entries:
+            with placed(max(at, 0), f"the variable {quoted(name)}"):
+                constants.budget.spend_on(value)
+                found[name] = declared[name].convert(value)
+        return found
+
+
+def _json_entries(text: str, declared: Mapping[str, Declaration]) -> list[tuple[str, Value]]:
+    return [(name, value) for name, value in values.from_json(text).items() if name in declared]
+
+
+def _read_given(text: str, declaration: Declaration, constants: Scope) -> Value:
+    source = f"the value of {quoted(declaration.variable.name)}"
+    text = clean(text, source)
+    with reported(text, source):
+        written = syntax.Literal(0, text) if declaration.takes_text else parse_expression(text)
+        return constants.value_as(declaration.convert, written)
+
+
+def validate(declared: Mapping[str, Declaration], scope: Scope) -> None:
+    for name, declaration in declared.items():
+        for rule in declaration.validations:
+            check_labels(rule, 0)
+            check_names(rule, ("condition", "error_message"), ())
+            condition, message = required(rule, "condition"), required(rule, "error_message")
+            if not scope.value_as(values.to_bool, condition.value, "the condition"):
+                reason = scope.value_as(values.to_string, message.value, "error_message")
+                raise Fault(f"the value of the variable {quoted(name)} is not valid: {reason}", condition.at)
+
+
+def with_locals(file: Block, scope: Scope) -> Scope:
+    """Local values may refer to each other in any order."""
+    written = {each.name: each for block in file.blocks if block.name == "locals" for each in _only_arguments(block)}
+    needs = {name: _locals_used(argument, written) for name, argument in written.items()}
+    try:
+        order = list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        path = " needs ".join(map(quoted, cycle[:10]))
+        raise Fault(f"local values refer to each other in a circle: {path}", written[cycle[0]].at) from None
+    found: dict[str, Value] = {}
+    scope = scope.including({"local": found})
+    for name in order:
+        # A copy, so that `a = local` doesn't come to hold itself.
+        found[name] = scope.value_as(lambda value: dict(found) if value is found else value, written[name].value)
+    return scope
+
+
+def _locals_used(argument: Argument, written: Mapping[str, Argument]) -> list[str]:
+    used = []
+    for node in syntax.walk(argument.value):
+        match node:
+            case syntax.Reference(name="local", steps=[syntax.Index(key=syntax.Literal(value=str(name))), *_]):
+                if name not in written:
+                    raise UnknownName(f"the local value {quoted(name)} is not declared", name, written, node.at)
+                used.append(name)
+    return used
