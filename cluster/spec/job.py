@@ -5,6 +5,22 @@ from typing import Any
 from msgspec import field
 
 from cluster.spec.base import MINUTE, SECOND, Document, JobKey, Json
+from cluster.spec.blocks import (
+    Action,
+    Artifact,
+    Check,
+    Consul,
+    CsiPlugin,
+    Disconnect,
+    Identity,
+    LogConfig,
+    RestartPolicy,
+    Secret,
+    SidecarService,
+    Template,
+    Vault,
+    VolumeMount,
+)
 
 
 class Constraint(Document, frozen=True):
@@ -69,11 +85,60 @@ class Resources(Document, frozen=True):
     networks: list[Network] = []
     devices: list[DeviceRequest] = []
     numa: Json | None = None
+    iops: int = field(default=0, name="IOPS")
 
 
 class Lifecycle(Document, frozen=True):
     hook: str = ""
     sidecar: bool = False
+
+
+class SidecarTask(Document, frozen=True):
+    """Changes to the Envoy task that a Connect service brings with it."""
+
+    name: str = ""
+    driver: str = ""
+    user: str = ""
+    config: Json = {}
+    env: dict[str, str] = {}
+    meta: dict[str, str] = {}
+    resources: Resources = field(default_factory=Resources)
+    kill_timeout: int = 5 * SECOND
+    kill_signal: str = ""
+    shutdown_delay: int = 0
+    log_config: LogConfig = field(default_factory=LogConfig)
+    volume_mounts: list[VolumeMount] = []
+    identities: list[Identity] = []
+
+
+class Connect(Document, frozen=True):
+    native: bool = False
+    sidecar_service: SidecarService | None = None
+    sidecar_task: SidecarTask | None = None
+    gateway: Json | None = None
+
+
+class Service(Document, frozen=True):
+    name: str = ""
+    provider: str = "consul"
+    cluster: str = "default"
+    namespace: str = "default"
+    kind: str = ""
+    task_name: str = ""
+    port_label: str = ""
+    address: str = ""
+    address_mode: str = "auto"
+    tags: list[str] = []
+    canary_tags: list[str] = []
+    enable_tag_override: bool = False
+    meta: dict[str, str] = {}
+    canary_meta: dict[str, str] = {}
+    tagged_addresses: dict[str, str] = {}
+    weights: Json | None = None
+    on_update: str = "require_healthy"
+    checks: list[Check] = []
+    connect: Connect | None = None
+    identity: Identity | None = None
 
 
 class Task(Document, frozen=True):
@@ -89,6 +154,25 @@ class Task(Document, frozen=True):
     resources: Resources = field(default_factory=Resources)
     lifecycle: Lifecycle | None = None
     kill_timeout: int = 5 * SECOND
+    kill_signal: str = ""
+    shutdown_delay: int = 0
+    leader: bool = False
+    services: list[Service] = []
+    restart_policy: RestartPolicy | None = None
+    log_config: LogConfig = field(default_factory=LogConfig)
+    templates: list[Template] = []
+    artifacts: list[Artifact] = []
+    volume_mounts: list[VolumeMount] = []
+    vault: Vault | None = None
+    consul: Consul | None = None
+    secrets: list[Secret] = []
+    identity: Identity | None = None
+    identities: list[Identity] = []
+    actions: list[Action] = []
+    csi_plugin_config: CsiPlugin | None = None
+    dispatch_payload: Json | None = None
+    scaling_policies: list[Json] = []
+    schedule: Json | None = None
 
 
 class EphemeralDisk(Document, frozen=True):
@@ -152,6 +236,11 @@ class TaskGroup(Document, frozen=True):
     migrate: MigrateStrategy | None = None
     reschedule_policy: ReschedulePolicy | None = None
     scaling: Json | None = None
+    services: list[Service] = []
+    restart_policy: RestartPolicy | None = None
+    shutdown_delay: int | None = None
+    consul: Consul | None = None
+    disconnect: Disconnect | None = None
 
 
 class Periodic(Document, frozen=True):
@@ -190,9 +279,14 @@ class Job(Document, frozen=True):
     multiregion: Any = None
     payload: str | None = None  # base64
     stop: bool = False
+    ui: Json | None = None
+    vault_namespace: str = ""
 
     # Set by the server; a submitted value is ignored.
     parent_id: str = ""
+    consul_namespace: str = ""
+    nomad_token_id: str = ""
+    version_tag: Json | None = None
     dispatched: bool = False
     dispatch_idempotency_token: str = ""
     status: str = ""

@@ -1,0 +1,42 @@
+"""From a submitted job to a stored one: read it, fill in defaults, add what it implies, and validate it."""
+
+from typing import Any, NamedTuple
+
+from cluster.spec.admission.connect import with_proxies
+from cluster.spec.admission.defaults import with_defaults
+from cluster.spec.admission.implied import implied_by, with_implied_constraints
+from cluster.spec.admission.job_rules import job_problems
+from cluster.spec.admission.size import size_problems
+from cluster.spec.admission.warnings import not_modelled, warnings_for
+from cluster.spec.base import Json
+from cluster.spec.errors import Invalid
+from cluster.spec.job import Job
+from cluster.spec.reading import folded, read, require_storable
+
+__all__ = ["Admitted", "admit", "implied_by", "not_modelled", "unwrap"]
+
+
+class Admitted(NamedTuple):
+    job: Job
+    warnings: list[str]
+
+
+def unwrap(document: Any) -> Json:
+    """The job in a request or a file, with or without the `Job` wrapper."""
+    fields = folded(document)
+    job = fields.get("job", document if fields.keys() & {"id", "name", "taskgroups"} else None)
+    if not isinstance(job, dict):
+        raise Invalid('Job must be specified: send an object such as {"Job": {"ID": "web", "TaskGroups": [...]}}')
+    return job
+
+
+def admit(raw: Json, *, namespace: str = "") -> Admitted:
+    """The job as it would be stored. As in Nomad, a request's `namespace` wins over the job's own."""
+    require_storable([raw, namespace])
+    submitted = read(raw, Job, path="Job")
+    if problems := list(size_problems(submitted)):
+        raise Invalid(*problems)
+    job = with_implied_constraints(with_proxies(with_defaults(submitted, raw, namespace)))
+    if problems := [*size_problems(job), *job_problems(job)]:
+        raise Invalid(*problems)
+    return Admitted(job, warnings_for(job, submitted))

@@ -1,0 +1,48 @@
+"""What is worth saying about a job that is accepted."""
+
+from collections.abc import Iterator
+
+from cluster.spec.admission.defaults import VOLUME_TYPES
+from cluster.spec.admission.implied import uses_numa
+from cluster.spec.job import Job
+from cluster.spec.reading import folded
+
+
+def warnings_for(job: Job, submitted: Job) -> list[str]:
+    return [*not_modelled(job), *_doubtful(job), *_dropped_volumes(submitted)]
+
+
+def not_modelled(job: Job) -> list[str]:
+    """A sentence for each feature of the job that placement here takes no account of."""
+    found = []
+    if folded(job.multiregion).get("regions"):
+        found.append("Multiregion is not modelled: the job is placed in this region alone, with its own counts.")
+    for group in job.task_groups:
+        for name, volume in group.volumes.items():
+            if volume.type == "csi":
+                found.append(f'CSI volumes are not modelled: volume "{name}" of group "{group.name}" is not checked.')
+        for task in filter(uses_numa, group.tasks):
+            found.append(f'NUMA is not modelled: the cores of task "{task.name}" may come from any NUMA node.')
+        if group.disconnect:
+            found.append(f'Disconnect is not modelled: allocations of group "{group.name}" are lost with their node.')
+    return found
+
+
+def _dropped_volumes(submitted: Job) -> Iterator[str]:
+    for group in submitted.task_groups:
+        for name, volume in group.volumes.items():
+            if volume.type not in VOLUME_TYPES:
+                yield f'Volume "{name}" of group "{group.name}" is ignored: its type must be "host" or "csi"'
+
+
+def _doubtful(job: Job) -> Iterator[str]:
+    if job.periodic and job.periodic.spec:
+        yield "cron is deprecated and may be removed in a future release. Use crons instead"
+    if len({group.update.auto_promote for group in job.task_groups if group.update and group.update.canary}) > 1:
+        yield "auto_promote must be true for all groups to enable automatic promotion"
+    for group in job.task_groups:
+        if any(network.m_bits for network in group.networks):
+            yield f'Group "{group.name}": mbits has been deprecated. Please remove mbits from the network block'
+        for task in group.tasks:
+            if task.resources.networks:
+                yield f'Task "{task.name}": task network resources have been deprecated. Use a group network block'

@@ -1,0 +1,11 @@
+"""The most that one document may hold. Anything larger is refused before work is spent on it."""
+
+MAX_NESTING = 64  # levels of JSON objects and lists
+MAX_GROUPS = 1_000  # in a job
+MAX_TASKS = 5_000  # in a job, over all of its groups
+MAX_CONSTRAINTS = 10_000  # constraints, affinities and spreads in a job, at all levels
+MAX_SERVICES = 500  # in a group, with those of its tasks
+MAX_TOTAL_COUNT = 50_000  # allocations that a job asks for; Nomad's default `job_max_count`
+MAX_AMOUNT = 10**12  # MHz, MB, cores or devices in one request, so that sums stay within 64 bits
+MAX_CRON_SPECS = 100  # in a periodic job
+MAX_NAME_LENGTH = 512  # bytes in a job's ID or a group's name, which the database indexes

@@ -1,0 +1,109 @@
+"""Constraints on devices. Unlike a node's attributes, a device's are typed, and numbers may carry a unit."""
+
+import math
+import operator
+from fractions import Fraction
+from typing import NamedTuple
+
+from cluster.spec.job import Constraint
+from cluster.spec.node import DeviceAttribute, DeviceModel
+from cluster.spec.operators import EQUAL, ORDERINGS, UNEQUAL, holds, parse_float, parse_integer
+
+_BYTES = {
+    "kB": 1000,
+    **{f"{prefix}B": 1000**power for power, prefix in enumerate("KMGTPE", 1)},
+    **{f"{prefix}iB": 1024**power for power, prefix in enumerate("KMGTPE", 1)},
+}
+_UNITS: dict[str, tuple[str, int | Fraction]] = {
+    **{unit: ("bytes", size) for unit, size in _BYTES.items()},
+    **{f"{unit}/s": ("bytes per second", size) for unit, size in _BYTES.items()},
+    "MHz": ("hertz", 10**6),
+    "GHz": ("hertz", 10**9),
+    "mW": ("watts", Fraction(1, 1000)),
+    "W": ("watts", 1),
+    "kW": ("watts", 10**3),
+    "MW": ("watts", 10**6),
+    "GW": ("watts", 10**9),
+}
+_LONGEST_FIRST = sorted(_UNITS, key=len, reverse=True)
+_BOOLEANS = {
+    **dict.fromkeys(("t", "T", "true", "True", "TRUE"), True),
+    **dict.fromkeys(("f", "F", "false", "False", "FALSE"), False),
+}
+
+
+class _Value(NamedTuple):
+    content: bool | int | float | str
+    unit: str = ""
+
+    @property
+    def dimension(self) -> str:
+        """Only values of one dimension can be compared."""
+        if isinstance(self.content, bool | str):
+            return type(self.content).__name__
+        return _UNITS[self.unit][0] if self.unit in _UNITS else "number"
+
+    @property
+    def magnitude(self) -> bool | int | float | str | Fraction:
+        if isinstance(self.content, bool | str) or self.unit not in _UNITS or not math.isfinite(self.content):
+            return self.content
+        size = _UNITS[self.unit][1]
+        return math.trunc(self.content * size) if isinstance(self.content, int) else self.content * size
+
+
+def device_holds(constraint: Constraint, model: DeviceModel) -> bool:
+    """Whether a device constraint or affinity matches a model."""
+    operand = constraint.operand
+    left, right = _resolve(constraint.l_target, model), _resolve(constraint.r_target, model)
+    if operand in ("is_set", "is_not_set"):
+        return (left is not None) == (operand == "is_set")
+    if left is None or right is None:
+        return operand in UNEQUAL and (left is None) != (right is None)
+    if operand in (*EQUAL, *UNEQUAL, *ORDERINGS):
+        return left.dimension == right.dimension and _related(operand, left, right)
+    if operand in ("version", "semver") and type(left.content) is int:
+        left = _Value(str(left.content))
+    if isinstance(left.content, str) and isinstance(right.content, str):
+        return holds(operand, left.content, right.content)
+    return False
+
+
+def device_value(target: str, model: DeviceModel) -> str | None:
+    """A target's value on a model, as a person would write it: `16384 MiB`."""
+    value = _resolve(target, model)
+    if value is None:
+        return None
+    return str(value.content).lower() if isinstance(value.content, bool) else f"{value.content} {value.unit}".strip()
+
+
+def _related(operand: str, left: _Value, right: _Value) -> bool:
+    if isinstance(left.content, bool) and operand in ORDERINGS:  # of two unequal booleans, the left is the greater
+        return ORDERINGS[operand](int(left.content != right.content), 0)
+    relation = ORDERINGS.get(operand) or (operator.eq if operand in EQUAL else operator.ne)
+    return bool(relation(left.magnitude, right.magnitude))
+
+
+def _resolve(target: str, model: DeviceModel) -> _Value | None:
+    if not target.startswith("${"):
+        return _literal(target)
+    if target.startswith("${device.attr."):
+        attribute = model.attributes.get(target.removeprefix("${device.attr.").removesuffix("}"))
+        return _typed(attribute) if attribute else None
+    if target == "${device.ids}":
+        return _Value(",".join(instance.id for instance in model.instances))
+    text = {"${device.vendor}": model.vendor, "${device.type}": model.type, "${device.model}": model.name}.get(target)
+    return None if text is None else _Value(text)
+
+
+def _typed(attribute: DeviceAttribute) -> _Value | None:
+    contents = (attribute.int_value, attribute.float_value, attribute.string_value, attribute.bool_value)
+    return next((_Value(content, attribute.unit) for content in contents if content is not None), None)
+
+
+def _literal(text: str) -> _Value:
+    unit = next((unit for unit in _LONGEST_FIRST if text.endswith(unit)), "")
+    digits = text.removesuffix(unit).strip() if unit else text
+    for parse in (parse_integer, parse_float):
+        if (number := parse(digits)) is not None:
+            return _Value(number, unit)
+    return _Value(_BOOLEANS.get(text, text))
