@@ -2,9 +2,7 @@
 
 import pytest
 
-from tests.conformance.clusters import AGAINST, SERVERS, nomad, placewise
-
-pytest.register_assert_rewrite("tests.conformance.expect")
+from tests.conformance.clusters import AGAINST, SERVERS, nomad
 
 
 @pytest.fixture(scope="module")
@@ -18,13 +16,4 @@ def reference():
 def cluster():
     """A new, empty Placewise; with AGAINST=nomad a real Nomad, which checks the test itself."""
     with SERVERS[AGAINST]() as server:
-        yield server
-
-
-@pytest.fixture
-def placewise_cluster():
-    """A new, empty Placewise, for what open-source Nomad lacks."""
-    if AGAINST != "placewise":
-        pytest.skip("open-source Nomad lacks this")
-    with placewise() as server:
         yield server
