@@ -16,7 +16,7 @@ from cluster.spec.hcl.evaluate import Scope
 from cluster.spec.hcl.functions import job_functions
 from cluster.spec.hcl.lexer import clean
 from cluster.spec.hcl.limits import Budget
-from cluster.spec.hcl.parser import parse_file
+from cluster.spec.hcl.parser import parse_file, parse_hcl1_file
 from cluster.spec.hcl.syntax import Block
 from cluster.spec.hcl.variables import Variable, declarations, validate, variable_values, with_locals
 
@@ -32,6 +32,8 @@ def parse_job(
     """
     text = clean(text)
     with reported(text):
+        if text.lstrip().startswith("{"):
+            raise Fault("this is JSON, where HCL is expected; a job in the API's JSON needs no parsing")
         file = parse_file(text)
         block = _job_block(file)
         constants = Scope(Budget(), {})
@@ -56,7 +58,7 @@ def parse_quota(text: str) -> Json:
     """The quota as `nomad quota apply` sends it, less the fields that are not set."""
     text = clean(text)
     with reported(text):
-        return decode(parse_file(text), QUOTA, Scope(Budget(), {}))
+        return decode(parse_hcl1_file(text), QUOTA, Scope(Budget(), {}))
 
 
 def _job_block(file: Block) -> Block:

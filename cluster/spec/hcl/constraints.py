@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 from cluster.spec.hcl import values
 from cluster.spec.hcl.errors import Fault, UnknownName, quoted
@@ -15,49 +16,45 @@ def unchanged(value: Value) -> Value:
     return value
 
 
-PRIMITIVES: dict[str, Convert] = {
-    "string": values.to_string,
-    "number": values.to_number,
-    "bool": values.to_bool,
-    "any": unchanged,
-}
-_LIKE: dict[type, Convert] = {
-    str: values.to_string,
-    Decimal: values.to_number,
-    bool: values.to_bool,
-    list: values.to_sequence,
-    dict: values.to_mapping,
-}
-_EXAMPLES = "string, number, bool, any, list(string), set(string), map(string), tuple([…]) or object({…})"
+_PRIMITIVES: dict[str, Convert] = {"string": values.to_string, "number": values.to_number, "bool": values.to_bool}
+_TYPE_NAMES = {str: "string", Decimal: "number", bool: "bool"}
+_EXAMPLES = "string, number, bool, list(string), set(string), map(string), tuple([…]) or object({…})"
 
 
-def constraint(written: Node) -> Convert:
+def constraint(written: Node, *, allow_any: bool = False) -> Convert:
     """The conversion that a type expression asks for. Null is a value of every type."""
-    return _or_null(_conversion(written))
+    inner = partial(constraint, allow_any=allow_any)
+    match written:
+        case Reference(name="any", steps=[]):
+            if allow_any:
+                return unchanged
+            raise Fault(
+                'Nomad does not take "any" in the type of a variable; name the type or leave it out', written.at
+            )
+        case Reference(name=name, steps=[]) if name in _PRIMITIVES:
+            return _or_null(_PRIMITIVES[name])
+        case Call(name="list" | "set" | "map" as kind, arguments=[item]):
+            return _or_null(_collection(kind, inner(item)))
+        case Call(name="tuple", arguments=[Tuple(items=items)]):
+            return _or_null(_tuple([inner(item) for item in items]))
+        case Call(name="object", arguments=[Object(items=entries)]):
+            return _or_null(_object({_attribute_name(key): inner(item) for key, item in entries}))
+        case Reference(name=name) if name not in ("list", "set", "map"):
+            raise UnknownName(f"{quoted(name)} is not a type", name, _PRIMITIVES, written.at)
+    raise Fault(f"a type is written without quotes, as {_EXAMPLES}", written.at)
 
 
-def constraint_like(default: Value) -> Convert:
-    """A variable without a type takes its default's, except that a collection may differ in size and keys."""
-    return _or_null(_LIKE.get(type(default), unchanged))
+def constraint_like(example: Value) -> Convert:
+    """The conversion to a value's exact type, which for a tuple includes its length."""
+    if isinstance(example, list):
+        return _or_null(_tuple([constraint_like(item) for item in example]))
+    if isinstance(example, dict):
+        return _or_null(_object({key: constraint_like(item) for key, item in example.items()}))
+    return unchanged if example is None else _or_null(_PRIMITIVES[_TYPE_NAMES[type(example)]])
 
 
 def _or_null(convert: Convert) -> Convert:
     return lambda value: None if value is None else convert(value)
-
-
-def _conversion(written: Node) -> Convert:
-    match written:
-        case Reference(name=name, steps=[]) if name in PRIMITIVES:
-            return PRIMITIVES[name]
-        case Call(name="list" | "set" | "map", arguments=[item]):
-            return _collection(written.name, constraint(item))
-        case Call(name="tuple", arguments=[Tuple(items=items)]):
-            return _tuple([constraint(item) for item in items])
-        case Call(name="object", arguments=[Object(items=items)]):
-            return _object({_attribute_name(key): constraint(item) for key, item in items})
-        case Reference(name=name) if name not in ("list", "set", "map"):
-            raise UnknownName(f"{quoted(name)} is not a type", name, PRIMITIVES, written.at)
-    raise Fault(f"a type is written without quotes, as {_EXAMPLES}", written.at)
 
 
 def _attribute_name(key: Node) -> str:
@@ -80,7 +77,9 @@ def _collection(kind: str, item: Convert) -> Convert:
 def _tuple(items: list[Convert]) -> Convert:
     def convert(value: Value) -> Value:
         if len(values.to_sequence(value)) != len(items):
-            raise Fault(f"a list of {len(items)} items is required, not of {len(value)}")
+            raise Fault(
+                f"a tuple of {len(items)} is required, not {len(value)} items; for any number, declare a list type"
+            )
         return [item(given) for item, given in zip(items, value, strict=True)]
 
     return convert

@@ -9,8 +9,8 @@ from cluster.spec.base import Json, nomad_name
 from cluster.spec.hcl import values
 from cluster.spec.hcl.errors import Fault, UnknownName, placed, quoted
 from cluster.spec.hcl.evaluate import Scope
-from cluster.spec.hcl.shapes import FREE_FORM, Count, Entries, Nested, Setting, Shape
-from cluster.spec.hcl.syntax import Argument, Block, Reference
+from cluster.spec.hcl.shapes import Count, Entries, Nested, Setting, Shape
+from cluster.spec.hcl.syntax import Argument, Block, Object, Reference
 from cluster.spec.hcl.values import Value
 
 _STEPS_PER_BLOCK = 4
@@ -75,17 +75,20 @@ def _entries(block: Block, kind: Entries, scope: Scope) -> Json:
     """A block within is a list of maps, one for each time it is written, and each label is one more level."""
     with placed(block.at):
         scope.budget.spend_on([*block.arguments, *([inner.name, *inner.labels] for inner in block.blocks)])
-    found = {name: scope.value_as(kind.convert, each.value, quoted(name)) for name, each in block.arguments.items()}
+    found: Json = {}
+    blocks: dict[str, list[Json]] = {}
+    for name, argument in block.arguments.items():
+        value = scope.value_as(kind.convert, argument.value, quoted(name))
+        # A map that is written out counts as a block; a computed one does not.
+        found[name] = [value] if isinstance(argument.value, Object) else value
     for inner in block.blocks:
-        if kind.convert is not FREE_FORM.convert:
+        if not kind.holds_blocks:
             raise Fault(f"{_title(block)} holds only arguments, and {quoted(inner.name)} is a block", inner.at)
-        if inner.name in block.arguments:
-            raise Fault(f"{quoted(inner.name)} is both an argument and a block", inner.at)
         content = _entries(inner, kind, scope)
         for label in reversed(inner.labels):
             content = {label: [content]}
-        found.setdefault(inner.name, []).append(content)
-    return {name: value for name, value in found.items() if value is not None}
+        blocks.setdefault(inner.name, []).append(content)
+    return {name: value for name, value in (found | blocks).items() if value is not None}
 
 
 def _expanded(block: Block, scope: Scope) -> Iterator[tuple[Block, Scope]]:

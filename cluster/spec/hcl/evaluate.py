@@ -16,10 +16,13 @@ from cluster.spec.hcl.values import ARITHMETIC, Value
 
 T = TypeVar("T")
 
+# A product keeps fewer digits than a quotient, so that 1 / 3 * 3 is 1.
+_PRODUCTS = ARITHMETIC.copy()
+_PRODUCTS.prec -= 4
 _NUMERIC: dict[str, Callable[[Decimal, Decimal], Value]] = {
     "+": ARITHMETIC.add,
     "-": ARITHMETIC.subtract,
-    "*": ARITHMETIC.multiply,
+    "*": _PRODUCTS.multiply,
     "/": ARITHMETIC.divide,
     "%": lambda left, right: ARITHMETIC.remainder(left, right) if right else left,
     "<": operator.lt,
@@ -109,8 +112,8 @@ def _operation(scope: Scope, node: syntax.Operation) -> Value:
         if symbol in ("==", "!="):
             result = (values.identity(result) == scope.value_as(values.identity, operand)) == (symbol == "==")
         elif symbol in ("&&", "||"):
-            decided = values.to_bool(result) == (symbol == "||")
-            result = symbol == "||" if decided else scope.value_as(values.to_bool, operand)
+            both = values.to_bool(result), scope.value_as(values.to_bool, operand)
+            result = all(both) if symbol == "&&" else any(both)
         else:
             result = _calculate(symbol, values.to_number(result), scope.value_as(values.to_number, operand))
     return result
@@ -126,10 +129,8 @@ def _conditional(scope: Scope, node: syntax.Conditional) -> Value:
     holds = scope.value_as(values.to_bool, node.condition, "the condition")
     taken, other = (node.then, node.otherwise) if holds else (node.otherwise, node.then)
     result = scope.value(taken)
-    if isinstance(result, str) and isinstance(other, syntax.Template):
-        return result
     # The branch not taken still decides the type: `true ? 1 : "a"` is "1".
-    results = [result, scope.attempt(other)]
+    results = [result, "" if isinstance(other, syntax.Template) else scope.attempt(other)]
     if results[1] is _FAILED:
         return result
     with placed(node.at, "the two results"):
@@ -217,7 +218,7 @@ def _convert(scope: Scope, arguments: list[Node]) -> Value:
     if len(arguments) != 2:
         raise Fault("convert() takes a value and a type")
     scope.budget.spend(sum(1 for _ in syntax.walk(arguments[1])))
-    return scope.value_as(constraint(arguments[1]), arguments[0], "convert()")
+    return scope.value_as(constraint(arguments[1], allow_any=True), arguments[0], "convert()")
 
 
 # These take expressions, where other functions take values.

@@ -68,7 +68,7 @@ class ExpressionParser:
                 return self._object(token)
             inner = self.expression()
             lexer.expect(")")
-            return inner
+            return syntax.Traversal(token.at, inner, [])
 
     def _named(self, name: Token) -> Node:
         if self.lexer.accept("("):

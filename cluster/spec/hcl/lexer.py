@@ -22,7 +22,7 @@ _TOKEN = re.compile(
       | (?P<other>.))""",
     re.VERBOSE | re.DOTALL,
 )
-_CONSTANT_STEP = re.compile(r"""\.\s*+\w|\[\s*+(?:[0-9]++|"(?:[^"\\$%\n]|\\.)*+")\s*+\]""")
+_CONSTANT_STEP = re.compile(r"""\.\s*+\w|\[\s*+(?:[0-9]++|"(?:[^"\\$%\n]|[$%](?!\{)|\\.)*+")\s*+\]""")
 _STRAY_CAUSES = {
     "/*": 'this comment is never closed with "*/"',
     "<<": 'a heredoc starts with "<<NAME" or "<<-NAME", and nothing else may follow on that line, not even a space',

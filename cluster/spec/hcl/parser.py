@@ -12,6 +12,10 @@ def parse_file(text: str) -> Block:
     return _BlockParser(text).file()
 
 
+def parse_hcl1_file(text: str) -> Block:
+    return _Hcl1Parser(text).file()
+
+
 def parse_expression(text: str) -> Node:
     lexer = Lexer(text)
     with lexer.nested(skip_newlines=True):
@@ -71,13 +75,16 @@ class _BlockParser:
             if lexer.peek().kind in ("newline", "}", "end"):
                 self._fill(block)
             else:
-                only = self._item_name()
-                lexer.expect("=", '"=" (a block on one line holds one argument and no blocks)')
-                self._argument(block, only)
+                self._fill_from_same_line(block)
         if lexer.peek().kind == "end":
             raise Fault(f'the block {quoted(name.text)} is never closed with "}}"', name.at)
         lexer.expect("}", '"}" (a block that starts on one line holds one argument and ends on that line)')
         return block
+
+    def _fill_from_same_line(self, block: Block) -> None:
+        name = self._item_name()
+        self.lexer.expect("=", '"=" (a block on one line holds one argument and no blocks)')
+        self._argument(block, name)
 
     def _label(self) -> str:
         token = self.lexer.take()
@@ -87,3 +94,26 @@ class _BlockParser:
         if not isinstance(label, Literal):
             raise Fault('a label cannot hold "${…}"; compute labels with a dynamic block', token.at)
         return str(label.value)
+
+
+class _Hcl1Parser(_BlockParser):
+    """Nomad reads quotas as HCL 1: names may be quoted, a block may follow "=", and any space or a comma separates."""
+
+    def _fill(self, block: Block) -> None:
+        lexer = self.lexer
+        lexer.skip_newlines()
+        while lexer.peek().kind not in ("}", "end"):
+            name = self._item_name()
+            if lexer.accept("=") and lexer.peek().kind != "{":
+                self._argument(block, name)
+            else:
+                block.blocks.append(self._block(name))
+            lexer.accept(",")
+            lexer.skip_newlines()
+
+    def _item_name(self) -> Token:
+        first = self.lexer.peek()
+        return first._replace(text=self._label()) if first.kind == '"' else super()._item_name()
+
+    def _fill_from_same_line(self, block: Block) -> None:
+        self._fill(block)

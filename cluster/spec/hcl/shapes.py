@@ -32,6 +32,7 @@ class Entries:
     convert: Callable[[Value], Any]
     key: str = ""
     also_argument: bool = False  # `meta = {…}` as well as `meta {…}`
+    holds_blocks: bool = False
 
 
 class Count(Enum):
@@ -109,11 +110,6 @@ def _map_of(convert: Callable[[Value], Any]) -> Callable[[Value], Json]:
     return lambda value: {key: convert(item) for key, item in values.to_mapping(value).items()}
 
 
-def _free_form(value: Value) -> Any:
-    """A map is written as a block is: a list that holds it."""
-    return values.to_json([value] if isinstance(value, dict) else value)
-
-
 TEXT = Setting(values.to_string)
 INTEGER = Setting(values.to_integer)
 FLAG = Setting(values.to_bool)
@@ -123,4 +119,4 @@ TEXT_MAP = Setting(_map_of(values.to_string), nullable=True)
 TEXT_ENTRIES = Entries(values.to_string)
 TEXT_ENTRIES_OR_MAP = Entries(values.to_string, also_argument=True)
 LIST_ENTRIES = Entries(values.to_strings)
-FREE_FORM = Entries(_free_form)
+FREE_FORM = Entries(values.to_json, holds_blocks=True)

@@ -139,7 +139,13 @@ def identity(value: Value) -> object:
 
 def make_set(items: Iterable[Value]) -> Set:
     distinct = {identity(item): item for item in unify(list(items))}.values()
-    return Set(sorted(distinct, key=lambda item: (item is None, item if _is_primitive(item) else 0)))
+    return Set(sorted(distinct, key=_rank))
+
+
+def _rank(value: Value) -> tuple[bool, Value]:
+    if isinstance(value, dict):
+        return False, [(key, _rank(item)) for key, item in pairs(value)]
+    return value is None, list(map(_rank, value)) if isinstance(value, list) else value
 
 
 def pairs(value: Value) -> list[tuple[Value, Value]]:

@@ -144,8 +144,10 @@ def validate(declared: Mapping[str, Declaration], scope: Scope) -> None:
             check_labels(rule, 0)
             check_names(rule, ("condition", "error_message"), ())
             condition, message = required(rule, "condition"), required(rule, "error_message")
+            reason = scope.value_as(values.to_string, message.value, "error_message").strip()
+            if reason[:1].islower() or not reason.endswith((".", "?", "!")):
+                raise Fault("error_message must be a sentence, with a capital letter and a full stop", message.at)
             if not scope.value_as(values.to_bool, condition.value, "the condition"):
-                reason = scope.value_as(values.to_string, message.value, "error_message")
                 raise Fault(f"the value of the variable {quoted(name)} is not valid: {reason}", condition.at)
 
 
@@ -172,7 +174,5 @@ def _locals_used(argument: Argument, written: Mapping[str, Argument]) -> list[st
     for node in syntax.walk(argument.value):
         match node:
             case syntax.Reference(name="local", steps=[syntax.Index(key=syntax.Literal(value=str(name))), *_]):
-                if name not in written:
-                    raise UnknownName(f"the local value {quoted(name)} is not declared", name, written, node.at)
                 used.append(name)
-    return used
+    return [name for name in used if name in written]

@@ -59,17 +59,26 @@ def _name_scaled_resource(policy: Json) -> None:
     resource = policy.pop("Resource").lower()
     if resource not in ("cpu", "mem"):
         raise Fault('the label must be "cpu" or "mem"')
-    policy.setdefault("Type", f"vertical_{resource}")
+    _set_scaling_type(policy, f"vertical_{resource}")
+
+
+def _set_scaling_type(policy: Json, only: str = "horizontal") -> None:
+    if policy.get("Type", "") not in ("", only):
+        raise Fault(f'the type must be "{only}" here')
+    policy["Type"] = only
 
 
 _SCALING: Fields = {"min": _INTEGER, "max": _INTEGER, "enabled": _FLAG, "type": TEXT, "policy": FREE_FORM}
 _TASK_SCALING = Shape(_SCALING, label="Resource", finish=_name_scaled_resource)
-_GROUP_SCALING = Shape({**_SCALING, "max": mandatory(INTEGER)}, defaults={"Type": "horizontal"})
+_GROUP_SCALING = Shape({**_SCALING, "max": mandatory(INTEGER)}, finish=_set_scaling_type)
 
 
-def _find_default_identity(task: Json) -> None:
+def _finish_task(task: Json) -> None:
+    scaled = [policy["Type"] for policy in task.get("ScalingPolicies", [])]
+    if len(set(scaled)) < len(scaled):
+        raise Fault("there are two scaling blocks for one resource")
     for identity in task.pop("Identities", []):
-        if identity.get("Name") or "Identity" in task:
+        if identity.get("Name", "") not in ("", "default") or "Identity" in task:
             task.setdefault("Identities", []).append(identity)
         else:
             task["Identity"] = identity
@@ -94,7 +103,7 @@ _TASK = Shape(
         "shutdown_delay": DURATION,
         "config": FREE_FORM,
         "env": TEXT_ENTRIES_OR_MAP,
-        "lifecycle": one(Shape({"hook": TEXT, "sidecar": FLAG})),
+        "lifecycle": one(Shape({"hook": mandatory(TEXT), "sidecar": FLAG})),
         "service": SERVICES,
         "resources": one(placement.RESOURCES),
         "restart": runtime.RESTART,
@@ -111,7 +120,7 @@ _TASK = Shape(
         "schedule": one(runtime.SCHEDULE),
     },
     label="Name",
-    finish=_find_default_identity,
+    finish=_finish_task,
 )
 
 

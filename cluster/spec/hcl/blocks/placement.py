@@ -38,10 +38,13 @@ def _comparison(operators: tuple[str, ...], others: dict[str, Setting]) -> Shape
 
 
 _DISTINCT_HOSTS = Setting(lambda value: values.to_string(values.to_bool(value)), "distinct_hosts", nullable=True)
+# Nomad takes these as arguments of a constraint, and drops them; they work only as its `operator`.
+_DROPPED = dict.fromkeys(("is_set", "is_not_set", "set_contains_any", "set_contains_all"), Setting(lambda _: None))
 _MATCHES = ("version", "semver", "regexp")
 CONSTRAINTS = many(
     _comparison(
-        (*_MATCHES, "set_contains", "distinct_hosts", "distinct_property"), {"distinct_hosts": _DISTINCT_HOSTS}
+        (*_MATCHES, "set_contains", "distinct_hosts", "distinct_property"),
+        {"distinct_hosts": _DISTINCT_HOSTS, **_DROPPED},
     ),
     "Constraints",
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from cluster.spec.hcl import values
-from cluster.spec.hcl.constraints import unchanged
+from cluster.spec.hcl.constraints import constraint_like, unchanged
 from cluster.spec.hcl.errors import Fault, OverLimit
 from cluster.spec.hcl.functions.signature import Function
 from cluster.spec.hcl.limits import check_items
@@ -88,13 +88,18 @@ def _index(collection: Value, key: Value) -> Value:
 def _length(collection: Value) -> Decimal:
     if isinstance(collection, str):
         raise Fault("it takes a list or a map; for a string, use strlen()")
-    return Decimal(len(values.pairs(collection)))
+    if type(collection) is dict:
+        raise Fault("Nomad takes only a variable of a map type here; for an object, write length(keys(…))")
+    return Decimal(len(collection if isinstance(collection, Map) else to_sequence(collection)))
 
 
 def _lookup(mapping: dict[str, Value], key: str, default: Value) -> Value:
-    if key in mapping:
-        return mapping[key]
-    return values.unify([default, *mapping.values()])[0] if isinstance(mapping, Map) else default
+    if default is None:
+        raise Fault("the default must not be null; write try(map[key], null)")
+    if isinstance(mapping, Map):
+        example = next(iter(mapping.values()), None)
+        default = default if isinstance(example, list | dict) else constraint_like(example)(default)
+    return mapping.get(key, default)
 
 
 def _merge(*given: Value) -> dict[str, Value]:
@@ -108,7 +113,7 @@ def _range(*bounds: Decimal) -> List:
         raise Fault("it takes at most 3 arguments")
     number, end = (Decimal(0), bounds[0]) if len(bounds) == 1 else bounds[:2]
     step = bounds[2] if len(bounds) == 3 else Decimal(-1 if end < number else 1)
-    if not step or (number != end and (end < number) != (step < 0)):
+    if number != end and (not step or (end < number) != (step < 0)):
         raise Fault("the step must lead from the start to the end")
     numbers = List()
     while number > end if step < 0 else number < end:
@@ -131,7 +136,7 @@ def _setproduct(*factors: list[Value]) -> list[Value]:
         size *= len(factor)
         check_items(size)
     rows = map(list, itertools.product(*map(values.unify, factors)))
-    return Set(rows) if any(isinstance(factor, Set) for factor in factors) else List(rows)
+    return make_set(rows) if any(isinstance(factor, Set) for factor in factors) else List(rows)
 
 
 def _slice(items: list[Value], start: int, end: int) -> list[Value]:

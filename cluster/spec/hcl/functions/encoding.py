@@ -84,7 +84,8 @@ def _yaml_node(value: Value) -> yaml.Node:
 
 def _yamlencode(value: Value) -> str:
     # The base dumper takes every scalar for a string, so it adds no tags or quotes of its own.
-    return str(yaml.serialize(_yaml_node(value), Dumper=yaml.CBaseDumper, allow_unicode=True))
+    is_plain = not isinstance(value, str | list | dict)
+    return str(yaml.serialize(_yaml_node(value), Dumper=yaml.CBaseDumper, allow_unicode=True, explicit_end=is_plain))
 
 
 class _YamlReader:
@@ -109,6 +110,8 @@ class _YamlReader:
 
 
 def _yaml_scalar(text: str) -> Value:
+    if re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        return f"{text}T00:00:00Z"
     if re.fullmatch("0x[0-9a-fA-F]{1,16}|0o[0-7]{1,22}", text):
         return Decimal(int(text, 0))
     return values.to_number(text) if values.NUMBER.fullmatch(text) else _YAML_WORDS.get(text, text)

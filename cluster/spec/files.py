@@ -1,0 +1,82 @@
+"""Job, quota and node files as people save them, in HCL or JSON."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cluster.spec.admission import unwrap
+from cluster.spec.base import Json
+from cluster.spec.errors import Invalid
+from cluster.spec.hcl import HclError, parse_job, parse_quota
+from cluster.spec.hcl.errors import line_of
+from cluster.spec.hcl.lexer import clean
+from cluster.spec.outline import hcl_outline, json_outline, subject_of
+from cluster.spec.reading import folded, load_json
+
+_JSON_START = re.compile(r"\ufeff?\s*+[{\[]")
+
+
+def read_job_file(
+    data: bytes | str, *, variables: Mapping[str, str] = {}, var_files: Sequence[str] = (), folder: Path | None = None
+) -> Json:
+    """The job in the API's JSON, without the `Job` wrapper. The options are `parse_job`'s, and apply only to HCL."""
+    text = text_of(data)
+    if not is_json(text):
+        return parse_job(text, variables=variables, var_files=var_files, folder=folder)
+    job = unwrap(_load(text))
+    if len(job) == 1 and "group" in folded(*job.values()):
+        raise Invalid("This is HCL written as JSON. Convert it to the API's JSON with `nomad job run -output FILE`")
+    return job
+
+
+def read_quota_file(data: bytes | str) -> list[Json]:
+    """From HCL, one quota. From JSON, one, a list, or `{"Quotas": […]}`."""
+    text = text_of(data)
+    return _documents(_load(text), "quota") if is_json(text) else [parse_quota(text)]
+
+
+def read_nodes_file(data: bytes | str) -> list[Json]:
+    """From JSON: one node, a list, or `{"Nodes": […]}`."""
+    return _documents(_load(text_of(data)), "node")
+
+
+def locate(text: str, problem: str) -> int | None:
+    """The line of a job file that one of `admit`'s problems is most likely about."""
+    try:
+        text = clean(text)
+        outline = json_outline(text) if is_json(text) else hcl_outline(text)
+    except HclError:
+        return None
+    subject = subject_of(problem, outline)
+    return None if subject is outline else line_of(text, subject.at)
+
+
+def text_of(data: bytes | str) -> str:
+    try:
+        text = data if isinstance(data, str) else data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"The text on line {line} is not UTF-8. Save the file as UTF-8") from None
+    if not text.removeprefix("\ufeff").strip():
+        raise Invalid("The file is empty")
+    return text
+
+
+def is_json(text: str) -> bool:
+    return _JSON_START.match(text) is not None
+
+
+def _load(text: str) -> Any:
+    return load_json(text.encode(errors="surrogatepass"))
+
+
+def _documents(document: Any, noun: str) -> list[Json]:
+    fields = folded(document)
+    found = fields.get(f"{noun}s", fields.get(noun, document))
+    documents = found if isinstance(found, list) else [found]
+    if not documents or not all(isinstance(each, dict) for each in documents):
+        raise Invalid(
+            f'The file must hold one {noun} as a JSON object, a list of them, or {{"{noun.title()}s": [...]}}'
+        )
+    return documents
