@@ -137,3 +137,18 @@ def test_lost_work_waits_for_a_node_and_a_purged_node_loses_it(cluster):
     eventually(lambda: cluster.where("web") == ["n2"], "placement on the remaining node")
     same(stopped(cluster, "web"), [LOST, LOST], "stopped allocations")
     same([n["Name"] for n in cluster.get("/v1/nodes")], ["n2"], "nodes")
+
+
+def test_drain_moves_only_what_health_allows(cluster):
+    """Migrate.MaxParallel move at once, and nothing moves early where no health was reported."""
+    cluster.add_nodes([node("n1")])
+    start(cluster, job("pairs", group(count=5, Update=NO_DEPLOYMENT, Migrate={"MaxParallel": 2})))
+    cluster.run(job("silent", group(count=2, Update=NO_DEPLOYMENT)))
+    cluster.report(cluster.live("silent"), "running")
+    cluster.add_nodes([node("n2")])
+    drain(cluster, "n1")
+    for moved in (2, 4, 5):
+        wanted = ["n1"] * (5 - moved) + ["n2"] * moved
+        eventually(lambda wanted=wanted: cluster.where("pairs") == wanted, f"{moved} allocations having moved")
+        cluster.report(on(cluster, "pairs", "n2"), "running", healthy=True)
+    same(cluster.where("silent"), ["n1", "n1"], "nodes of the job without health reports")

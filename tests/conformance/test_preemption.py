@@ -1,9 +1,13 @@
 """Evicting work of lower priority."""
 
+import math
+
+import pytest
+
 from tests.conformance.builders import group, job, node
 from tests.conformance.clusters import eventually
 from tests.conformance.expect import failure, has, only, same
-from tests.conformance.moves import alloc, configure, stopped
+from tests.conformance.moves import alloc, configure, scores, stopped
 
 GPU = {"Devices": [{"Name": "gpu", "Count": 1}]}
 
@@ -82,3 +86,18 @@ def test_system_job_preempts_by_default_and_batch_victim_reruns(cluster):
     cluster.report(cluster.allocs("work"), "complete")
     cluster.add_nodes([node("n2", cpu=2000)])
     eventually(lambda: cluster.where("work") == ["n2"], "the evicted work being rerun")
+
+
+def test_closest_victims_go_together_and_are_scored(cluster):
+    """Migrate.MaxParallel does not protect a group's second allocation. Victims still count for bin-packing."""
+    cluster.add_nodes([node("n1", cpu=900, memory=900)])
+    configure(cluster, PreemptionConfig={"ServiceSchedulerEnabled": True})
+    cluster.run(job("close", group(count=2, cpu=300, memory=300, Migrate={"MaxParallel": 1}), Priority=20))
+    cluster.run(job("far", group(cpu=300, memory=300, disk=5000), Priority=20))
+    large = job("high", group(cpu=600, memory=600, disk=600))
+    for spec in (job("high", group(count=2, cpu=300, memory=300)), large):
+        same(victims(cluster, spec), ["close", "close"], "victims")
+    cluster.run(large)
+    got = scores(cluster, only(cluster.live("high"), "allocations"))
+    assert got["binpack"] == 1
+    assert got["preemption"] == pytest.approx(1 / (1 + math.exp(0.0048 * (20 + 40 / 20 - 2048))))

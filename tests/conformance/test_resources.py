@@ -73,3 +73,105 @@ def test_memory_oversubscription(cluster):
     for name, limit in (("off", 0), ("on", 900)):
         memory = alloc(cluster, only(cluster.live(name), name))["AllocatedResources"]["Tasks"]["main"]["Memory"]
         has(memory, f"with oversubscription {name}", MemoryMB=400, MemoryMaxMB=limit)
+
+
+def task(name, hook=None, *, sidecar=False, **resources):
+    lifecycle = hook and {"Hook": hook, "Sidecar": sidecar}
+    return {"Name": name, "Driver": "docker", "Resources": {"MemoryMB": 10, **resources}, "Lifecycle": lifecycle}
+
+
+def test_tasks_that_never_run_together_share_their_room(cluster):
+    """A group needs the most that runs at any one time, but reserved cores are held throughout."""
+    main, sidecar = task("main", CPU=500), task("proxy", "prestart", sidecar=True, CPU=200)
+    cases = [
+        (700, [main, task("init", "prestart", CPU=700)]),
+        (900, [main, sidecar, task("init", "prestart", CPU=700)]),
+        (1000, [main, sidecar, task("warm", "poststart", CPU=300)]),
+        (900, [main, sidecar, task("clean", "poststop", CPU=900)]),
+        (800, [main, task("init", "prestart", CPU=700), task("pinned", "prestart", CPU=0, Cores=1)]),
+    ]
+    for number, (need, tasks) in enumerate(cases):
+        cluster.add_nodes([node("n1", cpu=need, cores=need // 100)])
+        assert not cluster.plan(job("web", group(Tasks=tasks))).get("FailedTGAllocs"), (
+            f"case {number} needs only {need}"
+        )
+        cluster.add_nodes([node("n1", cpu=need, cores=need // 100, reserved_cpu=1)])
+        has(failure(cluster.plan(job("web", group(Tasks=tasks)))), f"case {number}", DimensionExhausted={"cpu": 1})
+
+
+def test_ports_belong_to_an_address(cluster):
+    """Each host network has its own ports; a task's own network shares the default one's; the dynamic range ends."""
+    host = node("n1", reserved_ports="22")
+    private = {"Family": "ipv4", "Alias": "private", "Address": "127.0.0.2"}
+    host["NodeResources"]["NodeNetworks"].append({"Mode": "host", "Device": "lo1", "Addresses": [private]})
+    host["NodeResources"]["MaxDynamicPort"] = 20002
+    cluster.add_nodes([host])
+
+    def static(port, network="", **fields):
+        return [{"ReservedPorts": [{"Label": "p", "Value": port, "HostNetwork": network}], **fields}]
+
+    for network, address in (("default", "127.0.0.1"), ("private", "127.0.0.2")):
+        cluster.run(job(network, group(Networks=static(80, network))))
+        [port] = alloc(cluster, only(cluster.live(network), network))["AllocatedResources"]["Shared"]["Ports"]
+        has(port, network, Value=80, HostIP=address)
+    for app, port in ((group(Networks=static(22, "private")), 22), (group(resources={"Networks": static(80)}), 80)):
+        reason = f"network: reserved port collision p={port}"
+        has(failure(cluster.plan(job("web", app))), "a taken port", DimensionExhausted={reason: 1})
+    for mode, reason in (("host", 'missing host network "public" for port "p"'), ("cni/mesh", "missing network")):
+        why = failure(cluster.plan(job("web", group(Networks=static(81, "public", Mode=mode)))))
+        has(why, f"mode {mode}", ConstraintFiltered={reason: 1})
+    why = failure(cluster.run(job("dynamic", group(count=4, Networks=[{"DynamicPorts": [{"Label": "p"}]}]))))
+    has(
+        why,
+        "a fourth of three ports",
+        CoalescedFailures=0,
+        DimensionExhausted={"network: dynamic port selection failed": 1},
+    )
+
+
+def test_allocation_cap_and_volumes_per_allocation(cluster):
+    """The cap is checked after cores and before cpu. A missing numbered volume ends the group's placements."""
+    shards = dict.fromkeys(("shard[0]", "shard[1]", "shard[3]"), False)
+    cluster.add_nodes([{**node("capped", dc="dc2"), "NodeMaxAllocs": 2}, node("store", volumes=shards)])
+    cluster.run(job("web", group(count=3), Datacenters=["dc2"]))
+    same(cluster.where("web"), ["capped"] * 2, "nodes")
+    for reason, app in (("max allocation exceeded", group(cpu=9000)), ("cores", group(cpu=0, resources={"Cores": 9}))):
+        has(failure(cluster.plan(job("big", app, Datacenters=["dc2"]))), reason, DimensionExhausted={reason: 1})
+    volume = {"Name": "v", "Type": "host", "Source": "shard", "PerAlloc": True}
+    why = failure(cluster.run(job("db", group(count=4, Volumes={"v": volume}), Datacenters=["dc1"])))
+    has(why, "the third", CoalescedFailures=1, ConstraintFiltered={"missing compatible host volumes": 1})
+    same(sorted(a["Name"] for a in cluster.live("db")), ["db.app[0]", "db.app[1]"], "names")
+
+
+def test_device_requests(cluster):
+    """Names of one to three parts, constraints with units, one model per request, and asks summed over tasks."""
+    host = node("n1", gpus=1)
+    [other] = node("other", gpus=1, gpu_model="A100", gpu_memory_mib=40960)["NodeResources"]["Devices"]
+    host["NodeResources"]["Devices"].append(other)
+    cluster.add_nodes([host])
+
+    def where(*rule):
+        return {"Name": "gpu", "Constraints": [constraint(*rule)]}
+
+    cases = [
+        ([{"Name": "nvidia/gpu/T4"}], True),
+        ([{"Name": "amd/gpu"}], False),
+        ([{"Name": "nvidia"}], False),
+        ([{"Name": "gpu", "Count": 3}], False),
+        ([{"Name": "gpu"}] * 2, True),
+        ([{"Name": "gpu"}] * 3, False),
+        ([where("${device.attr.memory}", "=", "40 GiB")], True),
+        ([where("${device.attr.memory}", ">", "42 GB")], True),
+        ([where("${device.attr.memory}", ">", "43 GB")], False),
+        ([where("${device.attr.memory}", ">", "1 MHz")], False),
+        ([where("${device.attr.absent}", "=", "1")], False),
+        ([where("${device.vendor}", "!=", "nvidia")], False),
+        ([where("${device.model}", "regexp", "^A")], True),
+        ([where("${device.ids}", "set_contains", "other-gpu0")], True),
+    ]
+    for asks, fits in cases:
+        tasks = [task(f"t{i}", Devices=[ask]) for i, ask in enumerate(asks)]
+        failed = cluster.plan(job("train", group(Tasks=tasks))).get("FailedTGAllocs") or {}
+        same(failed.get("app", {}).get("ConstraintFiltered"), None if fits else {"missing devices": 1}, str(asks))
+    pair = failure(cluster.plan(job("train", group(resources={"Devices": [{"Name": "gpu", "Count": 2}]}))))
+    has(pair, "two of one model", DimensionExhausted={"devices: no devices match request": 1})

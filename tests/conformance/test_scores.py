@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.conformance.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id, on_node
+from tests.conformance.clusters import eventually
 from tests.conformance.expect import has, only, same
 from tests.conformance.moves import alloc, configure, evaluate, scores, set_eligibility, start, versions
 
@@ -126,3 +127,12 @@ def test_device_affinity_picks_the_model(cluster):
     cluster.run(job("train", group(resources={"Devices": [{"Name": "gpu", "Affinities": likes}]})))
     same(cluster.where("train"), ["a100"], "nodes")
     has(scores(cluster, cluster.live("train")[0]), "the scores", devices=1)
+
+
+def test_even_spread_scores(cluster):
+    """Without targets, a value scores by how far it is behind the others in use."""
+    cluster.add_nodes([node("a", dc="a", cpu=300)])
+    cluster.run(job("web", group(count=6, Spreads=[{"Attribute": "${node.datacenter}", "Weight": 50}])))
+    cluster.add_nodes([node("b", dc="b")])
+    eventually(lambda: cluster.where("web") == ["a"] * 3 + ["b"] * 3, "the rest being placed")
+    same([s.get("allocation-spread", 0) for s in by_index(cluster, "web")], [0, -1, -1, 1, 2, 0.5], "spread scores")

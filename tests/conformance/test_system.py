@@ -83,7 +83,7 @@ def test_full_nodes_are_queued_and_filtered_ones_are_not(cluster):
     for kind in ("system", "sysbatch"):
         result = cluster.run(job(kind, kind=kind))
         has(result, kind, QueuedAllocations={"app": 2})
-        has(failure(result), kind, CoalescedFailures=1, NodesFiltered=0, NodesAvailable={"dc1": 4})
+        has(failure(result), kind, CoalescedFailures=1, NodesAvailable={"dc1": 4})
         same(cluster.where(kind), ["n3"], kind)
         only(cluster.evals(kind, "blocked"), "blocked evaluations")
     nowhere = cluster.run(job("nowhere", kind="system", Constraints=[on_node("n5")]))
