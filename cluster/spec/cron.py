@@ -125,26 +125,30 @@ def _values(term: str, field: _Field) -> range:
     step = int(match["step"] or 1)
     if not 1 <= step <= top:
         raise ValueError(f"invalid interval {term}")
-    if field is _WEEKDAY and match["last"] and last == 0 and first:  # Sunday also ends the week
-        last = 7
+    if field is _WEEKDAY and match["last"]:  # Sunday both starts and ends the week
+        first, last = first % 7, last or 7
     return range(first, last + 1, step)
 
 
 def _first_match(expression: str, start: datetime) -> int:
-    last_weekday = " lw " in expression  # croniter has no such term, so it is picked from the month's last days
-    times = croniter(
-        expression.replace(" lw ", " 26-31 "), start, second_at_beginning=True, max_years_between_matches=130
-    )
+    _, _, hours, day, *_ = expression.split()
+    # croniter has no term for the last weekday, so that is picked from the last days of the month.
+    candidates = expression.replace(" lw ", " 26-31 ")
+    times = croniter(candidates, start, second_at_beginning=True, max_years_between_matches=130)
     try:
-        launch: datetime = times.get_next(datetime)
-        while last_weekday and launch.day != _last_weekday(launch):
-            times.set_current(launch.replace(hour=23, minute=59, second=59))
-            launch = times.get_next(datetime)
+        while True:
+            launch: datetime = times.get_next(datetime)
+            if not _is_the_day(day, launch):
+                times.set_current(launch.replace(hour=23, minute=59, second=59))
+            # croniter moves a time that daylight saving skips to the next hour; Nomad drops it.
+            elif hours == "*" or str(launch.hour) in hours.split(","):
+                return int(launch.timestamp()) * SECOND
     except CroniterBadDateError:
         return 0
-    return int(launch.timestamp()) * SECOND
 
 
-def _last_weekday(moment: datetime) -> int:
-    last = calendar.monthrange(moment.year, moment.month)[1]
-    return last - max(calendar.weekday(moment.year, moment.month, last) - calendar.FRIDAY, 0)
+def _is_the_day(term: str, launch: datetime) -> bool:
+    last = calendar.monthrange(launch.year, launch.month)[1]
+    if term == "lw":
+        return launch.day == last - max(calendar.weekday(launch.year, launch.month, last) - calendar.FRIDAY, 0)
+    return not term.endswith("w") or int(term[:-1]) <= last

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cluster.spec.base import Document
-from cluster.spec.changes import spec_of, task_needs_replacing
+from cluster.spec.changes import comparable, spec_of, task_needs_replacing
 from cluster.spec.job import Job, Task, TaskGroup
 
 Named = TypeVar("Named", Task, TaskGroup)
@@ -64,9 +64,9 @@ _ITEM_NAMES = {
 }
 _ITEM_KEYS = ("Name", "DestPath", "RelativeDest", "Label")  # an item that has one is edited; others come and go whole
 _INLINE_MAPS = ("Meta", "Env", "CanaryMeta", "GetterOptions", "GetterHeaders")
+_BOOKKEEPING = ("Stable", "Version", "SubmitTime", "CreateIndex", "ModifyIndex", "JobModifyIndex")
 # A job's own Update only repeats what its groups show.
-_JOB_SKIPS = ("ID", "TaskGroups", "Update", "Stable", "Version", "SubmitTime")
-_JOB_INDEXES = ("CreateIndex", "ModifyIndex", "JobModifyIndex")
+_JOB_SKIPS = ("ID", "TaskGroups", "Update", *_BOOKKEEPING)
 
 _Tree = Mapping[str, Any]
 
@@ -76,7 +76,7 @@ def diff_jobs(old: Job | None, new: Job | None, *, contextual: bool = True) -> J
     job = new or old
     if job is None:
         return JobDiff()
-    trees = (_tree(version and spec_of(version), *_JOB_SKIPS, *_JOB_INDEXES) for version in (old, new))
+    trees = (_tree(version and spec_of(version), *_JOB_SKIPS) for version in (old, new))
     fields, objects = _own_changes(*trees, contextual=contextual)
     pairs = _by_name(old.task_groups if old else [], new.task_groups if new else [])
     groups = [_diff_group(name, before, after, contextual) for name, before, after in pairs]
@@ -120,7 +120,7 @@ def _diff_task(name: str, old: Task | None, new: Task | None, group_effect: str,
 
 
 def _tree(document: Document | None, *skipped: str) -> _Tree:
-    tree = msgspec.to_builtins(document) or {}
+    tree = comparable(document) or {}
     return {key: value for key, value in tree.items() if key not in skipped}
 
 

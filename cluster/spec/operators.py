@@ -1,14 +1,14 @@
 """What each constraint operator means, once both of its sides are resolved."""
 
-import math
 import operator
-import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 import re2
 
+from cluster.spec.limits import MAX_PATTERN_BYTES
+from cluster.spec.numerals import parse_float, parse_integer
 from cluster.spec.versions import satisfies
 
 ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
@@ -24,15 +24,11 @@ DISTINCT = ("distinct_hosts", "distinct_property")
 AFFINITY_OPERATORS = (*EQUAL, *UNEQUAL, *ORDERINGS, "regexp", "version", "semver", *SET_OPERATORS)
 CONSTRAINT_OPERATORS = (*AFFINITY_OPERATORS, "is_set", "is_not_set", *DISTINCT)
 
-_INTEGER = re.compile(r"([+-]?)0*?([0-9]{1,19})")
-_DIGITS, _HEX = r"[0-9]++(?:_[0-9]++)*+", r"[0-9a-f]++(?:_[0-9a-f]++)*+"
-_DECIMAL = re.compile(rf"[+-]?(?:{_DIGITS}\.?(?:{_DIGITS})?|\.{_DIGITS})(?:e[+-]?{_DIGITS})?")
-_HEXADECIMAL = re.compile(rf"[+-]?0x(?:_?{_HEX}\.?(?:{_HEX})?|\.{_HEX})p[+-]?{_DIGITS}")
-_NOT_FINITE = re.compile(r"[+-]?inf(?:inity)?|nan")
 _SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
-_QUIET = re2.Options()
-_QUIET.log_errors = False
+_RE2_OPTIONS = re2.Options()
+_RE2_OPTIONS.log_errors = False
+_RE2_OPTIONS.max_mem = MAX_PATTERN_BYTES
 
 
 def holds(operand: str, left: str | None, right: str | None) -> bool:
@@ -52,27 +48,6 @@ def compares_as_text(left: str, right: str) -> bool:
     return parse_float(left) is None or parse_float(right) is None
 
 
-def parse_integer(text: str) -> int | None:
-    """A 64-bit integer as Go reads one: no spaces, underscores or other scripts' digits."""
-    match = _INTEGER.fullmatch(text)
-    return number if match and -(2**63) <= (number := int(match[1] + match[2])) < 2**63 else None
-
-
-def parse_float(text: str) -> float | None:
-    """A float as Go reads one: hexadecimal and `inf` count, and an overflow does not."""
-    if not text.isascii():
-        return None
-    text = text.lower()
-    if _NOT_FINITE.fullmatch(text):
-        return float(text)
-    if _DECIMAL.fullmatch(text):
-        return number if math.isfinite(number := float(text)) else None
-    try:
-        return float.fromhex(text.replace("_", "")) if _HEXADECIMAL.fullmatch(text) else None
-    except OverflowError:
-        return None
-
-
 def regexp_error(pattern: str) -> str | None:
     compiled = _compile(pattern)
     return compiled if isinstance(compiled, str) else None
@@ -82,7 +57,7 @@ def regexp_error(pattern: str) -> str | None:
 def _compile(pattern: str) -> Any:
     """The compiled pattern, or why there is none."""
     try:
-        return re2.compile(pattern, _QUIET)
+        return re2.compile(pattern, _RE2_OPTIONS)
     except re2.error as error:
         return bytes(error.args[0]).decode(errors="replace")
 

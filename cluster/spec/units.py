@@ -1,14 +1,15 @@
 """Constraints on devices. Unlike a node's attributes, a device's are typed, and numbers may carry a unit."""
 
-import math
 import operator
 from fractions import Fraction
 from typing import NamedTuple
 
 from cluster.spec.job import Constraint
 from cluster.spec.node import DeviceAttribute, DeviceModel
-from cluster.spec.operators import EQUAL, ORDERINGS, UNEQUAL, holds, parse_float, parse_integer
+from cluster.spec.numerals import parse_float, parse_integer
+from cluster.spec.operators import EQUAL, ORDERINGS, UNEQUAL, holds
 
+_IDS = "${device.ids}"
 _BYTES = {
     "kB": 1000,
     **{f"{prefix}B": 1000**power for power, prefix in enumerate("KMGTPE", 1)},
@@ -43,12 +44,12 @@ class _Value(NamedTuple):
             return type(self.content).__name__
         return _UNITS[self.unit][0] if self.unit in _UNITS else "number"
 
-    @property
-    def magnitude(self) -> bool | int | float | str | Fraction:
-        if isinstance(self.content, bool | str) or self.unit not in _UNITS or not math.isfinite(self.content):
+    def magnitude(self, *, whole: bool) -> bool | int | float | str:
+        """In the dimension's base unit."""
+        if isinstance(self.content, bool | str) or self.unit not in _UNITS:
             return self.content
-        size = _UNITS[self.unit][1]
-        return math.trunc(self.content * size) if isinstance(self.content, int) else self.content * size
+        amount = self.content * _UNITS[self.unit][1]
+        return int(amount) if whole else float(amount)
 
 
 def device_holds(constraint: Constraint, model: DeviceModel) -> bool:
@@ -68,6 +69,14 @@ def device_holds(constraint: Constraint, model: DeviceModel) -> bool:
     return False
 
 
+def instance_allowed(constraint: Constraint, instance_id: str) -> bool:
+    """A constraint on `${device.ids}` also picks among a model's devices: the other side is tested against each ID."""
+    if _IDS not in (constraint.l_target, constraint.r_target):
+        return True
+    other = constraint.r_target if constraint.l_target == _IDS else constraint.l_target
+    return holds(constraint.operand, other, instance_id)
+
+
 def device_value(target: str, model: DeviceModel) -> str | None:
     """A target's value on a model, as a person would write it: `16384 MiB`."""
     value = _resolve(target, model)
@@ -80,7 +89,8 @@ def _related(operand: str, left: _Value, right: _Value) -> bool:
     if isinstance(left.content, bool) and operand in ORDERINGS:  # of two unequal booleans, the left is the greater
         return ORDERINGS[operand](int(left.content != right.content), 0)
     relation = ORDERINGS.get(operand) or (operator.eq if operand in EQUAL else operator.ne)
-    return bool(relation(left.magnitude, right.magnitude))
+    whole = type(left.content) is int and type(right.content) is int
+    return bool(relation(left.magnitude(whole=whole), right.magnitude(whole=whole)))
 
 
 def _resolve(target: str, model: DeviceModel) -> _Value | None:
@@ -89,7 +99,7 @@ def _resolve(target: str, model: DeviceModel) -> _Value | None:
     if target.startswith("${device.attr."):
         attribute = model.attributes.get(target.removeprefix("${device.attr.").removesuffix("}"))
         return _typed(attribute) if attribute else None
-    if target == "${device.ids}":
+    if target == _IDS:
         return _Value(",".join(instance.id for instance in model.instances))
     text = {"${device.vendor}": model.vendor, "${device.type}": model.type, "${device.model}": model.name}.get(target)
     return None if text is None else _Value(text)

@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
+from cluster.spec.numerals import parse_integer
+
 _WORDS = r"[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*+"
 _NUMBERS = r"v?([0-9]++(?:\.[0-9]++)*+)"
 _BUILD = rf"(?:\+{_WORDS})?"
@@ -32,8 +34,8 @@ class Version(NamedTuple):
 
 
 def is_version(text: str, operand: str) -> bool:
-    """Whether `operand` can read a node's value as a version at all."""
-    return _parse(text, operand) is not None
+    """Whether `operand` can read a node's value as a version at all. `semver` is strict only about its right side."""
+    return operand in _SYNTAX and _parse(text, "version") is not None
 
 
 def is_prerelease(text: str) -> bool:
@@ -47,15 +49,10 @@ def is_requirement(text: str, operand: str) -> bool:
 
 
 def satisfies(text: str, requirement: str, operand: str) -> bool:
-    version, clauses = _parse(text, operand), _clauses(requirement, operand)
+    version, clauses = _parse(text, "version"), _clauses(requirement, operand)
     if version is None or clauses is None:
         return False
     return all(_meets(version, relation, bound, operand) for relation, bound in clauses)
-
-
-def _number(digits: str) -> int | None:
-    digits = digits.lstrip("0") or "0"
-    return int(digits) if digits.isdigit() and len(digits) < 20 and int(digits) < 2**63 else None
 
 
 def _parse(text: str, operand: str) -> Version | None:
@@ -63,7 +60,7 @@ def _parse(text: str, operand: str) -> Version | None:
     if not match:
         return None
     parts = match[1].split(".")
-    numbers = [number for part in parts if (number := _number(part)) is not None]
+    numbers = [number for part in parts if (number := parse_integer(part)) is not None]
     if len(numbers) < len(parts):
         return None
     return Version((*numbers, *[0] * (3 - len(numbers))), len(numbers), match[2] or "")
@@ -110,7 +107,7 @@ def _compare(left: Version, right: Version) -> int:
 
 def _compare_words(left: str, right: str) -> int:
     """Numbers sort before words, and an absent part before a number but after a word."""
-    left_number, right_number = (_number(word) if word else None for word in (left, right))
+    left_number, right_number = parse_integer(left), parse_integer(right)
     if not left:
         return 1 if right_number is None else -1
     if not right:

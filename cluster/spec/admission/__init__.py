@@ -1,5 +1,7 @@
 """From a submitted job to a stored one: read it, fill in defaults, add what it implies, and validate it."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from cluster.spec.admission.connect import with_proxies
@@ -11,6 +13,7 @@ from cluster.spec.admission.warnings import not_modelled, warnings_for
 from cluster.spec.base import Json
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
+from cluster.spec.limits import MAX_PROBLEMS
 from cluster.spec.reading import folded, read, require_storable
 
 __all__ = ["Admitted", "admit", "implied_by", "not_modelled", "unwrap"]
@@ -34,9 +37,13 @@ def admit(raw: Json, *, namespace: str = "") -> Admitted:
     """The job as it would be stored. As in Nomad, a request's `namespace` wins over the job's own."""
     require_storable([raw, namespace])
     submitted = read(raw, Job, path="Job")
-    if problems := list(size_problems(submitted)):
-        raise Invalid(*problems)
+    _refuse_any(size_problems(submitted))
     job = with_implied_constraints(with_proxies(with_defaults(submitted, raw, namespace)))
-    if problems := [*size_problems(job), *job_problems(job)]:
-        raise Invalid(*problems)
+    _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
+    _refuse_any(job_problems(job))
     return Admitted(job, warnings_for(job, submitted))
+
+
+def _refuse_any(problems: Iterator[str]) -> None:
+    if found := list(islice(problems, MAX_PROBLEMS)):
+        raise Invalid(*found)

@@ -5,10 +5,12 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from cluster.spec.admission.defaults import DEFAULT_IDENTITY
+from cluster.spec.admission.defaults import DEFAULT_IDENTITY, interpolated
+from cluster.spec.admission.implied import envoy_constraints
 from cluster.spec.base import SECOND
 from cluster.spec.blocks import Check, LogConfig
 from cluster.spec.job import Connect, Job, Lifecycle, Port, Resources, Service, SidecarTask, Task, TaskGroup
+from cluster.spec.limits import MAX_NAME_LENGTH
 from cluster.spec.reading import folded
 
 _ENVOY_ARGS = [
@@ -29,16 +31,29 @@ def proxy_kind(connect: Connect | None) -> str:
 
 
 def with_proxies(job: Job) -> Job:
-    if not any(service.connect for group in job.task_groups for service in group.services):
-        return job
-    return replace(job, task_groups=[_with_proxies(group) for group in job.task_groups])
+    return replace(job, task_groups=[_with_proxies(job, group) for group in job.task_groups])
 
 
-def _with_proxies(group: TaskGroup) -> TaskGroup:
+def _known_variables(job: Job, group: TaskGroup) -> dict[str, str]:
+    """What the name of a Connect service may use, since its task and port are named before it is placed."""
+    variables = {
+        **{f"NOMAD_META_{key}": value for key, value in (job.meta | group.meta).items()},
+        "NOMAD_JOB_ID": job.id,
+        "NOMAD_JOB_NAME": job.name,
+        "NOMAD_GROUP_NAME": group.name,
+        "NOMAD_REGION": job.region,
+    }
+    return {name: value for name, value in variables.items() if len(value) <= MAX_NAME_LENGTH}
+
+
+def _with_proxies(job: Job, group: TaskGroup) -> TaskGroup:
+    if not group.networks or not any(service.connect for service in group.services):
+        return group
     tasks, services, labels = list(group.tasks), [], []
+    variables = _known_variables(job, group)
     for service in group.services:
-        if service.connect and service.connect.native and not service.task_name and len(group.tasks) == 1:
-            service = replace(service, task_name=group.tasks[0].name)
+        if service.connect:
+            service = replace(service, name=interpolated(service.name, variables))
         if service.connect and service.connect.native:
             native = f"connect-native:{service.name}"
             tasks = [replace(task, kind=native) if task.name == service.task_name else task for task in tasks]
@@ -47,12 +62,11 @@ def _with_proxies(group: TaskGroup) -> TaskGroup:
             service, needed = _with_ports(service, kind)
             labels += needed
         services.append(service)
-    networks = list(group.networks)
-    if networks:
-        taken = {port.label for port in (*networks[0].dynamic_ports, *networks[0].reserved_ports)}
-        added = [Port(label, to=-1) for label in dict.fromkeys(labels) if label not in taken]
-        networks[0] = replace(networks[0], dynamic_ports=[*networks[0].dynamic_ports, *added])
-    return replace(group, tasks=tasks, services=services, networks=networks)
+    network, *others = group.networks
+    taken = {port.label for port in (*network.dynamic_ports, *network.reserved_ports)}
+    added = [Port(label, to=-1) for label in dict.fromkeys(labels) if label not in taken]
+    network = replace(network, dynamic_ports=[*network.dynamic_ports, *added])
+    return replace(group, tasks=tasks, services=services, networks=[network, *others])
 
 
 def _with_ports(service: Service, kind: str) -> tuple[Service, list[str]]:
@@ -96,6 +110,7 @@ def _envoy(neighbours: list[Task], service: Service, kind: str, group: TaskGroup
         kind=f"connect-{kind}:{service.name}",
         driver="podman" if "podman" in drivers and "docker" not in drivers else "docker",
         config={"image": image, "args": list(_ENVOY_ARGS), **({"network_mode": "host"} if on_host else {})},
+        constraints=envoy_constraints(service),
         resources=Resources(cpu=250, memory_mb=128),
         lifecycle=Lifecycle("prestart", sidecar=True) if is_sidecar else None,
         shutdown_delay=5 * SECOND,

@@ -5,14 +5,13 @@ Each function takes a document together with the JSON that it was read from, to 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from posixpath import basename
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from cluster.spec.base import HOUR, SECOND, Document, Json
-from cluster.spec.blocks import Artifact, Check, CheckRestart, Consul, Identity, RestartPolicy, Template
+from cluster.spec.blocks import Artifact, Check, CheckRestart, Consul, CsiPlugin, Identity, RestartPolicy, Template
 from cluster.spec.changes import spec_of
 from cluster.spec.job import (
     Job,
@@ -38,7 +37,7 @@ _RESCHEDULE = {
     "batch": ReschedulePolicy(attempts=1, interval=24 * HOUR, delay=5 * SECOND, delay_function="constant"),
 }
 _BATCH_RESTART = RestartPolicy(attempts=3, interval=24 * HOUR)
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_VARIABLE = re.compile(r"\$\{([\w.-]+)\}")
 
 
 class _Scaling(Document, frozen=True):
@@ -49,8 +48,16 @@ class _Scaling(Document, frozen=True):
     policy: Json | None = None
 
 
-@dataclass(frozen=True)
-class _Inherited:
+class _Owner(NamedTuple):
+    """Where a service is declared."""
+
+    job: str
+    group: str
+    task: str
+    consul: Consul | None
+
+
+class _Inherited(NamedTuple):
     """What a job hands down to its groups."""
 
     update: UpdateStrategy | None
@@ -69,6 +76,7 @@ def with_defaults(job: Job, raw: Json, namespace: str) -> Job:
         datacenters=job.datacenters or ["*"],
         node_pool=job.node_pool or "default",
         payload=job.payload or None,
+        periodic=job.periodic and replace(job.periodic, time_zone=job.periodic.time_zone or "UTC"),
         parameterized_job=job.parameterized_job
         and replace(job.parameterized_job, payload=job.parameterized_job.payload or "optional"),
         parent_id="",
@@ -82,10 +90,22 @@ def with_defaults(job: Job, raw: Json, namespace: str) -> Job:
         reschedule=_merged(_RESCHEDULE.get(job.type), ReschedulePolicy, given, "Reschedule"),
     )
     groups = [_group(job, *pair, inherited) for pair in _paired(job.task_groups, given.get("taskgroups"))]
-    # Nomad keeps only these two fields of a job's own update block; its groups hold the rest.
-    update = inherited.update if inherited.update and inherited.update.max_parallel > 0 else _NO_UPDATE
-    summary = replace(_NO_UPDATE, stagger=update.stagger, max_parallel=update.max_parallel)
-    return replace(job, task_groups=groups, update=summary)
+    return replace(job, task_groups=groups, update=_summary(inherited.update, groups))
+
+
+def _summary(update: UpdateStrategy | None, groups: list[TaskGroup]) -> UpdateStrategy:
+    """Nomad keeps two fields of a job's own update block; its groups hold the rest.
+
+    If a group has none, neither may the job: submitted again, that group would inherit the blanks.
+    """
+    if update is None or update.max_parallel <= 0 or not all(group.update for group in groups):
+        return _NO_UPDATE
+    return replace(_NO_UPDATE, stagger=update.stagger, max_parallel=update.max_parallel)
+
+
+def interpolated(text: str, variables: dict[str, str]) -> str:
+    """Variables that only a node can resolve stay as they are."""
+    return _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), text)
 
 
 def _paired(documents: list[Block], raws: Any) -> Iterator[tuple[Block, Json]]:
@@ -100,8 +120,7 @@ def _merged(base: Block | None, kind: type[Block], given: Json, key: str) -> Blo
 def _group(job: Job, group: TaskGroup, given: Json, inherited: _Inherited) -> TaskGroup:
     update = _merged(inherited.update, UpdateStrategy, given, "Update")
     restart = read_over(_BATCH_RESTART if job.runs_to_completion else RestartPolicy(), given.get("restartpolicy"))
-    names = {"JOB": job.name, "NOMAD_JOB_NAME": job.name, "TASKGROUP": group.name, "NOMAD_GROUP_NAME": group.name}
-    group = replace(group, consul=_consul(group.consul))
+    owner = _Owner(job.name, group.name, "", group.consul)
     services = _paired(group.services, given.get("services"))
     group = replace(
         group,
@@ -109,10 +128,11 @@ def _group(job: Job, group: TaskGroup, given: Json, inherited: _Inherited) -> Ta
         migrate=_merged(inherited.migrate, MigrateStrategy, given, "Migrate"),
         reschedule_policy=_merged(inherited.reschedule, ReschedulePolicy, given, "ReschedulePolicy"),
         restart_policy=restart,
+        consul=_consul(group.consul),
         networks=[_network(network) for network in group.networks],
         volumes={name: volume for name, volume in group.volumes.items() if volume.type in VOLUME_TYPES},
-        services=[_service(*pair, names | {"BASE": f"{job.name}-{group.name}"}, group.consul) for pair in services],
-        tasks=[_task(*pair, restart, names, group.consul) for pair in _paired(group.tasks, given.get("tasks"))],
+        services=[_service(*pair, owner) for pair in services],
+        tasks=[_task(*pair, restart, owner) for pair in _paired(group.tasks, given.get("tasks"))],
     )
     return group if group.scaling is None else _with_scaling(job, group, "count" in given)
 
@@ -143,23 +163,21 @@ def _network(network: Network) -> Network:
     return replace(network, device="", reserved_ports=static, dynamic_ports=dynamic)
 
 
-def _task(task: Task, given: Json, restart: RestartPolicy, names: dict[str, str], consul: Consul | None) -> Task:
-    base = f"{names['JOB']}-{names['TASKGROUP']}-{task.name}"
-    names = names | {"TASK": task.name, "NOMAD_TASK_NAME": task.name, "BASE": base}
+def _task(task: Task, given: Json, restart: RestartPolicy, group: _Owner) -> Task:
+    owner = group._replace(task=task.name, consul=task.consul or group.consul)
     services = _paired(task.services, given.get("services"))
-    defaults = [each for each in (task.identity, *task.identities) if each and each.name in ("", "default")]
-    identity = defaults[-1] if defaults else task.identity or DEFAULT_IDENTITY
     vault = task.vault
     return replace(
         task,
         resources=_resources(task.resources, folded(given.get("resources"))),
         restart_policy=read_over(restart, given.get("restartpolicy")),
-        services=[_service(*pair, names, task.consul or consul) for pair in services],
+        services=[_service(*pair, owner) for pair in services],
         templates=[_template(*pair) for pair in _paired(task.templates, given.get("templates"))],
         artifacts=[_artifact(artifact) for artifact in task.artifacts],
         consul=_consul(task.consul),
+        csi_plugin_config=task.csi_plugin_config and _csi_plugin(task.csi_plugin_config),
         vault=vault and replace(vault, cluster=vault.cluster or "default", change_signal=vault.change_signal.upper()),
-        identity=replace(identity, name=identity.name or "default", audience=DEFAULT_IDENTITY.audience),
+        identity=_own_identity(task),
         identities=[
             replace(each, change_signal=each.change_signal.upper())
             for each in task.identities
@@ -168,9 +186,21 @@ def _task(task: Task, given: Json, restart: RestartPolicy, names: dict[str, str]
     )
 
 
+def _own_identity(task: Task) -> Identity:
+    for identity in (*reversed(task.identities), task.identity or DEFAULT_IDENTITY):
+        if identity.name in ("", "default"):
+            return replace(identity, name="default", audience=DEFAULT_IDENTITY.audience)
+    return identity
+
+
 def _resources(resources: Resources, given: Json) -> Resources:
     cpu = 0 if resources.cores and "cpu" not in given else resources.cpu
     return replace(resources, cpu=cpu, disk_mb=0, networks=[_network(network) for network in resources.networks])
+
+
+def _csi_plugin(plugin: CsiPlugin) -> CsiPlugin:
+    """Here a zero means the default too."""
+    return CsiPlugin(**{name: value for name, value in asdict(plugin).items() if value})
 
 
 def _template(template: Template, given: Json) -> Template:
@@ -180,17 +210,20 @@ def _template(template: Template, given: Json) -> Template:
 
 def _artifact(artifact: Artifact) -> Artifact:
     into = "local/" + (basename(artifact.getter_source) if artifact.getter_mode == "file" else "")
-    return replace(artifact, getter_mode=artifact.getter_mode or "any", relative_dest=artifact.relative_dest or into)
+    return replace(artifact, relative_dest=artifact.relative_dest or into)
 
 
-def _service(service: Service, given: Json, names: dict[str, str], consul: Consul | None) -> Service:
+def _service(service: Service, given: Json, owner: _Owner) -> Service:
+    task = owner.task or "group"
+    names = {"JOB": owner.job, "TASKGROUP": owner.group, "TASK": task, "BASE": f"{owner.job}-{owner.group}-{task}"}
+    unnamed = "${BASE}" if owner.task else "${JOB}-${TASKGROUP}"
     service = replace(
         service,
-        name=_VARIABLE.sub(lambda found: names.get(found[1], found[0]), service.name or "${BASE}"),
+        name=interpolated(service.name or unnamed, names),
         provider=service.provider or "consul",
         cluster=service.cluster or "default",
-        namespace=(consul and consul.namespace) or "default",
-        task_name=service.task_name or names.get("TASK", ""),
+        namespace=(owner.consul and owner.consul.namespace) or "default",
+        task_name=service.task_name or owner.task,
         address_mode=service.address_mode or "auto",
         on_update=service.on_update or "require_healthy",
     )

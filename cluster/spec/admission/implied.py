@@ -27,10 +27,16 @@ def implied_by(job: Job, group: TaskGroup) -> dict[Constraint, str]:
     """What implied each such constraint on a group or its tasks, in words: `the Consul service "web"`."""
     present = {*job.constraints, *group.constraints, *(each for task in group.tasks for each in task.constraints)}
     causes: dict[Constraint, str] = {}
-    for implication in _implications(group):
+    for implication in (*_implications(group), *_envoys(group)):
         if implication.constraint in present:
             causes.setdefault(implication.constraint, implication.cause)
     return causes
+
+
+def envoy_constraints(service: Service) -> list[Constraint]:
+    """What the task injected for a Connect service needs of its node."""
+    consul = _of_cluster("consul", service.cluster)
+    return [_at_least(f"{consul}.version", "1.8.0"), Constraint(f"${{attr.{consul}.grpc}}", "0", ">")]
 
 
 def _constrained(group: TaskGroup) -> TaskGroup:
@@ -56,17 +62,16 @@ def _extended(written: list[Constraint], implications: list[Implication]) -> lis
 def _implications(group: TaskGroup) -> Iterator[Implication]:
     """In the order that Nomad adds them, which decides the one that it blames."""
     for rule in (
-        _envoy,
+        _consul_partitions,
         _vault,
+        _secrets,
         _numa,
         _signals,
         _nomad_services,
         _consul_services,
-        _secrets,
         _bridge,
         _transparent_proxy,
         _schedule,
-        _consul_partitions,
         _identities,
     ):
         yield from rule(group)
@@ -85,15 +90,11 @@ def _services(group: TaskGroup) -> Iterator[tuple[Service, str | None]]:
     yield from ((service, task.name) for task in group.tasks for service in task.services)
 
 
-def _envoy(group: TaskGroup) -> Iterator[Implication]:
-    clusters = {service.name: service.cluster for service in group.services if service.connect}
-    for task in group.tasks if clusters else ():
-        kind, _, service = task.kind.partition(":")
-        if service in clusters and kind != "connect-native":
-            consul = _of_cluster("consul", clusters[service])
-            cause = f'the Connect {"sidecar" if kind == "connect-proxy" else "gateway"} of the service "{service}"'
-            yield Implication(_at_least(f"{consul}.version", "1.8.0"), cause, task.name, overridable=True)
-            yield Implication(Constraint(f"${{attr.{consul}.grpc}}", "0", ">"), cause, task.name, overridable=True)
+def _envoys(group: TaskGroup) -> Iterator[Implication]:
+    for service in group.services:
+        if service.connect and not service.connect.native:
+            cause = f'the Connect {"gateway" if service.connect.gateway else "sidecar"} of the service "{service.name}"'
+            yield from (Implication(constraint, cause) for constraint in envoy_constraints(service))
 
 
 def _vault(group: TaskGroup) -> Iterator[Implication]:
@@ -144,8 +145,7 @@ def _consul_services(group: TaskGroup) -> Iterator[Implication]:
 
 
 def _secrets(group: TaskGroup) -> Iterator[Implication]:
-    secrets = [secret for task in group.tasks for secret in task.secrets]
-    for secret in sorted(secrets, key=lambda secret: secret.provider):
+    for secret in (secret for task in group.tasks for secret in task.secrets):
         constraint = Constraint(f"${{attr.plugins.secrets.{secret.provider}.version}}", "", "is_set")
         yield Implication(constraint, f'the secret "{secret.name}"', overridable=True)
 

@@ -34,7 +34,7 @@ def job_problems(job: Job) -> Iterator[str]:
     if not job.task_groups:
         yield "Missing job task groups"
     for position, name, first in repeats(group.name for group in job.task_groups):
-        yield f'Job task group {position} redefines "{name}" from group {first}'
+        yield f"Job task group {position} redefines '{name}' from group {first}"
     if (total := sum(group.count for group in job.task_groups)) > MAX_TOTAL_COUNT:
         yield f"total count was greater than configured job_max_count: {total} > {MAX_TOTAL_COUNT}"
     for position, group in enumerate(job.task_groups, 1):
@@ -109,7 +109,7 @@ def _group_problems(job: Job, group: TaskGroup) -> Iterator[str]:
     if sum(task.leader for task in group.tasks) > 1:
         yield "Only one task may be marked as leader"
     for position, name, first in repeats(task.name for task in group.tasks):
-        yield f'Task {position} redefines "{name}" from task {first}'
+        yield f"Task {position} redefines '{name}' from task {first}"
     for position, task in enumerate(group.tasks, 1):
         yield from within(f"Task {task.name or position}", task_problems(job, group, task))
 

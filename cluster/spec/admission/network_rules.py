@@ -22,11 +22,12 @@ def network_problems(group: TaskGroup) -> Iterator[str]:
     for _, label, _ in repeats(labels):
         yield f"Port label {label} already in use by taskgroup network"
     holders: dict[tuple[str, int], Port] = {}
-    for network in (*group.networks, *(network for task in group.tasks for network in task.resources.networks)):
+    for port in _ports([*group.networks, *(network for task in group.tasks for network in task.resources.networks)]):
+        holder = holders.setdefault((port.host_network, port.value), port)
+        if port.value and holder is not port and not port.ignore_collision:
+            yield f"Static port {port.value} already reserved by taskgroup network:{holder.label}"
+    for network in group.networks:
         for port in _ports([network]):
-            holder = holders.setdefault((port.host_network, port.value), port)
-            if port.value and holder is not port and not port.ignore_collision:
-                yield f"Static port {port.value} already reserved by taskgroup network:{holder.label}"
             yield from _port_problems(port, network.mode)
 
 
@@ -34,8 +35,9 @@ def service_problems(group: TaskGroup) -> Iterator[str]:
     services = [*group.services, *(service for task in group.tasks for service in task.services)]
     if len({service.provider for service in services}) > 1:
         yield "Multiple service providers used: task group services must use the same provider"
-    for _, name, _ in repeats(f"{s.task_name or 'group'}->{s.name} {s.port_label}".strip() for s in services):
-        yield f"Services are not unique: {name}"
+    for declared in (group.services, *(task.services for task in group.tasks)):
+        for _, name, _ in repeats(f"{s.task_name or 'group'}->{s.name} {s.port_label}".strip() for s in declared):
+            yield f"Services are not unique: {name}"
     for index, service in enumerate(group.services):
         yield from within(f"Service[{index}] {service.name}", _service_problems(service))
         yield from within(f"Service[{index}] {service.name}", _connect_problems(service, group))
@@ -63,9 +65,11 @@ def _task_service_problems(task: Task, group: TaskGroup) -> Iterator[str]:
     labels = {"", *(port.label for port in _ports([*group.networks, *task.resources.networks]))}
     for index, service in enumerate(task.services):
         yield from within(f"Service[{index}] {service.name}", _service_problems(service))
+        if service.task_name != task.name:
+            yield f'Service {service.name} may only specify task the service belongs to, got "{service.task_name}"'
         if service.connect:
             yield f'service "{service.name}" cannot have "connect" block, only services in a "group" block can'
-        if service.port_label not in labels and service.address_mode in ("auto", "host") and not service.address:
+        if service.port_label not in labels and service.address_mode in ("auto", "host"):
             yield f'port label "{service.port_label}" referenced by services {service.name} does not exist'
 
 
@@ -88,6 +92,8 @@ def _check_problems(check: Check, service: Service) -> Iterator[str]:
         yield f'invalid check type ("{check.type}"), must be one of {", ".join(kinds)}'
     if kind == "http" and not check.path:
         yield "http type must have http path"
+    if kind == "script" and not check.command:
+        yield "script type must have a valid script path"
     if check.type in ("tcp", "http", "grpc") and not check.port_label and not service.port_label:
         yield f'check requires a port but neither check nor service "{service.name}" have a port'
     for name, value in (("interval", check.interval), ("timeout", check.timeout)):
@@ -99,10 +105,12 @@ def _connect_problems(service: Service, group: TaskGroup) -> Iterator[str]:
     connect = service.connect
     if connect is None:
         return
+    if connect.sidecar_service and service.name != service.name.lower():
+        yield f'Consul Connect service name "{service.name}" must not contain uppercase characters'
     if connect.native + (connect.sidecar_service is not None) + (connect.gateway is not None) != 1:
         yield "Consul Connect must be exclusively native, make use of a sidecar, or represent a Gateway"
     elif connect.native:
-        if not service.task_name:
+        if all(task.name != service.task_name for task in group.tasks):
             yield f"Service {service.name} is Connect Native and requires setting the task"
         if not service.port_label:
             yield f"Service {service.name} is Connect Native and requires setting the port"

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from cluster.spec.admission.wording import repeats, within
 from cluster.spec.job import Affinity, Constraint, Spread
+from cluster.spec.numerals import parse_integer
 from cluster.spec.operators import (
     AFFINITY_OPERATORS,
     CONSTRAINT_OPERATORS,
     DISTINCT,
     SET_OPERATORS,
-    parse_integer,
     regexp_error,
 )
 from cluster.spec.versions import is_requirement

@@ -92,11 +92,11 @@ def _least_interval(policy: ReschedulePolicy) -> int:
     """Nomad's measure: the last attempt's delay, plus the ceiling for every attempt after it is reached."""
     if policy.delay_function == "constant":
         return policy.attempts * policy.delay
-    before, delay = 0, policy.delay
+    before, delay, doubling = 0, policy.delay, policy.delay_function == "exponential"
     for made in range(1, policy.attempts):
-        following = delay * 2 if policy.delay_function == "exponential" else before + delay
+        following = delay * 2 if doubling else before + delay
         if following > policy.max_delay:
-            return delay + (policy.attempts - made) * policy.max_delay
+            return (policy.attempts - made) * policy.max_delay + (delay if doubling else 0)
         before, delay = delay, following
     return delay
 

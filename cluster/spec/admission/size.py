@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cluster.spec import limits
-from cluster.spec.job import DeviceRequest, Job, Task, TaskGroup
+from cluster.spec.job import DeviceRequest, Job, Service, Task, TaskGroup
 
 
 def size_problems(job: Job) -> Iterator[str]:
@@ -11,17 +11,23 @@ def size_problems(job: Job) -> Iterator[str]:
     tasks = [task for group in groups for task in group.tasks]
     devices = [device for task in tasks for device in task.resources.devices]
     parts: list[Job | TaskGroup | Task | DeviceRequest] = [job, *groups, *tasks, *devices]
-    rules = sum(len(part.constraints) + len(part.affinities) for part in parts)
-    rules += len(job.spreads) + sum(len(group.spreads) for group in groups)
-    services = [len(group.services) + sum(len(task.services) for task in group.tasks) for group in groups]
-    names = [job.id, *(group.name for group in groups)]
+    rules = [rule for part in parts for rule in (*part.constraints, *part.affinities)]
+    spreads = len(job.spreads) + sum(len(group.spreads) for group in groups)
+    patterns = {rule.r_target for rule in rules if rule.operand == "regexp"}
+    services = [service for group in groups for service in group.services]
+    services += [service for task in tasks for service in task.services]
+    named: list[Job | TaskGroup | Task | Service] = [job, *groups, *tasks, *services]
+    longest_name = max(len(name.encode()) for name in (job.id, *(part.name for part in named)))
+    specs = job.periodic.specs or [job.periodic.spec] if job.periodic else []
     for what, size, limit in (
         ("task groups", len(groups), limits.MAX_GROUPS),
         ("tasks", len(tasks), limits.MAX_TASKS),
-        ("constraints, affinities and spreads", rules, limits.MAX_CONSTRAINTS),
-        ("services in one group", max(services, default=0), limits.MAX_SERVICES),
-        ("cron specs", len(job.periodic.specs) if job.periodic else 0, limits.MAX_CRON_SPECS),
-        ("bytes in its ID or a group's name", max(len(name.encode()) for name in names), limits.MAX_NAME_LENGTH),
+        ("constraints, affinities and spreads", len(rules) + spreads, limits.MAX_CONSTRAINTS),
+        ("different regular expressions", len(patterns), limits.MAX_PATTERNS),
+        ("services", len(services), limits.MAX_SERVICES),
+        ("cron specs", len(specs), limits.MAX_CRON_SPECS),
+        ("characters in a cron spec", max(map(len, specs), default=0), limits.MAX_CRON_LENGTH),
+        ("bytes in an ID or a name", longest_name, limits.MAX_NAME_LENGTH),
     ):
         if size > limit:
             yield f"Job has {size} {what}; the limit is {limit}"

@@ -22,7 +22,10 @@ def task_problems(job: Job, group: TaskGroup, task: Task) -> Iterator[str]:
         yield "Missing task driver"
     if task.lifecycle and task.lifecycle.hook not in ("prestart", "poststart", "poststop"):
         yield f'Lifecycle validation failed: invalid hook: "{task.lifecycle.hook}"; use prestart, poststart or poststop'
-    yield from _shutdown_problems(task, group)
+    ours, groups = (consul.partition if consul else "" for consul in (task.consul, group.consul))
+    if ours and groups and ours != groups:
+        yield f'task.consul.partition "{ours}" must match group.consul.partition "{groups}" if both are set'
+    yield from _shutdown_problems(job, group, task)
     yield from _resource_problems(task.resources)
     yield from _log_problems(task, group)
     yield from constraint_problems(task.constraints, level="task")
@@ -30,12 +33,12 @@ def task_problems(job: Job, group: TaskGroup, task: Task) -> Iterator[str]:
     yield from _file_problems(task, group)
 
 
-def _shutdown_problems(task: Task, group: TaskGroup) -> Iterator[str]:
+def _shutdown_problems(job: Job, group: TaskGroup, task: Task) -> Iterator[str]:
     if task.kill_timeout < 0:
         yield "KillTimeout must be a positive value"
     if task.shutdown_delay < 0:
         yield "ShutdownDelay must be a positive value"
-    if group.update and 0 < group.update.progress_deadline < task.kill_timeout:
+    if job.type == "service" and group.update and 0 < group.update.progress_deadline < task.kill_timeout:
         deadline = duration(group.update.progress_deadline)
         yield f"KillTimeout ({duration(task.kill_timeout)}) longer than the group's ProgressDeadline ({deadline})"
 
