@@ -28,9 +28,9 @@ _STRAY_CAUSES = {
     "<<": 'a heredoc starts with "<<NAME" or "<<-NAME", and nothing else may follow on that line, not even a space',
     ";": 'arguments are separated by new lines, not ";"',
     "$": '"${…}" belongs inside a quoted string; outside one, write the expression alone',
-    "\r": "lines end in LF or CRLF, not in CR alone",
+    "`": "a backtick is not HCL; write strings in double quotes, and remove any Markdown fence",
     "\0": "the file holds a NUL character; save it as UTF-8 text",
-} | dict.fromkeys("'`‘’“”", 'strings are written in straight double quotes (")')  # noqa: RUF001
+} | dict.fromkeys("'‘’“”", 'strings are written in straight double quotes (")')  # noqa: RUF001
 # Normalising takes quadratic time on a long run of accents, so it is done in short pieces.
 _ACCENTED = re.compile(r"[\0-\x7f]?[^\0-\x7f]{1,64}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,6 +42,8 @@ def clean(text: str, source: str = "") -> str:
         check_characters(len(text))
         if surrogate := _SURROGATE.search(text):
             raise Fault("this is not a Unicode character; save the file as UTF-8 text", surrogate.start())
+        if "\r" in text.strip() and "\n" not in text and not source:
+            raise Fault("lines must end in LF or CRLF, not in CR alone", text.index("\r"))
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     return text if text.isascii() else _ACCENTED.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)
 

@@ -1,5 +1,7 @@
 """How much one file may ask of the reader. docs/job-files.md states these."""
 
+from decimal import Decimal
+
 from cluster.spec.hcl.errors import OverLimit
 
 MAX_CHARACTERS = 4 * 2**20  # of a file, and of any string made from it
@@ -9,6 +11,7 @@ MAX_ITEMS = 100_000
 MAX_STEPS = 500_000
 MAX_EXPONENT = 308
 CHARACTERS_PER_STEP = 32
+_LEVELS_PER_STEP = 8  # converting a value may walk it once for each level
 
 
 def check_characters(count: int) -> None:
@@ -46,7 +49,8 @@ class Budget:
         if isinstance(value, str):
             self.spend(1 + len(value) * effort // CHARACTERS_PER_STEP)
             return
-        self.spend()
+        digits = len(str(value)) + abs(value.adjusted()) if isinstance(value, Decimal) else 0
+        self.spend(1 + digits // CHARACTERS_PER_STEP + depth // _LEVELS_PER_STEP)
         if isinstance(value, list | dict):
             check_depth(depth)
             for part in [*value, *value.values()] if isinstance(value, dict) else value:

@@ -54,6 +54,10 @@ class _BlockParser:
     def _item_name(self) -> Token:
         if self.lexer.peek().kind == '"':
             raise Fault(f"argument names must not be quoted; {_AS_MAP}", self.lexer.peek().at)
+        if self.lexer.peek().kind == "{":
+            raise Fault(
+                'this "{" follows no block name; if the file is JSON, it must have no comments', self.lexer.peek().at
+            )
         name = self.lexer.name("an argument or a block")
         if self.lexer.peek().kind == ".":
             raise Fault(f"argument names must not contain dots; {_AS_MAP}", name.at)

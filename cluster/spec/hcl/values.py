@@ -73,6 +73,8 @@ def to_number(value: Value) -> Decimal:
         return value
     if not (isinstance(value, str) and NUMBER.fullmatch(value)):
         raise mismatch("a number", value)
+    if len(value) > 2 * MAX_EXPONENT:
+        raise too_large()
     return exact(value)
 
 

@@ -1,6 +1,7 @@
 """Works out a file's variables and local values."""
 
 import graphlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ from cluster.spec.hcl.parser import parse_expression, parse_file
 from cluster.spec.hcl.syntax import Argument, Block
 from cluster.spec.hcl.values import Value
 
+_JSON_KEY = re.compile(r'"([\w-]++)"\s*+:')
+
 
 class Variable(msgspec.Struct, frozen=True):
     """A declared variable, for a form. `default` is written as a `-var` value is: a string has no quotes."""
@@ -23,7 +26,8 @@ class Variable(msgspec.Struct, frozen=True):
     name: str
     description: str
     type: str  # as the file writes it, or empty
-    default: str | None
+    default: str | None  # None also where the default is null
+    required: bool
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,14 @@ def _declaration(block: Block, text: str, constants: Scope) -> Declaration:
     default = shown = None
     if written_default:
         default = constants.value_as(convert, written_default.value, f"the default of {quoted(name)}")
-        is_plain = default is not None and not isinstance(default, list | dict)
-        shown = values.to_string(default) if is_plain else _written(written_default, text)
+        if default is not None:
+            shown = _written(written_default, text) if isinstance(default, list | dict) else values.to_string(default)
     variable = Variable(
         name=name,
         description=constants.value_as(values.to_string, description.value, "description") if description else "",
         type=_written(written_type, text) if written_type else "",
         default=shown,
+        required=written_default is None,
     )
     if written_type:
         takes_text = isinstance(written_type.value, syntax.Reference)
@@ -95,7 +100,7 @@ def variable_values(
     declared: Mapping[str, Declaration], given: Mapping[str, str], var_files: Sequence[str], constants: Scope
 ) -> dict[str, Value]:
     """A value given by name wins over the var files, a later file over an earlier one, and any over the default."""
-    found = {name: each.default for name, each in declared.items() if each.variable.default is not None}
+    found = {name: each.default for name, each in declared.items() if not each.variable.required}
     for number, text in enumerate(var_files, 1):
         source = f"var file {number}" if len(var_files) > 1 else "var file"
         found |= _read_var_file(clean(text, source), source, declared, constants)
@@ -114,20 +119,18 @@ def _read_var_file(text: str, source: str, declared: Mapping[str, Declaration], 
     """One var file often serves many jobs, so names that this job doesn't declare are passed over."""
     with reported(text, source):
         if text.lstrip().startswith("{"):
-            entries = [(name, value, text.find(f'"{name}"')) for name, value in _json_entries(text, declared)]
+            keys = {key[1]: key.start() for key in reversed(list(_JSON_KEY.finditer(text)))}
+            given = values.from_json(text)
+            entries = [(name, given[name], keys.get(name, 0)) for name in given if name in declared]
         else:
             arguments = [each for each in _only_arguments(parse_file(text)) if each.name in declared]
             entries = [(each.name, constants.value(each.value), each.value.at) for each in arguments]
         found = {}
         for name, value, at in entries:
-            with placed(max(at, 0), f"the variable {quoted(name)}"):
+            with placed(at, f"the variable {quoted(name)}"):
                 constants.budget.spend_on(value)
                 found[name] = declared[name].convert(value)
         return found
-
-
-def _json_entries(text: str, declared: Mapping[str, Declaration]) -> list[tuple[str, Value]]:
-    return [(name, value) for name, value in values.from_json(text).items() if name in declared]
 
 
 def _read_given(text: str, declaration: Declaration, constants: Scope) -> Value:

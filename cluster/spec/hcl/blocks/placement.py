@@ -24,27 +24,30 @@ _COMPARISON = {
 _WEIGHT = nullable(integer(-128, 127))
 
 
-def _comparison(operators: tuple[str, ...], others: dict[str, Setting]) -> Shape:
+def _comparison(operators: tuple[str, ...], others: dict[str, Setting], dropped: tuple[str, ...] = ()) -> Shape:
     """`version = ">= 1"` is short for that operator with that value. Of several, the last of `operators` wins."""
 
     def finish(rule: Json) -> None:
         for operator in operators:
             if value := rule.pop(operator, ""):
                 rule.update({"Operand": operator, "LTarget" if operator == "distinct_property" else "RTarget": value})
+        for operator in dropped:
+            rule.pop(operator, None)
         rule["Operand"] = rule.get("Operand") or "="
 
-    shorthands = {operator: nullable(TEXT).under(operator) for operator in operators}
+    shorthands = {operator: nullable(TEXT).under(operator) for operator in operators + dropped}
     return Shape({**_COMPARISON, **shorthands, **others}, finish=finish)
 
 
 _DISTINCT_HOSTS = Setting(lambda value: values.to_string(values.to_bool(value)), "distinct_hosts", nullable=True)
 # Nomad takes these as arguments of a constraint, and drops them; they work only as its `operator`.
-_DROPPED = dict.fromkeys(("is_set", "is_not_set", "set_contains_any", "set_contains_all"), Setting(lambda _: None))
+_DROPPED = ("is_set", "is_not_set", "set_contains_any", "set_contains_all")
 _MATCHES = ("version", "semver", "regexp")
 CONSTRAINTS = many(
     _comparison(
         (*_MATCHES, "set_contains", "distinct_hosts", "distinct_property"),
-        {"distinct_hosts": _DISTINCT_HOSTS, **_DROPPED},
+        {"distinct_hosts": _DISTINCT_HOSTS},
+        _DROPPED,
     ),
     "Constraints",
 )

@@ -99,6 +99,7 @@ class _YamlReader:
         check_items(self._made)
         check_depth(depth)
         if isinstance(node, yaml.ScalarNode):
+            node.value.encode()  # refuses an escape for half of a character
             return str(node.value) if node.style else _yaml_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, depth + 1) for item in node.value]

@@ -5,16 +5,17 @@ from decimal import Decimal
 
 from cluster.spec.hcl import values
 from cluster.spec.hcl.constraints import unchanged
-from cluster.spec.hcl.errors import Fault, quoted
+from cluster.spec.hcl.errors import Fault, OverLimit, quoted
 from cluster.spec.hcl.functions.encoding import jsonencode
 from cluster.spec.hcl.functions.signature import Function
-from cluster.spec.hcl.limits import check_characters, check_items
+from cluster.spec.hcl.limits import Budget, check_characters
 from cluster.spec.hcl.values import List, Value, to_string
 
 _VERB = re.compile(
     r"%(?P<flags>[-+# 0]*+)(?P<width>[0-9]{0,9})(?:\.(?P<precision>[0-9]{0,9}))?"
     r"(?:\[(?P<index>[0-9]{1,9})\])?(?P<verb>.?)"
 )
+_MAX_WIDTH = 10_000
 _PREFIXES = {"b": "0b", "o": "0", "x": "0x", "X": "0X", "d": ""}
 
 
@@ -30,7 +31,8 @@ def _format(template: str, *arguments: Value) -> str:
         if not 0 < position <= len(arguments):
             raise Fault(f"there is no argument for {quoted(verb[0])}")
         used = max(used, position)
-        check_characters(max(int(verb["width"] or 0), int(verb["precision"] or 0)))
+        if max(int(verb["width"] or 0), int(verb["precision"] or 0)) > _MAX_WIDTH:
+            raise OverLimit(f"{quoted(verb[0])} is wider than the limit of {_MAX_WIDTH:,} characters")
         pieces.append(_formatted(verb, arguments[position - 1]))
         size += len(pieces[-1])
         check_characters(size)
@@ -79,21 +81,20 @@ def _shortest(number: Decimal) -> str:
     return f"{to_string(number.scaleb(-exponent, values.ARITHMETIC))}e{exponent:+03d}"
 
 
-def _formatlist(template: str, *arguments: Value) -> List:
+def _formatlist(budget: Budget, template: str, *arguments: Value) -> List:
     lengths = {len(argument) for argument in arguments if isinstance(argument, list)}
     if len(lengths) > 1:
         raise Fault("the lists must be of one length")
-    rows, size = lengths.pop() if lengths else 1, 0
-    check_items(rows * (template.count("%") + len(arguments)))
+    rows = lengths.pop() if lengths else 1
+    budget.spend(rows * (template.count("%") + len(arguments)))
     lines = List()
     for row in range(rows):
         lines.append(_format(template, *(each[row] if isinstance(each, list) else each for each in arguments)))
-        size += len(lines[-1])
-        check_characters(size)
+        budget.spend_on(lines[-1])
     return lines
 
 
 FUNCTIONS = {
     "format": Function(_format, [to_string], rest=unchanged, effort=8),
-    "formatlist": Function(_formatlist, [to_string], rest=unchanged, effort=8),
+    "formatlist": Function(_formatlist, [to_string], rest=unchanged, effort=8, metered=True),
 }

@@ -20,6 +20,7 @@ class Function:
     rest: Convert | None = None
     effort: int = 1  # how many times the usual price its text costs
     steps: int = 1  # what a call costs besides
+    metered: bool = False  # the body takes the budget first, as its work doesn't follow the size of its arguments
 
     def call(self, arguments: list[Value], budget: Budget) -> Value:
         wanted, extra = len(self.parameters), len(arguments) - len(self.parameters)
@@ -29,6 +30,7 @@ class Function:
         budget.spend(self.steps)
         budget.spend_on(arguments, self.effort)
         conversions = [*self.parameters, *([self.rest] * extra if self.rest else [])]
-        result = self.body(*(convert(given) for convert, given in zip(conversions, arguments, strict=True)))
+        converted = [convert(given) for convert, given in zip(conversions, arguments, strict=True)]
+        result = self.body(budget, *converted) if self.metered else self.body(*converted)
         budget.spend_on(result)
         return result

@@ -5,14 +5,15 @@ from decimal import Decimal
 
 import re2
 
-from cluster.spec.hcl.errors import Fault, OverLimit, quoted
-from cluster.spec.hcl.functions.signature import PER_CHARACTER, Function
-from cluster.spec.hcl.limits import check_characters, check_items
+from cluster.spec.hcl.errors import Fault, quoted
+from cluster.spec.hcl.functions.signature import Function
+from cluster.spec.hcl.limits import CHARACTERS_PER_STEP, Budget, check_characters, check_items
 from cluster.spec.hcl.values import List, to_integer, to_string, to_strings
 
 _WORD_START = re.compile(r"(?<![0-9A-Za-z_\x80-\U0010ffff]).")
 _GROUP_REFERENCE = re.compile(r"\$(?:\$|(\w++)|\{(\w++)\})")
-_MAX_MATCHING_WORK = 50_000_000  # pattern instructions times characters scanned
+_SCANNED_PER_STEP = 100  # pattern instructions times characters
+_STEPS_FOR_BAD_PATTERN = 2000
 _RE2_OPTIONS = re2.Options()
 _RE2_OPTIONS.log_errors = False
 _RE2_OPTIONS.max_mem = 2**18
@@ -60,32 +61,27 @@ def _trim(text: str, characters: str) -> str:
     return text[kept[0] : kept[-1] + 1] if kept else ""
 
 
-def _regex_replace(text: str, pattern: str, replacement: str) -> str:
+def _regex_replace(budget: Budget, text: str, pattern: str, replacement: str) -> str:
     try:
         compiled = re2.compile(pattern, _RE2_OPTIONS)
     except re2.error as error:
+        budget.spend(_STEPS_FOR_BAD_PATTERN)
         reason = error.args[0].decode(errors="replace").partition(":")[0]
         raise Fault(f"{quoted(pattern)} is not a regular expression: {reason}") from None
+    budget.spend(compiled.programsize * (_SCANNED_PER_STEP + len(text)) // _SCANNED_PER_STEP)
     pieces: list[str] = []
-    end, size, work = 0, len(text), compiled.programsize * len(text)
-    _check_matching_work(work)
+    end = 0
     for match in compiled.finditer(text):
-        # Each search may scan the rest of the text, and each match fills in the whole replacement.
-        work += len(text) - match.start() + 1000 * (1 + replacement.count("$"))
-        _check_matching_work(work)
+        # Each search may scan the rest of the text, and each "$" may stand for the whole match.
+        longest = len(replacement) + replacement.count("$") * (CHARACTERS_PER_STEP + len(match.group()))
+        scanned = compiled.programsize * (len(text) - match.start()) // _SCANNED_PER_STEP**2
+        budget.spend(5 + compiled.groups + scanned + longest // CHARACTERS_PER_STEP)
         if pieces and match.end() == end:  # Go passes over an empty match that touches the one before
             continue
-        size += len(replacement) + replacement.count("$") * len(match.group())
-        check_characters(size)
         groups = {str(number): group for number, group in enumerate((match.group(), *match.groups()))}
         pieces += [text[end : match.start()], _fill_in(replacement, groups | match.groupdict())]
         end = match.end()
     return "".join(pieces) + text[end:]
-
-
-def _check_matching_work(work: int) -> None:
-    if work > _MAX_MATCHING_WORK:
-        raise OverLimit("the pattern, the text and the number of matches together are past the limit")
 
 
 def _fill_in(replacement: str, groups: dict[str, str | None]) -> str:
@@ -97,7 +93,7 @@ FUNCTIONS = {
     "indent": Function(_indent, [to_integer, to_string]),
     "join": Function(_join, [to_string, to_strings], rest=to_strings),
     "lower": Function(_lower, [to_string], effort=4),
-    "regex_replace": Function(_regex_replace, [to_string] * 3, effort=PER_CHARACTER, steps=100),
+    "regex_replace": Function(_regex_replace, [to_string] * 3, effort=4, steps=20, metered=True),
     "replace": Function(_replace, [to_string] * 3),
     "reverse": Function(lambda text: text[::-1], [to_string]),
     "split": Function(_split, [to_string] * 2),
