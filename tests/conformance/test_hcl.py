@@ -105,6 +105,8 @@ def test_bad_expressions_are_refused_by_both(reference):
         "<<-X\n   \n  a\n\n X",
         "<<X\na  \n\n  ${~ 1 ~}  \n\n  b\nX",
         '<<X\n\\n "a" $${b} $ % %%{c} $$${d}\nX',
+        '<<X\n{"a": {"port": ${NOMAD_PORT_a}}}\nX',
+        "<<-X\n  a {\n    b ${ c }\n  }\n  X",
         "<<X\n${1}X\nX",
         "<<-X\n  a\n  %{~ for x in [1,2] ~}\n  ${x}\n  %{~ endfor ~}\n  b\n  X",
         "[<<X\na\nX\n,1]",

@@ -12,6 +12,7 @@ from cluster.spec.hcl.lexer import Lexer, Token
 from cluster.spec.hcl.syntax import Conditional, Literal, Loop, Node, Reference, Template, TemplateFor
 
 _OPENER = re.compile(r"([$%])\{(~?)")
+_CLOSERS = re.compile(r"[\s~]*+\}(?: *+\}){0,15}")
 _QUOTE = re.compile('"')
 _QUOTED_TEXT = re.compile(r'(?:[^"\\$%\n]++|\\.|\$\$\{|%%\{|[$%](?!\{))++')
 _HEREDOC_TEXT = re.compile(r"(?:[^$%\n]++|\$\$\{|%%\{|[$%](?!\{))++\n?|\n")
@@ -85,9 +86,7 @@ class TemplateParser:
             if not strips_after:
                 lexer.expect("}")
         if isinstance(content, Reference) and not keyword:
-            written = lexer.text[opener.start() : lexer.position]
-            if written[2:-1].strip() == content.written[2:-1]:
-                content = replace(content, written=written)
+            content = replace(content, written=_as_nomad_keeps(content, opener))
         return _Tag(opener.start(), keyword, content, bool(opener[2]), strips_after)
 
     def _interpolation(self) -> Node:
@@ -134,6 +133,16 @@ class TemplateParser:
         then, closer = self._assemble(pieces, at, ("else", "endif"))
         otherwise = self._assemble(pieces, at, ("endif",))[0] if closer == "else" else Template(at, [])
         return Conditional(at, head, then, otherwise)
+
+
+def _as_nomad_keeps(reference: Reference, opener: re.Match[str]) -> str:
+    """The spaces within `${ name }` stay. Nomad also repeats any `}` that comes right after, in the job it stores."""
+    text, end = opener.string, reference.at + len(reference.written) - len("${}")
+    closers = _CLOSERS.match(text, end)
+    if not closers or text[opener.start() + len("${") : reference.at].strip(" "):
+        return reference.written
+    repeated = "".join(closers[0][:index] for index, char in enumerate(closers[0]) if char == "}")
+    return f"{text[opener.start() : end]}{repeated}}}"
 
 
 def _unescape(text: re.Match[str]) -> str:

@@ -1,0 +1,28 @@
+"""The tables. Read them freely; write them only through `cluster.operations`."""
+
+from cluster.models.allocation import Allocation
+from cluster.models.deployment import Deployment
+from cluster.models.evaluation import Evaluation, Record
+from cluster.models.job import Job, JobVersion
+from cluster.models.ledger import Ledger, Tombstone
+from cluster.models.node import Node
+from cluster.models.scopes import Namespace, NodePool, Quota
+from cluster.models.stored import of_job, of_jobs, starting_with
+
+__all__ = [
+    "Allocation",
+    "Deployment",
+    "Evaluation",
+    "Job",
+    "JobVersion",
+    "Ledger",
+    "Namespace",
+    "Node",
+    "NodePool",
+    "Quota",
+    "Record",
+    "Tombstone",
+    "of_job",
+    "of_jobs",
+    "starting_with",
+]

@@ -1,0 +1,53 @@
+"""The one row that orders every write, and the marks that deletions leave for snapshots."""
+
+import uuid
+
+import msgspec
+from django.db import models
+
+from cluster.spec.scopes import SchedulerConfig
+
+
+def new_epoch() -> str:
+    return str(uuid.uuid4())
+
+
+class Ledger(models.Model):
+    index = models.BigIntegerField(default=1)
+    tables = models.JSONField(default=dict, help_text="The index of each table's last change, deletes included.")
+    room_index = models.BigIntegerField(default=0, help_text="The last write that may have let a blocked job fit.")
+    drain_index = models.BigIntegerField(default=0, help_text="The index that draining nodes were last looked at.")
+    horizon = models.BigIntegerField(default=0, help_text="Tombstones up to this index are gone.")
+    epoch = models.TextField(default=new_epoch, help_text="Changes where indexes may repeat, as after a restore.")
+    config_document = models.TextField(default="{}")
+    wait_for_reports = models.BooleanField(default=False)
+    mirror_of = models.TextField(default="", help_text="The Nomad address that this cluster mirrors, if any.")
+
+    class Meta:
+        verbose_name = verbose_name_plural = "scheduler configuration"
+
+    def __str__(self) -> str:
+        return "Scheduler configuration"
+
+    @classmethod
+    def read(cls) -> "Ledger":
+        """Before the first write there is no row, and this gives an unsaved one."""
+        return next(iter(cls.objects.raw("SELECT * FROM cluster_ledger")), None) or cls(pk=1)
+
+    @property
+    def config(self) -> SchedulerConfig:
+        return msgspec.json.decode(self.config_document, type=SchedulerConfig)
+
+    def index_of(self, *tables: str) -> int:
+        return max(self.tables.get(table, 1) for table in tables)  # type: ignore[no-any-return]
+
+
+class Tombstone(models.Model):
+    """An allocation that was deleted while it held resources."""
+
+    stamp = models.BigIntegerField(db_index=True)
+    allocation_id = models.TextField()
+    node_id = models.TextField()
+
+    def __str__(self) -> str:
+        return self.allocation_id

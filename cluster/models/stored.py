@@ -1,0 +1,126 @@
+"""The shape of every table: Nomad's document whole, beside the few columns that queries need."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import msgspec
+from django.db import connection, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from cluster.spec.base import Document, JobKey
+
+D = TypeVar("D", bound=Document)
+T = TypeVar("T")
+Columns = dict[str, Any]
+
+
+class KeyField(models.TextField):  # type: ignore[type-arg]
+    """Text that sorts by its bytes, as in Nomad, whatever the database's locale."""
+
+    def db_type(self, connection: BaseDatabaseWrapper) -> str:
+        return 'text COLLATE "C"' if connection.vendor == "postgresql" else "text"
+
+
+def to_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def batches(values: Iterable[T]) -> Iterator[list[T]]:
+    """Few enough values at a time for any database's limit on parameters."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, 500)):
+        yield batch
+
+
+def starting_with(column: str, prefix: str) -> models.Q:
+    """A range, because SQLite's LIKE ignores case and neither database would use the index for it."""
+    return models.Q(**{f"{column}__gte": prefix, f"{column}__lt": prefix + "\U0010ffff"})
+
+
+def of_job(key: JobKey) -> models.Q:
+    return models.Q(namespace=key[0], job_id=key[1])
+
+
+def of_jobs(keys: Collection[JobKey]) -> models.Q:
+    by_namespace: dict[str, list[str]] = {}
+    for namespace, job_id in keys:
+        by_namespace.setdefault(namespace, []).append(job_id)
+    parts = [models.Q(namespace=namespace, job_id__in=ids) for namespace, ids in by_namespace.items()]
+    return models.Q(*parts, _connector=models.Q.OR) if parts else models.Q(pk__in=[])
+
+
+class Stored(models.Model, Generic[D]):
+    """A row that only `Write` changes. A mirrored document keeps Nomad's indexes; `stamp` is always ours."""
+
+    stamp = models.BigIntegerField(editable=False)
+    document = models.TextField(editable=False)
+
+    decoder: ClassVar[msgspec.json.Decoder[Any]]
+    table: ClassVar[str]  # its name in the ledger, for blocking queries
+    identity: ClassVar[tuple[str, ...]]  # the columns that tell one row from another
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def columns(cls, document: D) -> Columns:
+        raise NotImplementedError
+
+    @classmethod
+    def makes_room(cls, document: D) -> bool:
+        """Whether storing this may let a blocked job fit."""
+        return True
+
+    @cached_property
+    def spec(self) -> D:
+        return self.decoder.decode(self.document)  # type: ignore[no-any-return]
+
+    @classmethod
+    def specs(cls, rows: "models.QuerySet[Self]") -> list[D]:
+        """The documents of these rows, without the cost of model instances."""
+        return [cls.decoder.decode(text) for text in rows.values_list("document", flat=True)]
+
+    @classmethod
+    def where(cls, *conditions: models.Q, **fields: Any) -> list[D]:
+        return cls.specs(cls._default_manager.filter(*conditions, **fields))
+
+    @classmethod
+    def find(cls, *conditions: models.Q, **fields: Any) -> D | None:
+        return next(iter(cls.where(*conditions, **fields)), None)
+
+    @classmethod
+    def upsert(cls, rows: Sequence[Columns]) -> None:
+        """Columns that the rows don't name keep their values. `bulk_create` takes six times as long."""
+        _for_each(_UPSERT, cls._meta.db_table, cls.identity, rows)
+
+    @classmethod
+    def amend(cls, rows: Sequence[Columns]) -> None:
+        """Sets some columns of rows that exist. Each names its row's identity last."""
+        _for_each(_UPDATE, cls._meta.db_table, cls.identity, rows)
+
+
+_UPSERT = 'INSERT INTO "{table}" ({columns}) VALUES ({values}) ON CONFLICT ({identity}) DO UPDATE SET {replacements}'
+_UPDATE = 'UPDATE "{table}" SET {assignments} WHERE {match}'
+
+
+def _for_each(template: str, table: str, identity: tuple[str, ...], rows: Sequence[Columns]) -> None:
+    if rows:
+        with connection.cursor() as cursor:
+            statement = _statement(template, table, identity, tuple(rows[0]))
+            cursor.executemany(statement, [tuple(row.values()) for row in rows])
+
+
+@cache
+def _statement(template: str, table: str, identity: tuple[str, ...], columns: tuple[str, ...]) -> str:
+    others = [name for name in columns if name not in identity]
+    return template.format(
+        table=table,
+        columns=", ".join(f'"{name}"' for name in columns),
+        values=", ".join("%s" for _ in columns),
+        identity=", ".join(f'"{name}"' for name in identity),
+        replacements=", ".join(f'"{name}" = excluded."{name}"' for name in others),
+        assignments=", ".join(f'"{name}" = %s' for name in others),
+        match=" AND ".join(f'"{name}" = %s' for name in identity),
+    )

@@ -1,0 +1,245 @@
+"""An allocation, and the resources that it holds on its node."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import field
+from msgspec.structs import replace
+
+from cluster.spec.base import Document, JobKey, Json
+from cluster.spec.job import Lifecycle, Network
+from cluster.spec.metrics import Metrics
+from cluster.spec.times import NEVER, rfc3339
+
+ENDED = ("complete", "failed", "lost")
+CLIENT_STATUSES = ("pending", "running", *ENDED)
+
+
+class TaskCpu(Document, frozen=True):
+    cpu_shares: int = 0
+    reserved_cores: tuple[int, ...] = ()
+
+
+class TaskMemory(Document, frozen=True):
+    memory_mb: int = 0
+    memory_max_mb: int = 0
+
+
+class TaskDevices(Document, frozen=True):
+    vendor: str = ""
+    type: str = ""
+    name: str = ""
+    device_ids: tuple[str, ...] = ()
+
+
+class TaskResources(Document, frozen=True):
+    cpu: TaskCpu = field(default_factory=TaskCpu, name="Cpu")
+    memory: TaskMemory = field(default_factory=TaskMemory)
+    devices: tuple[TaskDevices, ...] = ()
+    networks: tuple[Network, ...] = ()
+
+
+class AllocatedPort(Document, frozen=True):
+    label: str = ""
+    value: int = 0
+    to: int = 0
+    host_ip: str = ""
+
+
+class SharedResources(Document, frozen=True):
+    disk_mb: int = 0
+    ports: tuple[AllocatedPort, ...] = ()
+    networks: tuple[Network, ...] = ()
+
+
+def phases(lifecycle: Lifecycle | None) -> tuple[int, ...]:
+    """When a task holds resources: before (0), during (1) or after (2) the main tasks."""
+    if lifecycle is None or lifecycle.hook not in ("prestart", "poststop"):
+        return (1,)
+    if lifecycle.hook == "poststop":
+        return (2,)
+    return (0, 1) if lifecycle.sidecar else (0,)
+
+
+def peak(amounts: Iterable[tuple[Lifecycle | None, int]]) -> int:
+    """The most that tasks hold at one time."""
+    totals = [0, 0, 0]
+    for lifecycle, amount in amounts:
+        for phase in phases(lifecycle):
+            totals[phase] += amount
+    return max(totals)
+
+
+def peak_cpu(amounts: Iterable[tuple[Lifecycle | None, int, bool]]) -> int:
+    """As `peak`, but a task with reserved cores (the flag) holds their MHz throughout."""
+    tasks = list(amounts)
+    return sum(mhz for _, mhz, cored in tasks if cored) + peak((when, mhz) for when, mhz, cored in tasks if not cored)
+
+
+class Footprint(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """An allocation's resources, summed over its tasks."""
+
+    cpu: int
+    memory_mb: int
+    memory_max_mb: int  # what a quota counts: a task with no maximum counts its memory
+    disk_mb: int
+    cores: tuple[int, ...] = ()
+    ports: tuple[tuple[str, int], ...] = ()  # address, port
+    devices: tuple[tuple[str, str], ...] = ()  # vendor/type/model, instance ID
+
+
+class AllocatedResources(Document, frozen=True):
+    tasks: dict[str, TaskResources] = {}
+    task_lifecycles: dict[str, Lifecycle | None] = {}
+    shared: SharedResources = field(default_factory=SharedResources)
+
+    def footprint(self) -> Footprint:
+        tasks = [(self.task_lifecycles.get(name), task) for name, task in self.tasks.items()]
+        cores: list[int] = []
+        devices: list[tuple[str, str]] = []
+        for _, task in tasks:
+            cores += task.cpu.reserved_cores
+            for model in task.devices:
+                devices += [(f"{model.vendor}/{model.type}/{model.name}", one) for one in model.device_ids]
+        return Footprint(
+            cpu=peak_cpu((when, task.cpu.cpu_shares, bool(task.cpu.reserved_cores)) for when, task in tasks),
+            memory_mb=peak((when, task.memory.memory_mb) for when, task in tasks),
+            memory_max_mb=peak((when, max(task.memory.memory_max_mb, task.memory.memory_mb)) for when, task in tasks),
+            disk_mb=self.shared.disk_mb,
+            cores=tuple(cores),
+            ports=tuple((port.host_ip, port.value) for port in self.shared.ports),
+            devices=tuple(devices),
+        )
+
+
+class Holding(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The part of an allocation that other jobs' placements depend on. Snapshots keep one for each that is alive."""
+
+    id: str
+    node_id: str
+    namespace: str
+    job_id: str
+    group: str
+    priority: int
+    stopping: bool
+    footprint: Footprint
+
+    @property
+    def job_key(self) -> JobKey:
+        return self.namespace, self.job_id
+
+
+class Health(Document, frozen=True):
+    healthy: bool | None = None
+    canary: bool = False
+    timestamp: str = NEVER
+
+
+class Transition(Document, frozen=True):
+    """What the job's next evaluation is asked to do with an allocation."""
+
+    migrate: bool | None = None
+    migrate_disable_placement: bool | None = None
+    reschedule: bool | None = None
+    force_reschedule: bool | None = None
+
+
+class RescheduleEvent(Document, frozen=True):
+    reschedule_time: int = 0
+    prev_alloc_id: str = ""
+    prev_node_id: str = ""
+    delay: int = 0
+
+
+class RescheduleTracker(Document, frozen=True):
+    events: list[RescheduleEvent] = []
+
+
+class Allocation(Document, frozen=True):
+    id: str = ""
+    name: str = ""
+    namespace: str = "default"
+    job_id: str = ""
+    job_type: str = ""
+    job_version: int = 0
+    job_priority: int = 50
+    task_group: str = ""
+    eval_id: str = ""
+    node_id: str = ""
+    node_name: str = ""
+    allocated_resources: AllocatedResources = field(default_factory=AllocatedResources)
+    metrics: Metrics | None = None
+    desired_status: str = "run"
+    desired_description: str = ""
+    desired_transition: Transition = field(default_factory=Transition)
+    client_status: str = "pending"
+    client_description: str = ""
+    task_states: Json | None = None
+    deployment_id: str = ""
+    deployment_status: Health | None = None
+    previous_allocation: str = ""
+    next_allocation: str = ""
+    followup_eval_id: str = ""
+    reschedule_tracker: RescheduleTracker | None = None
+    preempted_allocations: list[str] | None = None
+    preempted_by_allocation: str = ""
+    finish_time: int = 0
+    create_index: int = 0
+    modify_index: int = 0
+    create_time: int = 0
+    modify_time: int = 0
+
+    @property
+    def job_key(self) -> JobKey:
+        return self.namespace, self.job_id
+
+    @property
+    def ended(self) -> bool:
+        return self.client_status in ENDED
+
+    @property
+    def live(self) -> bool:
+        return self.desired_status == "run" and not self.ended
+
+    @property
+    def index(self) -> int:
+        """The 2 of `web.app[2]`."""
+        return int(self.name[self.name.rindex("[") + 1 : -1])
+
+    @property
+    def healthy(self) -> bool | None:
+        return self.deployment_status.healthy if self.deployment_status else None
+
+    @property
+    def canary(self) -> bool:
+        return bool(self.deployment_status and self.deployment_status.canary)
+
+    def holding(self) -> Holding | None:
+        # A stopped allocation keeps its resources until its node reports the end.
+        if self.ended:
+            return None
+        return Holding(
+            self.id,
+            self.node_id,
+            self.namespace,
+            self.job_id,
+            self.task_group,
+            self.job_priority,
+            self.desired_status != "run",
+            self.allocated_resources.footprint(),
+        )
+
+    def reported(self, status: str, healthy: bool | None, now: int) -> "Allocation":
+        """As it is after a report from its node. An end is final, and `None` leaves the health as it was."""
+        health = self.deployment_status
+        if healthy is not None and healthy != self.healthy:
+            health = Health(healthy, self.canary, rfc3339(now))
+        if self.ended:
+            return replace(self, deployment_status=health)
+        return replace(self, client_status=status, deployment_status=health, finish_time=now if status in ENDED else 0)
+
+    def as_if_reported(self, now: int) -> "Allocation":
+        """As it is once its node has done what was asked: running and healthy, or ended."""
+        if self.desired_status != "run":
+            return self.reported("complete", None, now)
+        return self if self.ended else self.reported("running", self.healthy is not False, now)

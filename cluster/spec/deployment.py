@@ -1,0 +1,98 @@
+"""A deployment: the rollout of one version of a job."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import Document, JobKey
+from cluster.spec.times import NEVER, rfc3339, unix_ns
+
+RUNNING = "Deployment is running"
+
+
+class GroupRollout(Document, frozen=True):
+    auto_revert: bool = False
+    auto_promote: bool = False
+    progress_deadline: int = 0
+    require_progress_by: str = NEVER
+    promoted: bool = False
+    desired_canaries: int = 0
+    desired_total: int = 0
+    placed_canaries: list[str] = []
+    placed_allocs: int = 0
+    healthy_allocs: int = 0
+    unhealthy_allocs: int = 0
+
+    @property
+    def awaits_promotion(self) -> bool:
+        return self.desired_canaries > 0 and not self.promoted
+
+    @property
+    def awaits_health(self) -> bool:
+        return self.healthy_allocs < (self.desired_canaries if self.awaits_promotion else self.desired_total)
+
+    def progressing(self, now: int) -> "GroupRollout":
+        """With the progress deadline starting anew."""
+        if not self.progress_deadline:
+            return self
+        return replace(self, require_progress_by=rfc3339(now + self.progress_deadline))
+
+
+class Deployment(Document, frozen=True):
+    id: str = ""
+    namespace: str = "default"
+    job_id: str = ""
+    job_version: int = 0
+    job_modify_index: int = 0
+    job_spec_modify_index: int = 0
+    job_create_index: int = 0
+    is_multiregion: bool = False
+    eval_priority: int = 0
+    task_groups: dict[str, GroupRollout] = {}
+    status: str = "running"
+    status_description: str = RUNNING
+    create_index: int = 0
+    modify_index: int = 0
+    create_time: int = 0
+    modify_time: int = 0
+
+    @property
+    def job_key(self) -> JobKey:
+        return self.namespace, self.job_id
+
+    @property
+    def active(self) -> bool:
+        return self.status not in ("successful", "failed", "cancelled")
+
+    @property
+    def deadline(self) -> int:
+        """When it fails unless something becomes healthy first; 0 for never."""
+        waiting = (group for group in self.task_groups.values() if group.awaits_health)
+        return min(filter(None, (unix_ns(group.require_progress_by) for group in waiting)), default=0)
+
+    def running(self) -> "Deployment":
+        canaried = [group for group in self.task_groups.values() if group.awaits_promotion]
+        automatic = all(group.auto_promote for group in canaried)
+        wait = " pending automatic promotion" if automatic else " but requires manual promotion"
+        return replace(self, status="running", status_description=RUNNING + (wait if canaried else ""))
+
+    def counting(self, changes: Iterable[tuple[Allocation | None, Allocation]], now: int) -> "Deployment":
+        """With the counts moved on by these allocations, each as it was before and as it is now."""
+        groups = dict(self.task_groups)
+        for before, after in changes:
+            group = groups.get(after.task_group)
+            if group is None or after.deployment_id != self.id:
+                continue
+            joins = before is None or before.deployment_id != self.id
+            was = None if joins or before is None else before.healthy
+            group = replace(
+                group,
+                placed_allocs=group.placed_allocs + joins,
+                placed_canaries=[*group.placed_canaries, after.id] if joins and after.canary else group.placed_canaries,
+                healthy_allocs=group.healthy_allocs + (after.healthy is True) - (was is True),
+                unhealthy_allocs=group.unhealthy_allocs + (after.healthy is False) - (was is False),
+            )
+            progress = (after.healthy and not was) or (joins and group.require_progress_by == NEVER)
+            groups[after.task_group] = group.progressing(now) if progress else group
+        return replace(self, task_groups=groups)

@@ -1,0 +1,210 @@
+"""Where a job stands: Nomad's status and summary, and the plain answer to "was it placed?"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from cluster.spec.allocation import ENDED
+from cluster.spec.base import Document
+from cluster.spec.job import Job, TaskGroup
+
+STATES = ("stopped", "failed", "blocked", "pending", "placed")
+
+
+class GroupSummary(Document, frozen=True):
+    queued: int = 0
+    starting: int = 0
+    running: int = 0
+    complete: int = 0
+    failed: int = 0
+    lost: int = 0
+    unknown: int = 0
+
+
+class Children(Document, frozen=True):
+    pending: int = 0
+    running: int = 0
+    dead: int = 0
+
+
+class JobSummary(Document, frozen=True):
+    job_id: str = ""
+    namespace: str = ""
+    summary: dict[str, GroupSummary] = {}
+    children: Children = msgspec.field(default_factory=Children)
+    create_index: int = 0
+    modify_index: int = 0
+
+
+class JobListing(Document, frozen=True):
+    """A job as `GET /v1/jobs` lists it."""
+
+    id: str
+    name: str
+    namespace: str
+    parent_id: str
+    type: str
+    priority: int
+    datacenters: list[str]
+    node_pool: str
+    periodic: bool
+    parameterized_job: bool
+    stop: bool
+    status: str
+    job_summary: JobSummary
+    submit_time: int
+    create_index: int
+    modify_index: int
+    job_modify_index: int
+    status_description: str = ""
+
+
+class GroupPlacement(Document, frozen=True):
+    desired: int
+    placed: int
+    missing: int
+
+
+class Placement(Document, frozen=True):
+    state: str
+    summary: str
+    blocked_eval: str
+    groups: dict[str, GroupPlacement]
+
+
+class Outcome(Document, frozen=True, omit_defaults=True):
+    """What the job's last evaluation found."""
+
+    queued: dict[str, int] = {}
+    nodes_wanted: dict[str, int] = {}  # by group, for a job that runs on every node
+    summary: str = ""  # the sentence that explains a failure
+    cause: str = ""  # its few words, the same for all jobs stuck alike
+    error: str = ""  # the evaluation itself failed
+
+
+class Tally(NamedTuple):
+    """How many of a job's allocations are alike in these ways."""
+
+    group: str
+    version: int
+    desired_status: str
+    client_status: str
+    allocations: int
+
+    @property
+    def live(self) -> bool:
+        return self.desired_status == "run" and self.client_status not in ENDED
+
+
+@dataclass
+class Facts:
+    """What a job's standing is derived from."""
+
+    job: Job
+    outcome: Outcome
+    tallies: list[Tally] = field(default_factory=list)
+    blocked_eval: str = ""
+    waiting_since: int = 0
+    evaluating: bool = False  # an evaluation is pending, with no delay
+    delayed: bool = False  # one is pending with a delay
+    deployment: str = ""  # the status of the current version's deployment
+    children: Children = field(default_factory=Children)
+
+
+def status_of(facts: Facts) -> str:
+    job = facts.job
+    if job.type == "system" or job.is_template:
+        return "dead" if job.stop else "running"
+    if any(tally.live for tally in facts.tallies):
+        return "running"
+    return "pending" if facts.blocked_eval or facts.evaluating or (facts.delayed and not job.stop) else "dead"
+
+
+def listing_of(facts: Facts, index: int) -> JobListing:
+    job = facts.job
+    names = dict.fromkeys([*(group.name for group in job.task_groups), *(tally.group for tally in facts.tallies)])
+    counts = {name: {"queued": 0 if job.stop else facts.outcome.queued.get(name, 0)} for name in names}
+    for tally in facts.tallies:
+        column = "starting" if tally.client_status == "pending" else tally.client_status
+        counts[tally.group][column] = counts[tally.group].get(column, 0) + tally.allocations
+    groups = {name: GroupSummary(**columns) for name, columns in counts.items()}
+    return JobListing(
+        id=job.id,
+        name=job.name,
+        namespace=job.namespace,
+        parent_id=job.parent_id,
+        type=job.type,
+        priority=job.priority,
+        datacenters=job.datacenters,
+        node_pool=job.node_pool,
+        periodic=job.periodic is not None,
+        parameterized_job=job.parameterized_job is not None and not job.dispatched,
+        stop=job.stop,
+        status=status_of(facts),
+        job_summary=JobSummary(job.id, job.namespace, groups, facts.children, job.create_index, index),
+        submit_time=job.submit_time,
+        create_index=job.create_index,
+        modify_index=index,
+        job_modify_index=job.job_modify_index,
+    )
+
+
+def placement_of(facts: Facts) -> Placement:
+    by_group: dict[str, list[Tally]] = {}
+    for tally in facts.tallies:
+        by_group.setdefault(tally.group, []).append(tally)
+    groups = {group.name: _group(facts, group, by_group.get(group.name, [])) for group in facts.job.task_groups}
+    state, summary = _verdict(facts, list(groups.values()))
+    return Placement(state, summary, facts.blocked_eval, groups)
+
+
+def _group(facts: Facts, group: TaskGroup, tallies: Sequence[Tally]) -> GroupPlacement:
+    job = facts.job
+    if job.stop or job.is_template:
+        return GroupPlacement(0, 0, 0)
+
+    def fills_a_place(tally: Tally) -> bool:
+        finished = tally.desired_status == "run" and tally.client_status == "complete"
+        return tally.live or (job.runs_to_completion and finished and tally.version == job.version)
+
+    placed = sum(tally.allocations for tally in tallies if fills_a_place(tally))
+    queued = facts.outcome.queued.get(group.name, 0) if facts.blocked_eval else 0
+    desired = facts.outcome.nodes_wanted.get(group.name, placed + queued) if job.on_every_node else group.count
+    return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued))
+
+
+def _verdict(facts: Facts, groups: list[GroupPlacement]) -> tuple[str, str]:
+    job, outcome = facts.job, facts.outcome
+    desired, missing = sum(group.desired for group in groups), sum(group.missing for group in groups)
+    outdated = sum(tally.allocations for tally in facts.tallies if tally.live and tally.version != job.version)
+    some = f"{missing} of {counted(desired, 'allocation')} of {job.id} {'is' if missing == 1 else 'are'} missing"
+    if job.stop:
+        return "stopped", f"{job.id} is stopped."
+    if job.is_template:
+        return "placed", f"{job.id} places nothing itself: each launch is a job of its own."
+    if facts.blocked_eval:
+        return "blocked", outcome.summary or f"{some}."
+    if outcome.error and not facts.evaluating:
+        state, retry = ("pending", "It will be tried again.") if facts.delayed else ("failed", "Submit it to retry.")
+        return state, f"The evaluation of {job.id} failed: {outcome.error}. {retry}"
+    if facts.evaluating:
+        return "pending", f"{job.id} is waiting for the scheduler."
+    if facts.deployment == "failed" and (missing or outdated):
+        left = some if missing else f"{counted(outdated, 'allocation')} of {job.id} kept an older version"
+        return "failed", f"{left}: the deployment failed, and nothing more is placed until the job changes."
+    if facts.deployment in ("running", "paused") and (missing or outdated):
+        left = some if missing else f"{job.id} has {counted(outdated, 'allocation')} still to replace"
+        return "pending", f"{left}: its deployment is {facts.deployment}."
+    if missing and facts.delayed:
+        return "pending", f"{some}: rescheduling waits out its delay."
+    if missing:
+        return "failed", f"{some}: ended, and not due to be replaced."
+    if job.on_every_node and not desired:
+        return "placed", outcome.summary or f"{job.id} matches no node, so it runs nowhere."
+    return "placed", f"{job.id} is placed: {desired} of {counted(desired, 'allocation')}."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,135 @@
+"""What one allocation of a group asks of a node."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from cluster.spec.allocation import Footprint, Holding, peak, peak_cpu
+from cluster.spec.base import JobKey
+from cluster.spec.job import (
+    Affinity,
+    Constraint,
+    DeviceRequest,
+    Job,
+    Lifecycle,
+    Network,
+    Port,
+    Spread,
+    TaskGroup,
+    VolumeRequest,
+)
+
+DISTINCT = ("distinct_hosts", "distinct_property")
+
+
+class TaskAsk(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    cpu: int
+    memory_mb: int
+    memory_max_mb: int = 0
+    cores: int = 0
+    lifecycle: Lifecycle | None = None
+    devices: list[DeviceRequest] = []
+    networks: list[Network] = []
+
+
+class PortAsk(NamedTuple):
+    port: Port
+    static: bool
+
+
+class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
+    namespace: str
+    job_id: str
+    group: str
+    job_type: str
+    region: str
+    priority: int
+    count: int
+    datacenters: list[str]
+    pool: str
+    drivers: list[str]
+    tasks: list[TaskAsk]
+    disk_mb: int
+    job_constraints: list[Constraint] = []
+    group_constraints: list[Constraint] = []
+    task_constraints: list[Constraint] = []
+    networks: list[Network] = []
+    volumes: list[VolumeRequest] = []
+    affinities: list[Affinity] = []
+    spreads: list[Spread] = []
+    index: int = 0  # of the allocation's name, which a per_alloc volume's name ends in
+    passed_over: frozenset[str] = frozenset()  # nodes that a job on every node has no more business with
+
+    @classmethod
+    def of(cls, job: Job, group: TaskGroup) -> "Ask":
+        tasks = []
+        for task in group.tasks:
+            has = task.resources
+            cpu = 0 if has.cores else has.cpu
+            tasks.append(
+                TaskAsk(
+                    task.name,
+                    cpu,
+                    has.memory_mb,
+                    has.memory_max_mb,
+                    has.cores,
+                    task.lifecycle,
+                    has.devices,
+                    has.networks,
+                )
+            )
+        return cls(
+            namespace=job.namespace,
+            job_id=job.id,
+            group=group.name,
+            job_type=job.type,
+            region=job.region,
+            priority=job.priority,
+            count=group.count,
+            datacenters=job.datacenters,
+            pool=job.node_pool,
+            drivers=list(dict.fromkeys(task.driver for task in group.tasks)),
+            tasks=tasks,
+            disk_mb=group.ephemeral_disk.size_mb,
+            job_constraints=job.constraints,
+            group_constraints=group.constraints,
+            task_constraints=[constraint for task in group.tasks for constraint in task.constraints],
+            networks=group.networks,
+            volumes=[volume for volume in group.volumes.values() if volume.type == "host"],
+            affinities=[*job.affinities, *group.affinities, *(one for task in group.tasks for one in task.affinities)],
+            spreads=[*group.spreads, *job.spreads],
+        )
+
+    @property
+    def job_key(self) -> JobKey:
+        return self.namespace, self.job_id
+
+    @property
+    def on_every_node(self) -> bool:
+        return self.job_type in ("system", "sysbatch")
+
+    @property
+    def memory_mb(self) -> int:
+        return peak((task.lifecycle, task.memory_mb) for task in self.tasks)
+
+    @property
+    def cores(self) -> int:
+        return sum(task.cores for task in self.tasks)
+
+    @property
+    def devices(self) -> list[DeviceRequest]:
+        return [request for task in self.tasks for request in task.devices]
+
+    def cpu(self, core_mhz: int) -> int:
+        """A reserved core counts its MHz, which differ from node to node."""
+        return peak_cpu((task.lifecycle, task.cpu + task.cores * core_mhz, task.cores > 0) for task in self.tasks)
+
+    def ports(self) -> Iterator[PortAsk]:
+        for network in (*self.networks[:1], *(network for task in self.tasks for network in task.networks[:1])):
+            yield from (PortAsk(port, True) for port in network.reserved_ports)
+            yield from (PortAsk(port, False) for port in network.dynamic_ports)
+
+    def holding(self, id: str, node_id: str, footprint: Footprint) -> Holding:
+        return Holding(id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint)

@@ -1,0 +1,40 @@
+"""What a blocked evaluation waits for, and the quick test of whether it might now be met."""
+
+import msgspec
+from msgspec.structs import replace
+
+from scheduler.engine.ask import DISTINCT, Ask
+from scheduler.engine.placer import quota_hits
+from scheduler.engine.plan import Plan
+from scheduler.engine.preempt import may_preempt
+from scheduler.engine.snapshot import Snapshot
+from scheduler.engine.survey import Survey
+
+
+class Demand(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Jobs that ask the same have equal demands, and share one test."""
+
+    ask: Ask
+    frees: tuple[str, str] | None = None  # the node and ID of the allocation that it would replace
+
+
+def demands_of(plan: Plan) -> list[Demand]:
+    demands = []
+    for failure in plan.failures.values():
+        ask, slot = failure.survey.ask, failure.slot
+        ask = replace(ask, count=0, affinities=[], spreads=[], passed_over=frozenset())
+        constraints = (*ask.job_constraints, *ask.group_constraints)
+        if not ask.on_every_node and not any(one.operand in DISTINCT for one in constraints):
+            ask = replace(ask, job_id="", group="")
+        old = slot.previous if slot.relation == "update" else None
+        demands.append(Demand(ask, old and (old.node_id, old.id)))
+    return demands
+
+
+def might_be_met(snapshot: Snapshot, demand: Demand) -> bool:
+    """It may say yes in vain, but never no where an evaluation would place something."""
+    if old := demand.frees and snapshot.usage.find(*demand.frees):
+        snapshot = snapshot.with_holdings(removed=[old])
+    survey = Survey.of(snapshot, demand.ask)
+    candidates = survey.feasible if may_preempt(snapshot, demand.ask) else survey.fits
+    return bool(candidates.any()) and not quota_hits(survey)

@@ -1,0 +1,58 @@
+"""The next step of the drains in progress."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import JobKey
+from cluster.spec.node import Node
+from cluster.spec.times import unix_ns
+from scheduler.engine.reconcile.changes import JobState
+
+
+@dataclass
+class DrainStep:
+    move: list[Allocation] = field(default_factory=list)  # to stop and, if they are services, to place elsewhere
+    finished: list[str] = field(default_factory=list)  # nodes
+
+
+def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: int) -> DrainStep:
+    """`states` are those of the jobs with allocations on these draining nodes."""
+    on_node: dict[str, list[Allocation]] = {}
+    allowance: Counter[tuple[JobKey, str]] = Counter()
+    for state in states.values():
+        allowance.update(_allowance(state))
+        for one in state.allocations:
+            if not one.ended:
+                on_node.setdefault(one.node_id, []).append(one)
+
+    step = DrainStep()
+    for node in nodes:
+        drain, present = node.drain_strategy, on_node.get(node.id, [])
+        if drain is None:
+            continue
+        movable = [one for one in present if one.live and not one.desired_transition.migrate]
+        if 0 < unix_ns(drain.force_deadline) <= now or all(one.job_type == "system" for one in present):
+            step.move += [one for one in movable if not (drain.ignore_system_jobs and one.job_type == "system")]
+            step.finished.append(node.id)
+            continue
+        for one in movable:
+            if one.job_type == "service" and allowance[one.job_key, one.task_group] > 0:
+                allowance[one.job_key, one.task_group] -= 1
+                step.move.append(one)
+    return step
+
+
+def _allowance(state: JobState) -> dict[tuple[JobKey, str], int]:
+    """How many of each group may move now, leaving Count less MaxParallel with reported health."""
+    steady = Counter(
+        one.task_group
+        for one in state.allocations
+        if one.live and one.healthy is not None and not one.desired_transition.migrate
+    )
+    return {
+        (state.key, group.name): steady[group.name] - (group.count - group.migrate.max_parallel)
+        for group in (state.job.task_groups if state.job else [])
+        if group.migrate
+    }

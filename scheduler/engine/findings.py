@@ -1,0 +1,63 @@
+"""What a check finds. Metrics, funnels, node tables and remedies all derive from these, so they can't disagree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from cluster.spec.job import Constraint
+from scheduler.engine.fleet import Column, Mask, Numbers, Positions, V
+
+Kind = Literal["unavailable", "filtered", "exhausted"]
+
+
+class Need(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a check asks of a node. It is worded only at the edge."""
+
+    check: str
+    kind: Kind
+    reason: str  # Nomad's string for it
+    subject: str = ""  # the attribute, driver, volume, device or port label
+    needed: int | str = ""
+    constraint: Constraint | None = None
+
+
+class Seen(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """What a node has, where that is not a number."""
+
+    value: str | None
+    detail: str | None = ""
+    reason: str = ""  # where Nomad's string names the value
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Finding:
+    need: Need
+    passed: Mask
+    have: Numbers | Positions  # an amount for each node or, with `seen`, a code into that
+    seen: Sequence[Seen] | None = None
+    each: Numbers | None = None  # the amount needed, where it differs from node to node
+    room: Callable[[Positions], Numbers] | None = None  # how many allocations it lets these nodes take; None: any
+    left: Numbers | None = None  # how many more the nodes with each code may take between them
+    stays: Mask | None = None  # where an allocation that is already there may stay, if not where it passes
+
+
+def shortage(need: Need, have: Numbers, each: Numbers | None = None) -> Finding:
+    """A finding about an amount that each allocation uses up."""
+    if each is not None:
+        return Finding(need, have >= each, have, each=each, room=lambda at: have[at] // np.maximum(each[at], 1))
+    needed = int(need.needed)
+    return Finding(need, have >= needed, have, room=lambda at: have[at] // max(needed, 1))
+
+
+def judged(need: Need, column: Column[V], judge: Callable[[V], tuple[bool, Seen]]) -> Finding:
+    """A finding about a property of the node, judged once for each distinct value."""
+    verdicts = [judge(value) for value in column.values]
+    passed = np.array([passes for passes, _ in verdicts], dtype=np.bool_)
+    return Finding(need, passed[column.codes], column.codes, [seen for _, seen in verdicts])
+
+
+def one_each(at: Positions) -> Numbers:
+    return np.ones(len(at), np.int64)

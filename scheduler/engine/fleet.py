@@ -1,0 +1,189 @@
+"""All nodes, as columns. A node is known by its position, which is the same in every column."""
+
+from bisect import bisect
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from itertools import compress
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cluster.spec.node import Node
+from cluster.spec.node_rules import port_ranges
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.int64]
+Positions = NDArray[np.intp]
+V = TypeVar("V", bound=Hashable)
+T = TypeVar("T")
+
+UNLIMITED = 2**40
+_MOST_CACHED = 256  # columns and results are keyed by what users write in jobs
+
+
+class Row(IntEnum):
+    """The rows of a fleet's capacity, and of its usage."""
+
+    CPU = 0
+    MEMORY = 1
+    DISK = 2
+    CORES = 3
+    ALLOCATIONS = 4
+    PORTS = 5
+    DEVICES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Column(Generic[V]):
+    """One value for each node, stored as a code into the distinct values. Some of those may be no node's any more."""
+
+    read: Callable[[Node], V]
+    codes: Positions
+    values: list[V]
+
+    def where(self, test: Callable[[V], object]) -> Mask:
+        """Runs `test` once for each distinct value."""
+        return np.array([bool(test(value)) for value in self.values], dtype=np.bool_)[self.codes]
+
+    def counts(self, among: Mask | None = None) -> dict[V, int]:
+        counts = np.bincount(self.codes if among is None else self.codes[among])
+        return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+
+    def patched(self, positions: Sequence[int], nodes: Iterable[Node], size: int) -> "Column[V]":
+        known = dict(zip(self.values, range(len(self.values)), strict=True))
+        codes = _resized(self.codes, size)
+        codes[positions] = [known.setdefault(self.read(node), len(known)) for node in nodes]
+        return Column(self.read, codes, list(known))
+
+
+def _resized(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """A copy, with zeros for added nodes."""
+    grown = np.zeros((*array.shape[:-1], size), dtype=array.dtype)
+    grown[..., : array.shape[-1]] = array
+    return grown
+
+
+def _capacity(node: Node) -> tuple[int, ...]:
+    resources = node.node_resources
+    low, high = resources.min_dynamic_port, resources.max_dynamic_port + 1
+    # Ports that any one address reserves count too, so that a port which is counted can always be found.
+    addresses = (address for network in resources.node_networks for address in network.addresses)
+    reserved = [*reserved_ports(node), *(ports for one in addresses for ports in port_ranges(one.reserved_ports))]
+    return (
+        node.usable_cpu,
+        node.usable_memory_mb,
+        node.usable_disk_mb,
+        len(node.usable_cores),
+        node.node_max_allocs or UNLIMITED,
+        high - low - sum(max(min(high, ports.stop) - max(low, ports.start), 0) for ports in reserved),
+        sum(len(model.instances) for model in resources.devices),
+    )
+
+
+def reserved_ports(node: Node) -> tuple[range, ...]:
+    return port_ranges(node.reserved_resources.networks.reserved_host_ports)
+
+
+NODE_TARGETS = {
+    "${node.unique.id}": "id",
+    "${node.unique.name}": "name",
+    "${node.datacenter}": "datacenter",
+    "${node.class}": "node_class",
+    "${node.pool}": "node_pool",
+}
+
+
+def is_variable(target: str) -> bool:
+    return target.startswith("${")
+
+
+def resolver(target: str) -> Callable[[Node], str | None]:
+    """Reads one side of a constraint from a node. None means that the node lacks it."""
+    if not is_variable(target):
+        return lambda node: target
+    if target in NODE_TARGETS:
+        return attrgetter(NODE_TARGETS[target])
+    scope, _, key = target[2:].removesuffix("}").partition(".")
+    if scope == "attr":
+        return lambda node: node.attributes.get(key)
+    if scope == "meta":
+        return lambda node: node.meta.get(key)
+    return lambda node: None
+
+
+@dataclass(frozen=True, eq=False)
+class Fleet:
+    nodes: list[Node] = field(default_factory=list)
+    position: dict[str, int] = field(default_factory=dict)
+    ordinals: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))  # stable; 0 for a node on paper only
+    by_id: Positions = field(default_factory=lambda: np.zeros(0, np.intp))  # the order that breaks ties
+    capacity: Numbers = field(default_factory=lambda: np.zeros((len(Row), 0), np.int64))
+    _columns: dict[Hashable, Column[Any]] = field(default_factory=dict)
+    _results: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def node(self, id: str) -> Node | None:
+        return self.nodes[self.position[id]] if id in self.position else None
+
+    def column(self, key: Hashable, read: Callable[[Node], V]) -> Column[V]:
+        """Encoded on first use, then kept up to date as nodes change. `key` must determine `read`."""
+        empty = Column(read, np.zeros(0, np.intp), [])
+        return _cached(self._columns, key, lambda: empty.patched(range(len(self)), self.nodes, len(self)))
+
+    def target(self, target: str) -> Column[str | None]:
+        return self.column(target, resolver(target))
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remembers a result that depends on the nodes alone, until one changes."""
+        return _cached(self._results, key, compute)
+
+    def with_nodes(self, changed: Sequence[Node], ordinals: Sequence[int] | None = None) -> "Fleet":
+        """With these nodes added or replaced."""
+        if not changed:
+            return self
+        nodes, position = list(self.nodes), dict(self.position)
+        positions = [position.setdefault(node.id, len(position)) for node in changed]
+        nodes += [changed[0]] * (len(position) - len(nodes))
+        for at, node in zip(positions, changed, strict=True):
+            nodes[at] = node
+        size = len(nodes)
+        capacity, numbers = _resized(self.capacity, size), _resized(self.ordinals, size)
+        capacity[:, positions] = np.array([_capacity(node) for node in changed]).T
+        if ordinals is not None:
+            numbers[positions] = ordinals
+        columns = {key: column.patched(positions, changed, size) for key, column in list(self._columns.items())}
+        return Fleet(nodes, position, numbers, self._ordered(nodes), capacity, columns)
+
+    def shrunk(self, keep: Mask) -> "Fleet":
+        nodes = list(compress(self.nodes, keep))
+        shifted = np.cumsum(keep, dtype=np.intp) - 1
+        return Fleet(
+            nodes,
+            {node.id: at for at, node in enumerate(nodes)},
+            self.ordinals[keep],
+            shifted[self.by_id[keep[self.by_id]]],
+            self.capacity[:, keep],
+            {key: Column(one.read, one.codes[keep], one.values) for key, one in list(self._columns.items())},
+        )
+
+    def _ordered(self, nodes: list[Node]) -> Positions:
+        def id_at(at: int) -> str:
+            return nodes[at].id
+
+        added = sorted(range(len(self), len(nodes)), key=id_at)
+        places = np.array([bisect(self.by_id, id_at(at), key=id_at) for at in added], dtype=np.intp)
+        return np.insert(self.by_id, places, added)
+
+
+def _cached(cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
+    found: T | None = cache.get(key)
+    if found is None:
+        if len(cache) >= _MOST_CACHED:
+            cache.clear()
+        found = cache[key] = compute()
+    return found

@@ -1,0 +1,115 @@
+"""Chooses the allocations to evict, so that a job of higher priority fits."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cluster.spec.allocation import Holding
+from cluster.spec.node import Node
+from scheduler.engine.ask import Ask
+from scheduler.engine.checks import devices
+from scheduler.engine.checks.networks import address_of
+from scheduler.engine.fleet import Row
+from scheduler.engine.snapshot import Snapshot
+from scheduler.engine.survey import Survey
+
+PRIORITY_GAP = 10
+Amounts = Sequence[int]  # cpu, memory, disk
+
+
+def may_preempt(snapshot: Snapshot, ask: Ask) -> bool:
+    return snapshot.config.preempts(ask.job_type) and outranks_any(snapshot, ask.priority)
+
+
+def outranks_any(snapshot: Snapshot, priority: int) -> bool:
+    return any(other <= priority - PRIORITY_GAP for other in snapshot.usage.priorities)
+
+
+def victims_by_node(survey: Survey, most: int | None = None) -> dict[int, list[Holding]]:
+    """For full nodes of the right kind, whom to evict. With `most`, for only so many, those least short first."""
+    snapshot, ask = survey.snapshot, survey.ask
+    order = snapshot.fleet.by_id
+    full = order[(survey.feasible & ~survey.fits)[order]]
+    free = (snapshot.fleet.capacity - snapshot.usage.used)[: Row.DISK + 1, full]
+    wanted = np.maximum([[ask.cpu(0)], [ask.memory_mb], [ask.disk_mb]], 1)
+    nearest = np.argsort(np.maximum(1 - free / wanted, 0).sum(axis=0), kind="stable")
+    found = {}
+    for at, room in zip(full[nearest].tolist(), free.T[nearest].tolist(), strict=True):
+        if victims := _victims(snapshot.fleet.nodes[at], snapshot.holdings_at(at), room, ask):
+            found[at] = victims
+            if len(found) == most:
+                break
+    return found
+
+
+def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -> list[Holding] | None:
+    lesser = [
+        one
+        for one in holdings
+        if one.priority <= ask.priority - PRIORITY_GAP and not one.stopping and one.job_key != ask.job_key
+    ]
+    if not lesser:
+        return None
+    lesser.sort(key=lambda one: (one.priority, one.id))
+    forced = _port_holders(node, lesser, ask)
+    forced += _device_holders(node, [one for one in holdings if one not in forced], lesser, ask)
+    needed = (ask.cpu(node.core_mhz), ask.memory_mb, ask.disk_mb)
+    rest = [one for one in lesser if one not in forced]
+    chosen = _nearest_cover(rest, _plus(free, forced), needed)
+    return None if chosen is None else forced + chosen
+
+
+def _port_holders(node: Node, lesser: Sequence[Holding], ask: Ask) -> list[Holding]:
+    wanted = {
+        (address.address, port.value)
+        for port, static in ask.ports()
+        if static and not port.ignore_collision and (address := address_of(node, port.host_network))
+    }
+    return [one for one in lesser if not wanted.isdisjoint(one.footprint.ports)]
+
+
+def _device_holders(node: Node, holdings: list[Holding], lesser: Sequence[Holding], ask: Ask) -> list[Holding]:
+    """The lowest in priority whose devices are enough, less any that turn out not to be needed."""
+    requests = ask.devices
+
+    def enough(victims: list[Holding]) -> bool:
+        taken = devices.held_devices([one for one in holdings if one not in victims])
+        return devices.offers(node.node_resources.devices, requests, taken) is not None
+
+    holders = [one for one in lesser if one.footprint.devices and one in holdings] if requests else []
+    victims = next((holders[:count] for count in range(len(holders) + 1) if enough(holders[:count])), [])
+    for victim in reversed(victims):
+        if enough(spared := [one for one in victims if one is not victim]):
+            victims = spared
+    return victims
+
+
+def _nearest_cover(candidates: list[Holding], free: Amounts, needed: Amounts) -> list[Holding] | None:
+    def fits(victims: Sequence[Holding]) -> bool:
+        return all(have >= need for have, need in zip(_plus(free, victims), needed, strict=True))
+
+    def cost(one: Holding) -> tuple[int, float]:
+        uncovered = [need - covered for need, covered in zip(needed, _plus((0, 0, 0), chosen), strict=True)]
+        return one.priority, _distance(uncovered, one)
+
+    if not fits(candidates):
+        return None
+    chosen: list[Holding] = []
+    while not fits(chosen):
+        chosen.append(min(candidates, key=cost))
+        candidates.remove(chosen[-1])
+    chosen.sort(key=lambda one: -_distance(needed, one))
+    return next(chosen[:count] for count in range(len(chosen) + 1) if fits(chosen[:count]))
+
+
+def _held(holding: Holding) -> Amounts:
+    return holding.footprint.cpu, holding.footprint.memory_mb, holding.footprint.disk_mb
+
+
+def _plus(amounts: Amounts, holdings: Sequence[Holding]) -> Amounts:
+    return [sum(column) for column in zip(amounts, *map(_held, holdings), strict=True)]
+
+
+def _distance(needed: Amounts, holding: Holding) -> float:
+    return math.hypot(*((need - held) / need for need, held in zip(needed, _held(holding), strict=True) if need > 0))

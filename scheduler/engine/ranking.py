@@ -1,0 +1,122 @@
+"""Chooses a node for each of a run of like allocations, updating only what each placement changes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cluster.spec.metrics import NodeScore
+from scheduler.engine.fleet import Mask, Numbers
+from scheduler.engine.scores import ALWAYS_SHOWN, SCORES, Contest, Floats, Score
+from scheduler.engine.spread import Spreader
+from scheduler.engine.survey import Survey
+
+BEST_KEPT = 5
+
+
+class Pick(NamedTuple):
+    position: int
+    best: list[NodeScore]  # the winner first
+
+
+class Layer(NamedTuple):
+    """The candidates' scores once each has taken the same number of this run's allocations."""
+
+    scores: list[Score]
+    total: Floats
+    counted: Numbers
+
+
+def contest_for(survey: Survey, among: Mask, wanted: int, contest: Contest) -> Contest:
+    """The fitting nodes that could be among the best for any of `wanted` placements, in order of ID."""
+    order = survey.snapshot.fleet.by_id
+    contest = replace(contest, at=order[among[order]])
+    contenders = wanted + BEST_KEPT
+    if len(contest.at) <= contenders or survey.ask.spreads or any(one.left is not None for one in survey.findings):
+        return contest
+    # A node's score then changes only when it is chosen, so the others can never rise past those ahead of them.
+    first = _layer(contest, 0)
+    mean = first.total / first.counted
+    lowest = np.partition(mean, -contenders)[-contenders]
+    keep = mean > lowest
+    keep[np.flatnonzero(mean == lowest)[: contenders - np.count_nonzero(keep)]] = True
+    return replace(contest, at=contest.at[keep])
+
+
+def _layer(contest: Contest, added: int) -> Layer:
+    scores = [score for unit in SCORES if (score := unit(contest, added))]
+    total, counted = np.zeros(len(contest.at)), np.zeros(len(contest.at), np.int64)
+    for score in scores:
+        total += score.values
+        counted += score.counted
+    return Layer(scores, total, counted)
+
+
+class Ranking:
+    """Candidates stand in order of ID and `argmax` takes the first of equals, so ties go to the lowest ID."""
+
+    def __init__(self, survey: Survey, contest: Contest, shown: int) -> None:
+        self.contest, self.shown = contest, shown
+        self.positions: list[int] = contest.at.tolist()
+        self.room: list[int] = survey.room(contest.at).tolist()
+        self.added = [0] * len(self.positions)
+        self.layer = lru_cache(maxsize=64)(lambda added: _layer(contest, added))
+        self.total, self.counted = self.layer(0).total.copy(), self.layer(0).counted.copy()
+        self.mean = self.total / self.counted
+        self.spread: Floats | None = None
+        self.spreaders = [Spreader(contest, spread) for spread in contest.ask.spreads]
+        self.shared = [(one.have[contest.at], one.left.copy()) for one in survey.findings if one.left is not None]
+        self._described: dict[tuple[int, int, float], NodeScore] = {}
+
+    def __iter__(self) -> Iterator[Pick]:
+        """Ends when no candidate has room. A pick counts as placed once the next is asked for."""
+        while self.positions:
+            if self.spreaders:
+                self.spread = spread = np.sum([spreader.scores() for spreader in self.spreaders], axis=0)
+                self.mean = (self.total + spread) / (self.counted + (spread != 0))
+            winner = int(self.mean.argmax())
+            if self.mean[winner] == -np.inf:
+                return
+            yield Pick(self.positions[winner], self._best(winner))
+            self._place(winner)
+
+    def _place(self, winner: int) -> None:
+        self.added[winner] += 1
+        if self.added[winner] >= self.room[winner]:
+            self.total[winner] = self.mean[winner] = -np.inf
+        else:
+            layer = self.layer(self.added[winner])
+            self.total[winner], self.counted[winner] = layer.total[winner], layer.counted[winner]
+            self.mean[winner] = layer.total[winner] / layer.counted[winner]
+        for spreader in self.spreaders:
+            spreader.place(winner)
+        for codes, left in self.shared:
+            left[codes[winner]] -= 1
+            if not left[codes[winner]]:
+                used_up = codes == codes[winner]
+                self.total[used_up] = self.mean[used_up] = -np.inf
+
+    def _best(self, winner: int) -> list[NodeScore]:
+        if self.shown <= 1:
+            return [self._describe(winner)] if self.shown else []
+        best, rest = [], self.mean.copy()
+        while len(best) < self.shown and rest[winner] > -np.inf:
+            best.append(self._describe(winner))
+            rest[winner] = -np.inf
+            winner = int(rest.argmax())
+        return best
+
+    def _describe(self, candidate: int) -> NodeScore:
+        spread = 0.0 if self.spread is None else self.spread.item(candidate)
+        key = candidate, self.added[candidate], spread
+        if key not in self._described:
+            scores = {} if self.contest.ask.on_every_node else dict(ALWAYS_SHOWN)
+            for score in self.layer(self.added[candidate]).scores:
+                scores[score.name] = score.values.item(candidate)
+            if spread:
+                scores["allocation-spread"] = spread
+            node = self.contest.snapshot.fleet.nodes[self.positions[candidate]]
+            self._described[key] = NodeScore(node.id, self.mean.item(candidate), scores)
+        return self._described[key]

@@ -1,0 +1,39 @@
+"""What must change for a job's allocations to match the job. Where they go is not decided here."""
+
+from cluster.spec.allocation import Allocation
+from scheduler.engine.moment import Moment
+from scheduler.engine.reconcile.changes import LOST, NOT_NEEDED, Changes, JobState, Stop
+from scheduler.engine.reconcile.counted import reconcile_counted
+from scheduler.engine.reconcile.everywhere import reconcile_everywhere
+from scheduler.engine.reconcile.updating import Situation
+from scheduler.engine.snapshot import Snapshot
+
+
+def reconcile(snapshot: Snapshot, state: JobState, moment: Moment) -> dict[str, Changes]:
+    """By group, including the groups that the job no longer has."""
+    job = state.job
+    wanted = {} if job is None or job.stop or job.is_template else {group.name: group for group in job.task_groups}
+    by_group: dict[str, list[Allocation]] = {name: [] for name in wanted}
+    for allocation in state.allocations:
+        by_group.setdefault(allocation.task_group, []).append(allocation)
+
+    result = {}
+    for name, allocations in by_group.items():
+        changes = result[name] = Changes()
+        lost = {one.id for one in allocations if not one.ended and _gone(snapshot, one.node_id)}
+        changes.stops += [Stop(one, LOST, lost=True) for one in allocations if one.id in lost]
+        kept = [one for one in allocations if one.id not in lost]
+        if job is None or name not in wanted:
+            changes.stops += [Stop(one, NOT_NEEDED) for one in kept if one.live]
+            continue
+        situation = Situation(snapshot, state, job, wanted[name], moment.now)
+        if job.on_every_node:
+            reconcile_everywhere(situation, kept, changes)
+        else:
+            reconcile_counted(situation, kept, [one for one in allocations if one.id in lost and one.live], changes)
+    return result
+
+
+def _gone(snapshot: Snapshot, node_id: str) -> bool:
+    node = snapshot.fleet.node(node_id)
+    return node is None or node.status == "down"

@@ -1,0 +1,131 @@
+"""Reconciles a group of a service or batch job: Count allocations, each under a numbered name."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, islice
+
+from cluster.spec.allocation import Allocation
+from scheduler.engine.reconcile.changes import MIGRATED, NOT_NEEDED, Changes, Slot, Stop
+from scheduler.engine.reconcile.rescheduling import SLACK, due_at
+from scheduler.engine.reconcile.updating import Situation
+
+
+def reconcile_counted(
+    situation: Situation, allocations: Sequence[Allocation], lost: Sequence[Allocation], changes: Changes
+) -> None:
+    holders = [one for one in allocations if _holds_a_name(situation, one)]
+    surplus = _surplus(situation, holders, lost)
+    changes.stops += [Stop(one, NOT_NEEDED) for one in holders if one.id in surplus and one.desired_status == "run"]
+    holders = [one for one in holders if one.id not in surplus]
+    lost = [one for one in lost if one.id not in surplus]
+
+    moving = [one for one in holders if one.live and one.desired_transition.migrate]
+    changes.stops += [Stop(one, MIGRATED) for one in moving]
+    rescheduled = _due_now(situation, holders, changes)
+    leaving = {one.id for one in (*moving, *rescheduled)}
+    staying = [one for one in holders if one.id not in leaving]
+    changes.in_place, destructive = situation.split(staying)
+
+    canaries_wanted = _canaries_wanted(situation, destructive)
+    gated = situation.halted or canaries_wanted > 0
+    followers = [
+        *(_following(situation, one, canaries_wanted) for one in lost),
+        *(_following(situation, one, canaries_wanted)._replace(relation="reschedule") for one in rescheduled),
+    ]
+    vacant = situation.group.count - sum(not one.canary for one in (*holders, *lost))
+    taken = {one.index for one in (*holders, *lost)}
+    fresh = [] if gated else [Slot(number, situation.job) for number in islice(_unused(taken), max(vacant, 0))]
+    step = 0 if gated else max(situation.step_size(allocations) - len(followers) - len(fresh), 0)
+    updates = [Slot(one.index, situation.job, one, "update") for one in destructive[:step]]
+    migrations = [
+        _following(situation, one, canaries_wanted)
+        for one in moving
+        if not one.desired_transition.migrate_disable_placement
+    ]
+    canaries = [] if situation.halted else _new_canaries(situation, [*holders, *lost], destructive, canaries_wanted)
+    changes.slots = [*updates, *canaries, *followers, *migrations, *fresh]
+    changes.held_back = max(vacant, 0) - len(fresh)
+    changes.ignored = len(staying) - len(changes.in_place) - len(updates)
+
+    work = len(changes.in_place) + len(destructive) + len(followers) + len(migrations) + max(vacant, 0)
+    changes.rollout = situation.new_rollout(work, canaries_wanted) if work else None
+
+
+def _holds_a_name(situation: Situation, one: Allocation) -> bool:
+    """Whether its name is taken: by live work, by a failure that is not yet replaced, or by batch work that is done."""
+    if one.live or one.next_allocation:
+        return one.live
+    batch = situation.job.runs_to_completion
+    if batch and situation.outdated(one):
+        return False
+    if one.desired_status != "run":
+        return bool(batch and one.desired_transition.migrate_disable_placement and not one.ended)
+    return one.client_status == "failed" or (batch and one.client_status == "complete")
+
+
+def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation]) -> set[str]:
+    """Canaries of a rollout that is over, the namesakes of promoted ones, and then whatever exceeds Count."""
+    deployment = situation.deployment
+    rolling = deployment.id if deployment and deployment.status != "failed" else None
+    promoted = {one.index for one in holders if one.live and not one.canary and not situation.outdated(one)}
+
+    def obsolete(one: Allocation) -> bool:
+        return one.deployment_id != rolling if one.canary else situation.outdated(one) and one.index in promoted
+
+    surplus = {one.id for one in (*holders, *lost) if obsolete(one)}
+    gone = {one.id for one in lost}
+    counted = [one for one in (*holders, *lost) if one.id not in surplus and not one.canary]
+    if len(counted) > situation.group.count:
+        counted.sort(key=lambda one: (one.id in gone, bool(one.desired_transition.migrate), one.index))
+    return surplus | {one.id for one in counted[situation.group.count :]}
+
+
+def _due_now(situation: Situation, holders: Iterable[Allocation], changes: Changes) -> list[Allocation]:
+    """The failed ones to replace now. Those to replace later are noted in `changes`."""
+    due_now = []
+    for one in holders:
+        if one.client_status != "failed" or _left_to_deployment(situation, one):
+            continue
+        due = due_at(one, situation.group.reschedule_policy, situation.now)
+        if due is not None and due <= situation.now + SLACK:
+            due_now.append(one)
+        elif due is not None and not one.followup_eval_id:
+            changes.delayed.append((one, due))
+    return due_now
+
+
+def _left_to_deployment(situation: Situation, failed: Allocation) -> bool:
+    deployment = situation.deployment
+    if deployment is None or failed.deployment_id != deployment.id or failed.desired_transition.force_reschedule:
+        return False
+    return deployment.status == "failed" or (deployment.active and failed.healthy is not False)
+
+
+def _canaries_wanted(situation: Situation, destructive: Sequence[Allocation]) -> int:
+    """0 once they are promoted, and where nothing is to be replaced."""
+    if rollout := situation.rollout:
+        return rollout.desired_canaries if rollout.awaits_promotion else 0
+    update = situation.strategy
+    return update.canary if update and destructive and situation.new_rollout(0, 0) else 0
+
+
+def _following(situation: Situation, previous: Allocation, canaries_wanted: int) -> Slot:
+    """Until a promotion, only canaries run the new version."""
+    job = situation.job
+    earlier = situation.state.versions.get(previous.job_version)
+    if canaries_wanted and not previous.canary and earlier and earlier.group(situation.group.name):
+        job = earlier
+    return Slot(previous.index, job, previous, canary=previous.canary)
+
+
+def _new_canaries(
+    situation: Situation, holders: Sequence[Allocation], destructive: Sequence[Allocation], wanted: int
+) -> list[Slot]:
+    """They take the lowest names of those that they are to replace."""
+    existing = [one.index for one in holders if one.canary]
+    names = chain((one.index for one in destructive), _unused({one.index for one in holders}))
+    free = (number for number in names if number not in existing)
+    return [Slot(number, situation.job, canary=True) for number in islice(free, max(wanted - len(existing), 0))]
+
+
+def _unused(taken: set[int]) -> Iterator[int]:
+    return (number for number in count() if number not in taken)

@@ -1,0 +1,48 @@
+"""When a failed allocation is replaced."""
+
+from cluster.spec.allocation import Allocation, RescheduleEvent, RescheduleTracker
+from cluster.spec.base import SECOND
+from cluster.spec.job import ReschedulePolicy
+
+SLACK = SECOND  # one that is due this soon is replaced now
+_EVENTS_KEPT = 5
+_LONGEST_DELAY = 10**18  # a time plus a delay must fit in 64 bits
+
+
+def events_of(allocation: Allocation) -> list[RescheduleEvent]:
+    return allocation.reschedule_tracker.events if allocation.reschedule_tracker else []
+
+
+def has_attempt_left(allocation: Allocation, policy: ReschedulePolicy | None, now: int) -> bool:
+    if policy is None:
+        return False
+    failed_at = allocation.finish_time or now
+    recent = sum(failed_at - event.reschedule_time < policy.interval for event in events_of(allocation))
+    return policy.unlimited or recent < policy.attempts
+
+
+def next_delay(allocation: Allocation, policy: ReschedulePolicy) -> int:
+    earlier = [event.delay for event in events_of(allocation)]
+    if policy.delay_function == "exponential" and earlier:
+        delay = 2 * earlier[-1]
+    elif policy.delay_function == "fibonacci" and len(earlier) > 1:
+        delay = earlier[-1] + earlier[-2]
+    else:
+        return min(policy.delay, _LONGEST_DELAY)
+    return min(delay, policy.max_delay or delay, _LONGEST_DELAY)
+
+
+def due_at(allocation: Allocation, policy: ReschedulePolicy | None, now: int) -> int | None:
+    """None if it is never to be replaced."""
+    if allocation.desired_transition.force_reschedule:
+        return now
+    if policy is None or not has_attempt_left(allocation, policy, now):
+        return None
+    return (allocation.finish_time or allocation.modify_time) + next_delay(allocation, policy)
+
+
+def tracker_after(failed: Allocation, policy: ReschedulePolicy | None, now: int) -> RescheduleTracker:
+    """The history that the replacement carries."""
+    policy = policy or ReschedulePolicy()
+    kept = events_of(failed)[-max(_EVENTS_KEPT, policy.attempts) :]
+    return RescheduleTracker([*kept, RescheduleEvent(now, failed.id, failed.node_id, next_delay(failed, policy))])

@@ -1,0 +1,96 @@
+"""What all kinds of job share about moving to a new version: which allocations must be replaced, and how fast."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cluster.spec.allocation import Allocation
+from cluster.spec.changes import needs_replacing
+from cluster.spec.deployment import Deployment, GroupRollout
+from cluster.spec.job import Job, TaskGroup, UpdateStrategy
+from scheduler.engine.ask import Ask
+from scheduler.engine.fleet import UNLIMITED
+from scheduler.engine.reconcile.changes import JobState
+from scheduler.engine.snapshot import Snapshot
+from scheduler.engine.survey import Survey
+
+
+@dataclass(frozen=True)
+class Situation:
+    """One group of a job that is meant to run."""
+
+    snapshot: Snapshot
+    state: JobState
+    job: Job
+    group: TaskGroup
+    now: int
+    _changed: dict[int, bool] = field(default_factory=dict)
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey.of(self.snapshot, Ask.of(self.job, self.group))
+
+    @cached_property
+    def deployment(self) -> Deployment | None:
+        """That of the current version, unless it is over and done with."""
+        latest = self.state.deployment
+        return latest if latest and latest.job_version == self.job.version and latest.status != "successful" else None
+
+    @property
+    def rollout(self) -> GroupRollout | None:
+        return self.deployment.task_groups.get(self.group.name) if self.deployment else None
+
+    @property
+    def halted(self) -> bool:
+        return self.deployment is not None and self.deployment.status in ("paused", "failed")
+
+    @property
+    def strategy(self) -> UpdateStrategy | None:
+        """None where the group is not rolled out step by step."""
+        update = self.group.update
+        return update if update and update.max_parallel and not self.job.runs_to_completion else None
+
+    def outdated(self, allocation: Allocation) -> bool:
+        return allocation.job_version != self.job.version
+
+    def changed_since(self, version: int) -> bool:
+        """Whether an allocation of that version can't be updated in place."""
+        if version not in self._changed:
+            earlier = self.state.versions.get(version)
+            self._changed[version] = earlier is None or needs_replacing(earlier, self.job, self.group.name)
+        return self._changed[version]
+
+    def split(self, allocations: Iterable[Allocation]) -> tuple[list[Allocation], list[Allocation]]:
+        """The outdated ones: those to update in place, and those to replace, lowest index first."""
+        in_place, destructive = [], []
+        for one in filter(self.outdated, allocations):
+            if self.changed_since(one.job_version):
+                destructive.append(one)
+            elif one.live:
+                stays = self.survey.keeps[self.snapshot.fleet.position[one.node_id]]
+                (in_place if stays else destructive).append(one)
+        return in_place, sorted(destructive, key=lambda one: (one.index, one.node_id))
+
+    def step_size(self, allocations: Sequence[Allocation]) -> int:
+        """How many replacements may start now."""
+        if self.strategy is None:
+            return UNLIMITED
+        id = self.deployment.id if self.deployment else None
+        members = [one for one in allocations if one.deployment_id == id and one.desired_status == "run"]
+        if self.halted or any(one.healthy is False and not one.next_allocation for one in members):
+            return 0
+        return max(self.strategy.max_parallel - sum(one.live and not one.healthy for one in members), 0)
+
+    def new_rollout(self, total: int, canaries: int) -> GroupRollout | None:
+        """The group's part in a deployment, if this is the version's first evaluation with work to do."""
+        latest, update = self.state.deployment, self.strategy
+        begun = latest is not None and latest.job_version == self.job.version
+        if update is None or begun or not all(map(self.outdated, self.state.allocations)):
+            return None
+        return GroupRollout(
+            auto_revert=update.auto_revert,
+            auto_promote=update.auto_promote,
+            progress_deadline=update.progress_deadline,
+            desired_canaries=canaries,
+            desired_total=total,
+        )

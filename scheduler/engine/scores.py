@@ -1,0 +1,111 @@
+"""The scores that depend on one node alone. To add one, write its function and list it in SCORES."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cluster.spec.allocation import Holding
+from cluster.spec.job import Constraint
+from scheduler.engine.ask import Ask
+from scheduler.engine.checks import devices
+from scheduler.engine.checks.distinct import own_counts
+from scheduler.engine.checks.properties import matching
+from scheduler.engine.checks.resources import cpu_by_node
+from scheduler.engine.fleet import Mask, Numbers, Positions, Row
+from scheduler.engine.snapshot import Snapshot
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The nodes that compete for a group's allocations."""
+
+    snapshot: Snapshot
+    ask: Ask
+    at: Positions
+    failed_on: frozenset[str] = frozenset()  # nodes where a predecessor failed
+    victims: dict[int, list[Holding]] = field(default_factory=dict)  # by position, where placing would evict
+
+    @cached_property
+    def own(self) -> Numbers:
+        return own_counts(self.snapshot, self.ask, stopping_too=True)[self.at]
+
+
+class Score(NamedTuple):
+    name: str
+    values: Floats
+    counted: Mask | bool = True  # where it is part of the mean
+
+
+def binpack(contest: Contest, added: int) -> Score:
+    snapshot, ask, at = contest.snapshot, contest.ask, contest.at
+    cpu = cpu_by_node(snapshot.fleet, ask)[at] if ask.cores else ask.cpu(0)
+    total = np.zeros(len(at))
+    for row, each in ((Row.CPU, cpu), (Row.MEMORY, ask.memory_mb)):
+        used = snapshot.usage.used[row][at] + (added + 1) * each
+        total += 10.0 ** (1 - used / np.maximum(snapshot.fleet.capacity[row][at], 1))
+    spreading = snapshot.config.algorithm_in(snapshot.pools.get(ask.pool)) == "spread"
+    return Score("binpack", np.clip((total - 2 if spreading else 20 - total) / 18, 0, 1))
+
+
+def anti_affinity(contest: Contest, added: int) -> Score | None:
+    if contest.ask.on_every_node:
+        return None
+    own = contest.own + added
+    return Score("job-anti-affinity", np.where(own > 0, -(own + 1) / max(contest.ask.count, 1), 0.0), own > 0)
+
+
+def reschedule_penalty(contest: Contest, added: int) -> Score | None:
+    if not contest.failed_on:
+        return None
+    position = contest.snapshot.fleet.position
+    failed = np.isin(contest.at, [position[id] for id in contest.failed_on if id in position])
+    return Score("node-reschedule-penalty", np.where(failed, -1.0, 0.0), failed)
+
+
+def node_affinity(contest: Contest, added: int) -> Score | None:
+    if not (affinities := contest.ask.affinities):
+        return None
+    liking = np.zeros(len(contest.at))
+    for one in affinities:
+        rule = Constraint(one.l_target, one.r_target, one.operand)
+        liking += one.weight * matching(contest.snapshot.fleet, rule).passed[contest.at]
+    return Score("node-affinity", liking / sum(abs(one.weight) for one in affinities))
+
+
+def device_affinity(contest: Contest, added: int) -> Score | None:
+    requests = contest.ask.devices
+    if not (weights := sum(abs(one.weight) for request in requests for one in request.affinities)):
+        return None
+    snapshot, liking = contest.snapshot, []
+    for at in contest.at.tolist():
+        holdings = [one for one in snapshot.holdings_at(at) if one not in contest.victims.get(at, ())]
+        models = snapshot.fleet.nodes[at].node_resources.devices
+        made = devices.offers(models, requests * (added + 1), devices.held_devices(holdings)) or []
+        liking.append(sum(offer.liking for offer in made[-len(requests) :]))
+    return Score("devices", np.array(liking) / weights)
+
+
+def preemption(contest: Contest, added: int) -> Score | None:
+    if not contest.victims:
+        return None
+    priorities = ([victim.priority for victim in contest.victims[at]] for at in contest.at.tolist())
+    net = np.array([max(some) + sum(some) / max(some) for some in priorities])
+    return Score("preemption", 1 / (1 + np.exp(0.0048 * (net - 2048))))
+
+
+# Each gives the nodes' scores for an allocation that comes after `added` others of this run on the same node.
+SCORES: tuple[Callable[[Contest, int], Score | None], ...] = (
+    binpack,
+    anti_affinity,
+    reschedule_penalty,
+    node_affinity,
+    device_affinity,
+    preemption,
+)
+ALWAYS_SHOWN = {"job-anti-affinity": 0.0, "node-reschedule-penalty": 0.0, "node-affinity": 0.0}

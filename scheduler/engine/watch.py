@@ -1,0 +1,49 @@
+"""The next step of a running deployment."""
+
+from enum import Enum
+
+from cluster.spec.deployment import Deployment
+from scheduler.engine.reconcile.changes import JobState
+from scheduler.engine.reconcile.rescheduling import has_attempt_left
+
+
+class Step(Enum):
+    WAIT = "wait"
+    EVALUATE = "evaluate"
+    PROMOTE = "promote"
+    SUCCEED = "succeed"
+    FAIL_UNHEALTHY = "Failed due to unhealthy allocations"
+    FAIL_LATE = "Failed due to progress deadline"
+
+
+def next_step(deployment: Deployment, state: JobState, now: int) -> Step:
+    job, groups = state.job, deployment.task_groups
+    if job is None or job.version != deployment.job_version or deployment.status != "running":
+        return Step.WAIT  # the job's evaluation cancels it
+    members = [one for one in state.allocations if one.deployment_id == deployment.id and one.task_group in groups]
+    unhealthy = [one for one in members if one.healthy is False and not one.next_allocation]
+    for one in unhealthy:
+        group = job.group(one.task_group)
+        policy = group.reschedule_policy if group else None
+        if not groups[one.task_group].progress_deadline or not has_attempt_left(one, policy, now):
+            return Step.FAIL_UNHEALTHY
+    if 0 < deployment.deadline <= now:
+        return Step.FAIL_LATE
+
+    canaried = {name: group for name, group in groups.items() if group.awaits_promotion}
+    outdated = {one.task_group for one in state.allocations if one.live and one.job_version != job.version}
+    if not canaried and not any(group.awaits_health for group in groups.values()) and not outdated & groups.keys():
+        return Step.SUCCEED
+    ready = [one.task_group for one in members if one.canary and one.live and one.healthy]
+    if canaried and all(
+        one.auto_promote and ready.count(name) >= one.desired_canaries for name, one in canaried.items()
+    ):
+        return Step.PROMOTE
+    # A system job's canaries come in steps too, since each takes an old allocation's place.
+    held = {
+        name
+        for name, one in canaried.items()
+        if len(one.placed_canaries) >= one.desired_canaries or not job.on_every_node
+    }
+    failed = any(one.client_status == "failed" for one in unhealthy)
+    return Step.EVALUATE if failed or outdated - held else Step.WAIT

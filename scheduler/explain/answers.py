@@ -1,0 +1,183 @@
+"""The shapes of explanations and what-ifs, as the API gives them and the pages show them."""
+
+from typing import Literal
+
+from cluster.spec.base import Document
+from cluster.spec.change import Change
+from scheduler.engine.findings import Kind
+
+# never: it can't fit as written; unavailable: the nodes that suit it take no work; room: it waits for room;
+# fragmented: there is room in all, but not on one node; quota: only a quota stops it.
+Verdict = Literal["never", "unavailable", "room", "fragmented", "quota"]
+
+
+class Holder(Document, frozen=True):
+    namespace: str
+    job_id: str
+    amount: int
+
+
+class Reason(Document, frozen=True):
+    kind: Kind
+    reason: str
+    needed: int | str
+    have: int | str | None
+    text: str
+    holders: list[Holder] = []
+    capacity: int | None = None  # of an amount: what the node has when empty
+
+
+class NodeReasons(Document, frozen=True):
+    id: str
+    name: str
+    reasons: list[Reason]
+
+
+class FunnelStep(Document, frozen=True):
+    kind: Kind
+    reason: str
+    removed: int
+    left: int
+    text: str  # what was asked for
+
+
+class CheckResult(Document, frozen=True):
+    """One check on its own, over every node of the cluster."""
+
+    kind: Kind
+    reason: str
+    text: str
+    passes: int
+    implied_by: str = ""
+    hint: str = ""
+
+
+class QuotaShortfall(Document, frozen=True):
+    quota: str
+    dimension: str
+    needed: int
+    limit: int
+    used: int
+    short: int
+    text: str
+    holders: list[Holder]
+
+
+class Remedy(Document, frozen=True):
+    text: str
+    places: int
+    change: Change
+    audience: Literal["owner", "operator", "both"]
+    cost: str  # to other jobs, in words
+    drastic: bool = False
+
+
+class GroupExplanation(Document, frozen=True):
+    missing: int
+    summary: str
+    verdict: Verdict
+    cause: str
+    funnel: list[FunnelStep]
+    checks: list[CheckResult]
+    quota: list[QuotaShortfall]
+    nodes: list[NodeReasons]
+    node_count: int  # in the cluster
+    nodes_matching: int  # the request's `node` and `reason`, over all pages
+    remedies: list[Remedy] = []
+    notes: list[str] = []
+
+
+class Attempt(Document, frozen=True):
+    """A run that failed otherwise than the one before it."""
+
+    time: int
+    eval_id: str
+    summary: str
+    cause: str
+
+
+class Waiting(Document, frozen=True):
+    for_: str
+    since: int
+    retries: int
+    last_tried: int
+
+
+class Explanation(Document, frozen=True):
+    summary: str
+    groups: dict[str, GroupExplanation]
+    job_id: str = ""
+    namespace: str = ""
+    state: str = ""  # of the job's placement
+    current_eval: str = ""
+    recorded_by: str = ""  # the evaluation whose record this is; empty if computed now
+    time: int = 0  # when it was recorded or computed
+    waiting: Waiting | None = None
+    attempts: list[Attempt] = []
+    warnings: list[str] = []
+
+
+class JobImpact(Document, frozen=True):
+    id: str
+    namespace: str
+    missing_before: int
+    missing_after: int
+    moved: int
+    placed: int = 0
+    evicted: int = 0
+    destinations: list[str] = []  # names of the first few nodes that it would go to
+
+
+class WhatIf(Document, frozen=True):
+    summary: str
+    jobs: list[JobImpact]
+
+
+class Headroom(Document, frozen=True):
+    more: int
+    summary: str
+
+
+class RankedNode(Document, frozen=True):
+    id: str
+    name: str
+    norm_score: float
+    scores: dict[str, float]
+
+
+class Choice(Document, frozen=True):
+    """Why an allocation got its node."""
+
+    summary: str
+    nodes: list[RankedNode]
+
+
+class StuckJob(Document, frozen=True):
+    id: str
+    namespace: str
+    missing: int
+    since: int
+    summary: str
+
+
+class CauseGroup(Document, frozen=True):
+    cause: str
+    job_count: int
+    missing: int
+    since: int
+    jobs: list[StuckJob]  # the first few, longest waiting first
+
+
+class ClusterRemedy(Document, frozen=True):
+    text: str
+    cause: str
+    change: Change
+    frees: list[JobImpact]  # the jobs that it leaves with nothing missing
+    places: int
+    cost: str
+
+
+class Stuck(Document, frozen=True):
+    summary: str
+    causes: list[CauseGroup]
+    remedies: list[ClusterRemedy] = []

@@ -1,0 +1,255 @@
+"""Finds the real cause among a failure's many reasons, and says it in one sentence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cluster.spec.standing import counted
+from scheduler.engine.ask import DISTINCT
+from scheduler.engine.findings import Seen
+from scheduler.engine.fleet import Mask
+from scheduler.explain import wording
+from scheduler.explain.account import STATES, Account, Evidence
+from scheduler.explain.answers import Verdict
+from scheduler.explain.wording import amount, amount_of, asked, listed, quoted
+
+_MOST_CLAUSES = 3
+_MOST_GROUPS = 3
+WAITING_FOR: dict[Verdict, str] = {
+    "never": "a change to the job, or a different kind of node",
+    "unavailable": "a matching node to take work again",
+    "room": "room on a matching node",
+    "fragmented": "enough room on one node",
+    "quota": "room in its quota",
+}
+
+
+class Fault(NamedTuple):
+    verdict: Verdict
+    cause: str  # a few words, the same for all jobs that are stuck alike
+    clause: str
+
+
+class Diagnosis(NamedTuple):
+    verdict: Verdict
+    cause: str
+    sentence: str
+
+
+def diagnose(account: Account) -> Diagnosis:
+    faults = _node_faults(account)[:_MOST_CLAUSES]
+    faults += [
+        Fault("quota", f"Quota {hit.quota}: {hit.dimension}", wording.quota_short(account, hit))
+        for hit, _ in account.quota
+    ]
+    clauses = "; also, ".join(fault.clause for fault in faults)
+    sentence = f"{_lead(account)}: {clauses}" + ("" if clauses.endswith("?") else ".")
+    return Diagnosis(faults[0].verdict, faults[0].cause, sentence)
+
+
+def summary_of(diagnoses: Sequence[Diagnosis]) -> str:
+    more = len(diagnoses) - _MOST_GROUPS
+    rest = [f"{counted(more, 'more group')} {'waits' if more == 1 else 'wait'} too."] if more > 0 else []
+    return " ".join([*(one.sentence for one in diagnoses[:_MOST_GROUPS]), *rest])
+
+
+def _lead(account: Account) -> str:
+    verb = "is" if account.missing == 1 else "are"
+    if not account.missing:
+        return f"{account.title} matches no node, so it runs nowhere"
+    if account.purpose == "canary":
+        canaries = "A canary" if account.missing == 1 else f"{account.missing} canaries"
+        return f"{canaries} of {account.title} {verb} waiting for room beside the old version, which stays"
+    if account.purpose:
+        return (
+            f"{counted(account.missing, 'replacement')} for {account.title} {verb} waiting, and the old version stays"
+        )
+    if account.desired == 1:
+        return f"{account.title} is waiting"
+    return f"{account.missing} of {account.desired} allocations of {account.title} {verb} waiting"
+
+
+def _node_faults(account: Account) -> list[Fault]:
+    """Layer by layer. A fault is set aside once named, so that the ones behind it show too."""
+    if not account.nodes:
+        return [Fault("never", "No nodes", "the cluster has no nodes")]
+    failing = [one for one in account.evidence if not one.passed.all()]
+    states = [one for one in failing if one.need.check in STATES]
+    own = [one for one in failing if one.need.check in DISTINCT]
+    served = [one for one in failing if one.need.check == "served"]
+    room = [one for one in failing if one.need.kind == "exhausted"]
+    kinds = [one for one in failing if one not in (*states, *own, *served, *room)]
+
+    faults, suited = _wrong_kind(account, kinds, account.passing(served))
+    of_kind = bool(faults)
+    spare = suited & account.passing([*own, *room]) & ~account.passing(states)
+    nodes = suited & account.passing(states)
+    if not nodes.any():
+        if not suited.any():
+            return faults or [Fault("room", "No node left", "every node has it already")]
+        faults.append(_unavailable(account, states, suited))
+        nodes, spare = suited, np.zeros_like(spare)
+    for one in own:
+        if not (nodes & one.passed).any():
+            faults.append(_crowded(one, nodes))
+            room = []  # what is used up there is the job's own doing
+            break
+        nodes = nodes & one.passed
+    if not (nodes & account.passing(room)).any():
+        faults.append(_no_room(account, room, nodes))
+    if spare.any() and faults and not of_kind:
+        idle = f"{_names(account, spare)} would fit it, but {_state_of(states, spare)}"
+        verdict = "unavailable" if faults[0].verdict == "never" else faults[0].verdict
+        faults[0] = Fault(verdict, faults[0].cause, f"{faults[0].clause}; {idle}")
+    return faults
+
+
+def _wrong_kind(account: Account, kinds: list[Evidence], nodes: Mask) -> tuple[list[Fault], Mask]:
+    """The checks that no node of the right kind passes, and the nodes that pass the others."""
+    faults = []
+    for one in kinds:
+        if (nodes & one.passed).any():
+            nodes = nodes & one.passed
+        elif not one.passed.any():
+            faults.append(Fault("never", _label(one), _nobody_passes(account, one)))
+        elif nodes.any():
+            faults.append(Fault("never", _label(one), _conflict(account, one, kinds[: kinds.index(one)], nodes)))
+    return faults, nodes
+
+
+def _label(evidence: Evidence) -> str:
+    link = {"constraint": "meets", "datacenter": "in", "pool": "in"}.get(evidence.need.check, "with")
+    return f"No node {link} {asked(evidence)}"
+
+
+def _nobody_passes(account: Account, evidence: Evidence) -> str:
+    need, seen = evidence.need, evidence.seen_among(~evidence.passed)
+    values = [one.value for one in seen if one.value is not None]
+    if need.check in ("datacenter", "pool"):
+        text = f"no node is in {asked(evidence)} (nodes are in {listed(values, 5)})"
+    elif need.check != "constraint":
+        likeliest = _likeliest(seen)
+        at = next(at for at in account.nearest_first.tolist() if evidence.seen_at(at) == likeliest)
+        plain = evidence.seen_at(at).value == "absent"
+        text = f"no node has {asked(evidence)}" + (
+            "" if plain else f" (on {account.nodes[at].name}: {wording.shortfall(account, evidence, at)})"
+        )
+    elif not values:
+        text = f"no node has {need.subject}, so none meets {asked(evidence)}"
+    else:
+        operand = need.constraint.operand if need.constraint else ""
+        catch = next(filter(None, (wording.pitfall(operand, one.value, one.detail) for one in seen[:20])), "")
+        text = f"no node meets {asked(evidence)} (nodes have {listed(map(quoted, values))}{catch and f'; {catch}'})"
+    return text + _remarks(evidence)
+
+
+def _likeliest(seen: Sequence[Seen]) -> Seen:
+    """A node that has the thing, but not as needed, tells more than one that lacks it."""
+    return next((one for one in seen if one.value != "absent"), seen[0])
+
+
+def _remarks(evidence: Evidence) -> str:
+    implied = evidence.implied_by and f", which is implied by {evidence.implied_by}"
+    return implied + (f"; {hint}" if (hint := wording.hint(evidence)) else "")
+
+
+def _conflict(account: Account, evidence: Evidence, earlier: list[Evidence], nodes: Mask) -> str:
+    """Names as few of the earlier checks as still rule out every node that passes this one."""
+    rivals = [one for one in earlier if one.passed[nodes].all()]
+    for one in list(rivals):
+        others = [other for other in rivals if other is not one]
+        if others and not (account.passing(others) & evidence.passed).any():
+            rivals = others
+    parts = [f"{asked(one)} ({counted(int(one.passed.sum()), 'node')})" for one in (*rivals, evidence)]
+    return f"no one node has {'both' if len(parts) == 2 else 'all of'} {listed(parts, 4)}" + _remarks(evidence)
+
+
+def _names(account: Account, nodes: Mask) -> str:
+    positions = np.flatnonzero(nodes)
+    names = [account.nodes[at].name for at in positions[:3].tolist()]
+    return listed(names) if len(positions) <= 3 else f"{', '.join(names)} and {len(positions) - 3} more"
+
+
+def _matching(nodes: Mask) -> str:
+    count = int(nodes.sum())
+    return "the only matching node" if count == 1 else f"the {count} matching nodes"
+
+
+def _state_of(states: list[Evidence], nodes: Mask) -> str:
+    words = [one.need.check for one in states if not one.passed[nodes].all()]
+    return f"{'is' if nodes.sum() == 1 else 'are'} {listed(words, joiner='or')}"
+
+
+def _unavailable(account: Account, states: list[Evidence], nodes: Mask) -> Fault:
+    state = _state_of(states, nodes)
+    cause = f"Matching nodes are {state.partition(' ')[2]}"
+    return Fault("unavailable", cause, f"{_matching(nodes)} ({_names(account, nodes)}) {state}")
+
+
+def _crowded(evidence: Evidence, nodes: Mask) -> Fault:
+    need = evidence.need
+    if need.check == "distinct_hosts":
+        each = f"{_matching(nodes)} {'has' if nodes.sum() == 1 else 'each have'} one already"
+        return Fault("never", "distinct_hosts: too few nodes", f"distinct_hosts allows one to a node, and {each}")
+    values = [one.value for one in evidence.seen_among(nodes) if one.value is not None]
+    if values:
+        clause = f"distinct_property allows {need.needed} for each {need.subject}, and none has room: {listed(values)}"
+    else:
+        clause = f"distinct_property needs {need.subject}, which no matching node has{_remarks(evidence)}"
+    return Fault("never", f"distinct_property: too few {need.subject}", clause)
+
+
+def _lack_label(evidence: Evidence) -> str:
+    need = evidence.need
+    if need.check == "port":
+        return f"Port {need.needed} is taken"
+    return f"No free {need.subject}" if need.check == "free_devices" else f"Not enough {need.check.replace('_', ' ')}"
+
+
+def _no_room(account: Account, room: list[Evidence], nodes: Mask) -> Fault:
+    lacking = [one for one in room if not one.passed[nodes].all()]
+    everywhere = [one for one in lacking if not one.passed[nodes].any()]
+    if_empty = np.logical_and.reduce([nodes, *(one.passed_if_empty for one in lacking)])
+    if everywhere:
+        clause = "; ".join(_lack(account, one, nodes) for one in everywhere[:_MOST_CLAUSES])
+    else:
+        parts = (f"{int((nodes & ~one.passed).sum())} short of {asked(one)}" for one in lacking)
+        clause = f"none of {_matching(nodes)} has all that it needs, with {listed(parts, 4)}"
+    first = (everywhere or sorted(lacking, key=lambda one: one.passed[nodes].sum()))[0]
+    if not if_empty.any():
+        amounts = any(one.capacity is not None and not one.passed_if_empty[nodes].all() for one in lacking)
+        label = "Larger than any node" if amounts else _lack_label(first)
+        return Fault("never", label, clause + ("; no node could fit it even when empty" if amounts else ""))
+    if nodes.sum() > 1 and all(_scattered(one, nodes) for one in everywhere or lacking):
+        totals = [amount(one.need.check, int(one.finding.have[nodes].clip(0).sum())) for one in everywhere]
+        in_all = f", though {listed(totals)} in all" if totals else ""
+        return Fault(
+            "fragmented", f"Free {first.need.check} is fragmented", f"{clause}{in_all}: the room is fragmented"
+        )
+    return Fault("room", _lack_label(first), clause)
+
+
+def _scattered(evidence: Evidence, nodes: Mask) -> bool:
+    if evidence.need.check not in ("cpu", "memory", "disk", "cores"):
+        return False
+    return bool(evidence.finding.have[nodes].clip(0).sum() >= np.max(evidence.needs))
+
+
+def _lack(account: Account, evidence: Evidence, nodes: Mask) -> str:
+    """For a check that none of these nodes passes."""
+    check, positions, one = evidence.need.check, np.flatnonzero(nodes), nodes.sum() == 1
+    best = int(positions[evidence.finding.have[positions].argmax()])
+    if check == "port":
+        sample = [holder for at in positions[:50].tolist() for holder in evidence.holders(at)]
+        reserved = ["reserved by the node"] if not evidence.passed_if_empty[nodes].all() else []
+        fates = [*([f"held by {wording.held_by(account, sample)}"] if sample else []), *reserved]
+        return f"{asked(evidence)} is {' or '.join(fates) or 'taken'} on {_matching(nodes)}"
+    if check in ("free_devices", "allocations"):
+        where = f"{_matching(nodes)}," if one else f"none of {_matching(nodes)} has {asked(evidence)}:"
+        return f"{where} {account.nodes[best].name}{',' if one else ''} {wording.shortfall(account, evidence, best)}"
+    free = amount(check, max(int(evidence.finding.have[best]), 0))
+    has = f"has {free}" if one else f"have at most {free}"
+    holders = wording.held_by(account, evidence.holders(best), check) if one and evidence.passed_if_empty[best] else ""
+    needs = amount_of(check, evidence.needed_at(best))
+    return f"it needs {needs}, and {_matching(nodes)} {has} free" + (holders and f", the rest held by {holders}")

@@ -1,0 +1,68 @@
+"""What a plan means for its job, in the few words that lists and the placement status keep."""
+
+import hashlib
+
+import msgspec
+
+from cluster.spec.standing import Outcome
+from scheduler.engine.checks.properties import matching
+from scheduler.engine.findings import Finding
+from scheduler.engine.plan import Plan
+from scheduler.explain.account import Account, account_of
+from scheduler.explain.diagnosis import diagnose, summary_of
+from scheduler.explain.wording import ORDERINGS, pitfall, quoted
+
+
+def accounts_of(plan: Plan) -> list[Account]:
+    """Of every failed group, those with something missing first."""
+    job = plan.state.job
+    failures = sorted(plan.failures.items(), key=lambda one: not one[1].missing)
+    return [account_of(failure, job, plan.live_in(name)) for name, failure in failures] if job else []
+
+
+def outcome_of(plan: Plan, accounts: list[Account]) -> Outcome:
+    job, diagnoses = plan.state.job, [diagnose(account) for account in accounts]
+    running = job.task_groups if job and not job.stop else []
+    return Outcome(
+        queued={group.name: plan.missing_in(group.name) for group in running},
+        nodes_wanted=plan.nodes_wanted() if job and job.on_every_node else {},
+        summary=summary_of(diagnoses),
+        cause=diagnoses[0].cause if diagnoses else "",
+    )
+
+
+def signature_of(plan: Plan) -> str:
+    """Equal for two plans that fail for the same reasons, with as many missing."""
+    reasons = [
+        (name, failure.missing, [hit.dimension for hit in failure.quota], _failed(failure.survey.findings))
+        for name, failure in plan.failures.items()
+    ]
+    return hashlib.sha256(msgspec.json.encode(reasons)).hexdigest()[:16]
+
+
+def _failed(findings: list[Finding]) -> list[tuple[str, bool]]:
+    return [(one.need.reason, bool(one.passed.any())) for one in findings if not one.passed.all()]
+
+
+def plan_warnings(plan: Plan) -> list[str]:
+    """What is placed, or not, otherwise than the job's author likely thinks."""
+    job, fleet = plan.state.job, plan.placer.snapshot.fleet
+    if job is None:
+        return []
+    constraints = [*job.constraints]
+    for group in job.task_groups:
+        constraints += [*group.constraints, *(one for task in group.tasks for one in task.constraints)]
+    warnings = []
+    for constraint in dict.fromkeys(one for one in constraints if one.operand in ORDERINGS):
+        seen = matching(fleet, constraint).seen or ()
+        if textual := next((one for one in seen if pitfall(constraint.operand, one.value, one.detail)), None):
+            example = f"{quoted(textual.value)} and {quoted(textual.detail)}"
+            warnings.append(
+                f"Constraint {constraint} compared {example} as text, not as numbers: the comparison is textual."
+            )
+    if job.on_every_node and not job.stop:
+        idle = [
+            name for name, nodes in plan.nodes_wanted().items() if not nodes and (one := job.group(name)) and one.count
+        ]
+        warnings += [f'Group "{name}" matches no node, so it runs nowhere.' for name in idle]
+    return warnings
