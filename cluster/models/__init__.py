@@ -7,7 +7,7 @@ from cluster.models.job import Job, JobVersion
 from cluster.models.ledger import Ledger, Tombstone
 from cluster.models.node import Node
 from cluster.models.scopes import Namespace, NodePool, Quota
-from cluster.models.stored import of_job, of_jobs, starting_with
+from cluster.models.stored import of_job, of_jobs, select, select_of_jobs, starting_with
 
 __all__ = [
     "Allocation",
@@ -24,5 +24,7 @@ __all__ = [
     "Tombstone",
     "of_job",
     "of_jobs",
+    "select",
+    "select_of_jobs",
     "starting_with",
 ]

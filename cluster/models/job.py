@@ -85,6 +85,7 @@ class JobVersion(Stored[spec.Job]):
     namespace = KeyField()
     job_id = KeyField("job")
     version = models.BigIntegerField()
+    submission = models.TextField(db_default="", help_text="The source text and variables, if the client sent them.")
 
     decoder = Job.decoder
     table = "jobs"

@@ -43,12 +43,32 @@ def of_job(key: JobKey) -> models.Q:
     return models.Q(namespace=key[0], job_id=key[1])
 
 
-def of_jobs(keys: Collection[JobKey]) -> models.Q:
-    by_namespace: dict[str, list[str]] = {}
+def _by_namespace(keys: Collection[JobKey]) -> dict[str, list[str]]:
+    ids: dict[str, list[str]] = {}
     for namespace, job_id in keys:
-        by_namespace.setdefault(namespace, []).append(job_id)
-    parts = [models.Q(namespace=namespace, job_id__in=ids) for namespace, ids in by_namespace.items()]
+        ids.setdefault(namespace, []).append(job_id)
+    return ids
+
+
+def of_jobs(keys: Collection[JobKey]) -> models.Q:
+    parts = [models.Q(namespace=namespace, job_id__in=ids) for namespace, ids in _by_namespace(keys).items()]
     return models.Q(*parts, _connector=models.Q.OR) if parts else models.Q(pk__in=[])
+
+
+def select(sql: str, *parameters: Any) -> list[Any]:
+    """For the queries of every pass and write, which the ORM would take five times as long to build as to run."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchall()
+
+
+def select_of_jobs(sql: str, keys: Collection[JobKey]) -> list[Any]:
+    """`{jobs}` in the query stands for the condition. One query a namespace, so that each uses its index."""
+    rows = []
+    for namespace, ids in _by_namespace(keys).items():
+        condition = f"namespace = %s AND job_id IN ({', '.join(['%s'] * len(ids))})"
+        rows += select(sql.format(jobs=condition), namespace, *ids)
+    return rows
 
 
 class Stored(models.Model, Generic[D]):
@@ -81,6 +101,11 @@ class Stored(models.Model, Generic[D]):
     def specs(cls, rows: "models.QuerySet[Self]") -> list[D]:
         """The documents of these rows, without the cost of model instances."""
         return [cls.decoder.decode(text) for text in rows.values_list("document", flat=True)]
+
+    @classmethod
+    def decoded(cls, rows: Iterable[tuple[str]]) -> list[D]:
+        """The documents that a `select` found."""
+        return [cls.decoder.decode(text) for (text,) in rows]
 
     @classmethod
     def where(cls, *conditions: models.Q, **fields: Any) -> list[D]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace
-
 from cluster import models
 from cluster.models import of_jobs
 from cluster.models.stored import batches
@@ -61,16 +59,11 @@ def save_reported(write: Write, changes: Sequence[Change]) -> None:
         write.evaluate([job for job in jobs if not job.on_every_node and not job.stop], "alloc-failure")
 
 
-def migrating(allocation: Allocation, *, replace_it: bool = True) -> Allocation:
-    transition = replace(allocation.desired_transition, migrate=True, migrate_disable_placement=not replace_it or None)
-    return replace(allocation, desired_transition=transition)
-
-
 def stop_allocation(id: str) -> Receipt:
     """Its job's evaluation stops it, and places another."""
     with writing() as write:
         allocation = stored_allocations([id])[id]
-        write.save(models.Allocation, [migrating(allocation)])
+        write.save(models.Allocation, [allocation.migrating()])
         job = stored_job(allocation.job_key)
         [evaluation] = write.evaluate([job], "alloc-stop")
         return Receipt(job, write.index, evaluation.id)

@@ -6,15 +6,18 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models import of_job
+from cluster.models.stored import to_text
 from cluster.operations.write import Write, writing
 from cluster.spec.base import JobKey
 from cluster.spec.changes import same_spec
 from cluster.spec.cron import next_launch
 from cluster.spec.errors import Invalid, NotFound
-from cluster.spec.job import Job, TaskGroup
+from cluster.spec.job import Job, Submission, TaskGroup
 from cluster.spec.limits import MAX_TOTAL_COUNT
 from cluster.spec.scopes import ALL_POOLS, SchedulerConfig
 from cluster.spec.succession import as_registered, check_succession, next_version
+
+VERSIONS_KEPT = 6  # as in Nomad
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,12 @@ def accepting_jobs(write: Write) -> SchedulerConfig:
 
 
 def register_job(
-    job: Job, *, enforce_index: int | None = None, preserve_counts: bool = False, eval_priority: int = 0
+    job: Job,
+    *,
+    enforce_index: int | None = None,
+    preserve_counts: bool = False,
+    eval_priority: int = 0,
+    submission: Submission | None = None,
 ) -> Receipt:
     """Takes a job from `admit`. `enforce_index` is the JobModifyIndex that the caller last saw, or 0 for a new job."""
     with writing() as write:
@@ -72,7 +80,7 @@ def register_job(
             job = replace(job, task_groups=groups)
         job = as_registered(job, current, write.index, write.now)
         if job is not current:
-            store_version(write, job)
+            store_version(write, job, submission)
         return _receipt(write, job, "job-register", eval_priority, tuple(warnings))
 
 
@@ -88,11 +96,22 @@ def _enforce(index: int, current: Job | None) -> None:
     raise Invalid(f"Enforcing job modify index {index}: {problem}")
 
 
-def store_version(write: Write, job: Job) -> None:
+def store_version(write: Write, job: Job, submission: Submission | None = None) -> None:
     launches = job.periodic and job.periodic.enabled and not job.stop and (job.dispatched or not job.parameterized_job)
     launch_at = next_launch(job.periodic, write.now) if job.periodic and launches else 0
     write.copy(models.Job, [job], launch_at=launch_at or None)
-    write.copy(models.JobVersion, [job])
+    write.copy(models.JobVersion, [job], submission=to_text(submission) if submission else "")
+    if job.version >= VERSIONS_KEPT:
+        _forget_old_versions(write, job)
+
+
+def _forget_old_versions(write: Write, job: Job) -> None:
+    """The last stable one stays for auto-revert, and so does any that an allocation still runs."""
+    versions = models.JobVersion.objects.filter(of_job(job.key))
+    stable = max((one.version for one in models.JobVersion.specs(versions) if one.stable), default=-1)
+    running = models.Allocation.objects.filter(of_job(job.key), desired_status="run", superseded=False)
+    old = versions.filter(version__lte=job.version - VERSIONS_KEPT).exclude(version=stable)
+    write.delete(old.exclude(version__in=running.values("job_version")))
 
 
 def _receipt(write: Write, job: Job, trigger: str, priority: int = 0, warnings: tuple[str, ...] = ()) -> Receipt:

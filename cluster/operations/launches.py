@@ -11,7 +11,7 @@ from cluster.operations.write import Write, writing
 from cluster.spec.base import SECOND, JobKey
 from cluster.spec.children import Dispatch, dispatched_child, periodic_child
 from cluster.spec.cron import next_launch
-from cluster.spec.errors import Invalid
+from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Job
 
 _OVERLAP_RECHECK = 5 * SECOND
@@ -25,7 +25,9 @@ def dispatch_job(key: JobKey, request: Dispatch, token: str = "") -> Receipt:
     """A repeated idempotency `token` gives the same child, and no evaluation."""
     with writing() as write:
         accepting_jobs(write)
-        parent = stored_job(key)
+        parent = models.Job.find(of_job(key))
+        if parent is None:
+            raise NotFound(f'parameterized job not found: "{key[1]}"')
         child = dispatched_child(parent, request, token, write.now, secrets.token_hex(4))
         for earlier in models.Job.specs(_children(parent)) if token else []:
             if earlier.dispatch_idempotency_token == token:
@@ -38,8 +40,8 @@ def force_periodic(key: JobKey) -> Receipt:
         parent = stored_job(key)
         if parent.periodic is None:
             raise Invalid("can't force launch non-periodic job")
-        if parent.stop:
-            raise Invalid(f'can\'t force launch stopped job "{parent.id}"')
+        if parent.stop or not parent.periodic.enabled:
+            raise Invalid(f'can\'t force run non-tracked job "{parent.id}": it is stopped, or its schedule is disabled')
         return _launch(write, parent, write.now)
 
 

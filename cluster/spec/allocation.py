@@ -238,6 +238,15 @@ class Allocation(Document, frozen=True):
             return replace(self, deployment_status=health)
         return replace(self, client_status=status, deployment_status=health, finish_time=now if status in ENDED else 0)
 
+    def migrating(self) -> "Allocation":
+        """Marked for its job's next evaluation to stop, and to place again."""
+        return replace(self, desired_transition=replace(self.desired_transition, migrate=True))
+
+    def drained(self) -> "Allocation":
+        """As `migrating`, but batch work is not placed again."""
+        transition = replace(self.desired_transition, migrate_disable_placement=self.job_type == "batch" or None)
+        return replace(self, desired_transition=transition).migrating()
+
     def as_if_reported(self, now: int) -> "Allocation":
         """As it is once its node has done what was asked: running and healthy, or ended."""
         if self.desired_status != "run":

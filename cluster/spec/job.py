@@ -258,6 +258,15 @@ class Parameterized(Document, frozen=True):
     meta_optional: list[str] = []
 
 
+class Submission(Document, frozen=True):
+    """The file that a job came from."""
+
+    source: str = ""
+    format: str = ""
+    variable_flags: dict[str, str] = {}
+    variables: str = ""
+
+
 class Job(Document, frozen=True):
     id: str = ""
     name: str = ""

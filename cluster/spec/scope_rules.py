@@ -15,10 +15,12 @@ MAX_DESCRIPTION = 256
 
 
 def check_named(kind: str, document: Namespace | NodePool | Quota) -> None:
-    if not NAME.fullmatch(document.name):
-        raise Invalid(f"invalid name {document.name!r:.140}: a {kind}'s Name is 1 to 128 letters, digits, - and _")
+    underscores = not isinstance(document, Namespace)
+    if not NAME.fullmatch(document.name) or ("_" in document.name and not underscores):
+        allowed = "letters, digits, - and _" if underscores else "letters, digits and -"
+        raise Invalid(f"invalid name {document.name!r:.140}: a {kind}'s Name is 1 to 128 {allowed}")
     if len(document.description) > MAX_DESCRIPTION:
-        raise Invalid(f"Description longer than {MAX_DESCRIPTION} characters")
+        raise Invalid(f"description longer than {MAX_DESCRIPTION} characters")
 
 
 def check_algorithm(algorithm: str) -> None:

@@ -4,6 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from scheduler.engine.ask import DISTINCT, Ask
+from scheduler.engine.fleet import Row
 from scheduler.engine.placer import quota_hits
 from scheduler.engine.plan import Plan
 from scheduler.engine.preempt import may_preempt
@@ -35,6 +36,10 @@ def might_be_met(snapshot: Snapshot, demand: Demand) -> bool:
     """It may say yes in vain, but never no where an evaluation would place something."""
     if old := demand.frees and snapshot.usage.find(*demand.frees):
         snapshot = snapshot.with_holdings(removed=[old])
-    survey = Survey.of(snapshot, demand.ask)
-    candidates = survey.feasible if may_preempt(snapshot, demand.ask) else survey.fits
+    ask, most = demand.ask, snapshot.most_free
+    evicts = may_preempt(snapshot, ask)
+    if not evicts and (ask.memory_mb > most[Row.MEMORY] or ask.cpu(0) > most[Row.CPU] or ask.disk_mb > most[Row.DISK]):
+        return False
+    survey = Survey.of(snapshot, ask)
+    candidates = survey.feasible if evicts else survey.fits
     return bool(candidates.any()) and not quota_hits(survey)

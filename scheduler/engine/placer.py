@@ -192,12 +192,12 @@ def _group_of(job: Job, name: str) -> TaskGroup:
 
 def _runs(group: str, slots: Iterable[Slot]) -> Iterator[list[Slot]]:
     """Slots that ask the same of a node go together, and share one survey."""
-    for _, same_version in groupby(slots, lambda slot: slot.job.version):
-        some = list(same_version)
+    for some in [list(same) for _, same in groupby(slots, lambda slot: slot.job.version)]:
         spec = _group_of(some[0].job, group)
         numbered = any(volume.per_alloc for volume in spec.volumes.values())
-        for alone, run in groupby(some, partial(_stands_alone, spec)):
-            yield from ([slot] for slot in run) if alone or numbered else [list(run)]
+        for alone, alike in groupby(some, partial(_stands_alone, spec)):
+            run = list(alike)
+            yield from ([slot] for slot in run) if alone or numbered else [run]
 
 
 def _stands_alone(group: TaskGroup, slot: Slot) -> bool:

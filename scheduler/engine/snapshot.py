@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +29,11 @@ class Snapshot:
     def free(self, row: Row) -> Numbers:
         free: Numbers = self.fleet.capacity[row] - self.usage.used[row]
         return free
+
+    @cached_property
+    def most_free(self) -> list[int]:
+        """For each row, the most that any node has free."""
+        return (self.fleet.capacity - self.usage.used).max(axis=1, initial=0).tolist()  # type: ignore[no-any-return]
 
     def holdings_at(self, position: int) -> tuple[Holding, ...]:
         return self.usage.on_node[self.fleet.nodes[position].id]

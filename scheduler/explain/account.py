@@ -154,11 +154,16 @@ def account_of(failure: Failure, job: Job, placed: int) -> Account:
     )
 
 
+def held_of(holding: Holding, need: Need) -> int:
+    """How much of what an exhausted check asks for this allocation holds."""
+    return _HELD[need.check](holding.footprint, need)
+
+
 def _holders_of(snapshot: Snapshot, need: Need) -> Callable[[int], list[Holder]]:
     def at(position: int) -> list[Holder]:
         if need.check not in _HELD:
             return []
-        amounts = ((one, _HELD[need.check](one.footprint, need)) for one in snapshot.holdings_at(position))
+        amounts = ((one, held_of(one, need)) for one in snapshot.holdings_at(position))
         return _by_job(amounts)[:_HOLDERS_KEPT]
 
     return at

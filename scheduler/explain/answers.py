@@ -9,6 +9,7 @@ from scheduler.engine.findings import Kind
 # never: it can't fit as written; unavailable: the nodes that suit it take no work; room: it waits for room;
 # fragmented: there is room in all, but not on one node; quota: only a quota stops it.
 Verdict = Literal["never", "unavailable", "room", "fragmented", "quota"]
+Audience = Literal["owner", "operator", "both"]
 
 
 class Holder(Document, frozen=True):
@@ -67,7 +68,7 @@ class Remedy(Document, frozen=True):
     text: str
     places: int
     change: Change
-    audience: Literal["owner", "operator", "both"]
+    audience: Audience
     cost: str  # to other jobs, in words
     drastic: bool = False
 
@@ -97,7 +98,7 @@ class Attempt(Document, frozen=True):
 
 
 class Waiting(Document, frozen=True):
-    for_: str
+    for_: str  # "For"
     since: int
     retries: int
     last_tried: int
@@ -125,6 +126,7 @@ class JobImpact(Document, frozen=True):
     moved: int
     placed: int = 0
     evicted: int = 0
+    stopped: int = 0  # and not to be replaced
     destinations: list[str] = []  # names of the first few nodes that it would go to
 
 

@@ -16,7 +16,7 @@ from cluster.spec.job import Job
 from cluster.spec.limits import MAX_PROBLEMS
 from cluster.spec.reading import folded, read, require_storable
 
-__all__ = ["Admitted", "admit", "implied_by", "not_modelled", "unwrap"]
+__all__ = ["Admitted", "admit", "canonical", "implied_by", "not_modelled", "unwrap"]
 
 
 class Admitted(NamedTuple):
@@ -42,6 +42,11 @@ def admit(raw: Json, *, namespace: str = "") -> Admitted:
     _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
     _refuse_any(job_problems(job))
     return Admitted(job, warnings_for(job, submitted))
+
+
+def canonical(raw: Json) -> Job:
+    """With its defaults filled in, valid or not."""
+    return with_defaults(read(raw, Job, path="Job"), raw, "")
 
 
 def _refuse_any(problems: Iterator[str]) -> None:

@@ -11,7 +11,7 @@ from cluster.spec.allocation import Holding
 from cluster.spec.job import DeviceRequest
 from cluster.spec.node import DeviceModel, Node
 from cluster.spec.quota import names_device
-from cluster.spec.units import device_holds, device_value
+from cluster.spec.units import device_holds, device_value, instance_allowed
 from scheduler.engine.ask import Ask
 from scheduler.engine.findings import Finding, Need, Seen, judged
 from scheduler.engine.fleet import Column, Fleet, Row
@@ -39,6 +39,7 @@ def offers(models: Models, requests: Sequence[DeviceRequest], taken: Collection[
         best = None
         for model in models:
             free = [one.id for one in model.instances if one.healthy and (model.full_name, one.id) not in taken]
+            free = [id for id in free if all(instance_allowed(one, id) for one in request.constraints)]
             if len(free) >= request.count and suits(request, model):
                 liking = sum(one.weight for one in request.affinities if device_holds(one, model))
                 if best is None or liking > best.liking:
@@ -64,10 +65,14 @@ def inventory(fleet: Fleet, requests: Sequence[DeviceRequest]) -> Column[bytes]:
         ]
         return msgspec.json.encode(models)
 
-    rules = (rule for request in requests for rule in (*request.constraints, *request.affinities))
-    if any("${device.ids}" in (rule.l_target, rule.r_target) for rule in rules):
+    if _names_instances(requests):
         return fleet.column("named devices", lambda node: msgspec.json.encode(node.node_resources.devices))
     return fleet.column("devices", anonymous)
+
+
+def _names_instances(requests: Sequence[DeviceRequest]) -> bool:
+    rules = (rule for request in requests for rule in (*request.constraints, *request.affinities))
+    return any("${device.ids}" in (rule.l_target, rule.r_target) for rule in rules)
 
 
 def models_in(encoded: bytes) -> Models:
@@ -149,7 +154,7 @@ def free(snapshot: Snapshot, requests: Sequence[DeviceRequest]) -> Finding:
     stocks = [models_in(encoded) for encoded in column.values]
     # Where all devices are alike and healthy, only the number in use matters. Other busy nodes are judged one by one.
     uniform = np.array([len(has) == 1 and all(one.healthy for one in has[0].instances) for has in stocks], np.bool_)
-    singly = (held > 0) & ~uniform[column.codes]
+    singly = (held > 0) & (~uniform[column.codes] | _names_instances(requests))
     cases = np.where(singly, -1 - np.arange(len(fleet)), held * len(stocks) + column.codes)
     _, examples, case_of = np.unique(cases, return_index=True, return_inverse=True)
     supplies = [

@@ -1,0 +1,1 @@
+"""Nomad's HTTP API, and the routes that Placewise adds. A view only translates."""

@@ -1,0 +1,168 @@
+"""What all routes share: Nomad's conventions for bodies, parameters, indexes, blocking and errors."""
+
+import logging
+import re
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, ClassVar, Literal, TypeVar
+
+import msgspec
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from rest_framework.exceptions import APIException
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from cluster import models
+from cluster.spec.base import MINUTE, SECOND, JobKey
+from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
+from cluster.spec.reading import load_json, read, require_storable
+from cluster.transactions import reading
+from dashboard.gate import WATCH
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Role = Literal["viewer", "submitter", "operator"]
+
+DEFAULT_WAIT, LONGEST_WAIT = 5 * MINUTE, 10 * MINUTE
+_STATUSES: dict[type[Refusal], int] = {NotFound: 404, ReadOnly: 403}
+_FLAGS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
+_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND, "m": MINUTE, "h": 60 * MINUTE}
+_DURATION_PART = re.compile(rf"([0-9]{{1,18}}(?:\.[0-9]{{0,18}})?)({'|'.join(_UNITS)})")
+
+
+class _NothingNew(Exception):
+    """The gate will ask again."""
+
+
+class _AlwaysJson(BaseContentNegotiation):
+    """As in Nomad, Accept and Content-Type are not looked at."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], "application/json"
+
+
+class Endpoint(APIView):
+    """A handler returns a document, or a list of them. POST is PUT."""
+
+    tables: ClassVar[tuple[str, ...]] = ()  # whose changes can change the answer to a GET
+    writer: ClassVar[Role] = "operator"  # the least role that may use any other method
+    known_filters: ClassVar[tuple[str, ...]] = ()
+
+    renderer_classes = [JSONRenderer]
+    content_negotiation_class = _AlwaysJson
+    http_method_names = ["get", "put", "post", "delete"]
+
+    index = 0  # of the answer; a handler that writes sets it
+
+    def __init_subclass__(cls) -> None:
+        if "put" in vars(cls):
+            cls.post = cls.put  # type: ignore[attr-defined]
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        try:
+            with reading() if request.method == "GET" and self.tables else nullcontext():
+                return super().dispatch(request, *args, **kwargs)
+        except (OperationalError, InterfaceError) as error:
+            log.error("The database failed a request: %s", error)
+            return plain(f"The database can't be used just now, and the request was not carried out: {error}", 503)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        require_storable([*kwargs.values(), *request.query_params.values()])
+        if self.text("filter") not in ("", *self.known_filters):
+            raise Invalid(f"The filter expression {self.text('filter')!r:.200} is not supported")
+
+    def handle_exception(self, exc: Exception) -> Any:
+        match exc:
+            case _NothingNew():
+                return HttpResponse()
+            case Refusal():
+                return plain(str(exc), _STATUSES.get(type(exc), 400))
+            case RequestDataTooBig():
+                return plain(f"The body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB", 413)
+            case APIException():
+                return plain(str(exc.detail), exc.status_code)
+        raise exc
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(response, HttpResponseBase):
+            response = HttpResponse(msgspec.json.encode(response), content_type="application/json")
+        self.headers |= {"X-Nomad-KnownLeader": "true", "X-Nomad-LastContact": "0"}
+        if self.index:
+            self.headers["X-Nomad-Index"] = str(self.index)
+        return super().finalize_response(request, response, *args, **kwargs)
+
+    @cached_property
+    def ledger(self) -> models.Ledger:
+        return models.Ledger.read()
+
+    def as_of(self, index: int = 0) -> None:
+        """Gives a GET its index, by default that of its tables. A blocking query goes on only if that is newer."""
+        self.index = index or self.ledger.index_of(*self.tables)
+        wait_seconds, watch = self._wait() / SECOND, self.request.META.get("asgi.scope", {}).get(WATCH)
+        if self.index <= self.number("index") and watch:
+            watch.tables, watch.seen_index, watch.wait_seconds = self.tables, self.ledger.index, wait_seconds
+            raise _NothingNew
+
+    def done(self, index: int) -> HttpResponse:
+        """The empty answer to a write."""
+        self.index = index
+        return HttpResponse()
+
+    def _wait(self) -> float:
+        text = self.text("wait")
+        if _DURATION_PART.sub("", text) and text != "0":
+            raise Invalid(f"Invalid wait time {text!r:.40}: give a duration such as 300ms or 5m")
+        wait = sum(float(number) * _UNITS[unit] for number, unit in _DURATION_PART.findall(text))
+        return min(wait or DEFAULT_WAIT, LONGEST_WAIT)
+
+    @cached_property
+    def json(self) -> Any:
+        body = self.request._request.body
+        return load_json(body) if body.strip() else {}
+
+    def body(self, kind: type[T]) -> T:
+        return read({} if self.json is None else self.json, kind)
+
+    def text(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    def number(self, name: str) -> int:
+        text = self.text(name) or "0"
+        if not re.fullmatch("[0-9]{1,18}", text):
+            raise Invalid(f"Invalid {name}: {text!r:.40} is not a whole number of at most 18 digits")
+        return int(text)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        text = self.text(name)
+        if text and text.lower() not in _FLAGS:
+            raise Invalid(f"Invalid {name}: {text!r:.40} is neither true nor false")
+        return _FLAGS.get(text.lower(), default)
+
+    @property
+    def namespace(self) -> str:
+        return self.text("namespace") or "default"
+
+    def key(self, id: str) -> JobKey:
+        return self.namespace, id
+
+
+def plain(text: str, status: int) -> HttpResponse:
+    return HttpResponse(text, status=status, content_type="text/plain; charset=utf-8")
+
+
+def found(thing: T | None, noun: str) -> T:
+    if thing is None:
+        raise NotFound(f"{noun} not found")
+    return thing
+
+
+def same_id(field: str, in_body: str, in_url: str) -> None:
+    if in_body and in_url and in_body != in_url:
+        raise Invalid(f"{field} does not match the request's path: {in_body!r:.200} is not {in_url!r:.200}")

@@ -1,0 +1,78 @@
+"""Why not, and what if. None of these routes writes."""
+
+from msgspec.structs import replace
+from rest_framework.request import Request
+
+from cluster import models
+from cluster.spec.change import admit_change
+from cluster.spec.errors import Invalid
+from dashboard.api.endpoint import Endpoint, found
+from dashboard.api.job_writes import JobEndpoint
+from scheduler import explanations
+from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf
+from scheduler.explain.funnel import NodeQuery
+from scheduler.stuck import stuck_jobs
+
+NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
+
+
+class Explaining(Endpoint):
+    tables = ("jobs", "evaluations", "allocations", "nodes", "namespaces", "node_pools", "quotas", "config")
+    writer = "viewer"
+
+    @property
+    def query(self) -> NodeQuery:
+        size = self.number("per_page") or NODES_A_PAGE
+        if size > MOST_NODES_A_PAGE:
+            raise Invalid(f"per_page may be at most {MOST_NODES_A_PAGE}")
+        return NodeQuery(self.text("node"), self.text("reason"), self.number("next_token"), size)
+
+    def paged(self, explanation: Explanation) -> Explanation:
+        end = self.query.offset + self.query.limit
+        if any(group.nodes_matching > end for group in explanation.groups.values()):
+            self.headers["X-Nomad-NextToken"] = str(end)
+        return explanation
+
+
+class OfJob(Explaining):
+    def get(self, request: Request, id: str) -> Explanation:
+        self.as_of()
+        return self.paged(explanations.explain_job(self.key(id), self.query, remedies=self.flag("remedies", True)))
+
+
+class OfDraft(Explaining, JobEndpoint):
+    def put(self, request: Request) -> Explanation:
+        job, warnings = self.admitted()
+        explanation = explanations.explain_draft(job, self.query, remedies=self.flag("remedies", True))
+        return self.paged(replace(explanation, warnings=list(dict.fromkeys(warnings + explanation.warnings))))
+
+
+class OfEvaluation(Explaining):
+    def get(self, request: Request, id: str) -> Explanation:
+        evaluation = found(models.Evaluation.find(uuid=id), "eval")
+        self.as_of()
+        return self.paged(explanations.explain_evaluation(evaluation, self.query))
+
+
+class OfAllocation(Explaining):
+    def get(self, request: Request, id: str) -> Choice:
+        allocation = found(models.Allocation.find(uuid=id), "alloc")
+        self.as_of(allocation.modify_index)
+        return explanations.explain_allocation(allocation)
+
+
+class JobHeadroom(Explaining):
+    def get(self, request: Request, id: str) -> dict[str, Headroom]:
+        self.as_of()
+        return explanations.headroom(self.key(id))
+
+
+class StuckJobs(Explaining):
+    def get(self, request: Request) -> Stuck:
+        self.as_of()
+        return stuck_jobs(remedies=self.flag("remedies", True))
+
+
+class WhatIfChanged(Explaining):
+    def put(self, request: Request) -> WhatIf:
+        return explanations.what_if(admit_change(self.json, self.text("namespace")))

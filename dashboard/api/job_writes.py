@@ -1,0 +1,240 @@
+"""Routes that change a job, or try a change out."""
+
+from typing import Any
+
+import msgspec
+from msgspec import field
+from rest_framework.request import Request
+
+from cluster import models, operations
+from cluster.operations import Receipt
+from cluster.operations.jobs import check_job
+from cluster.spec.admission import Admitted, admit, canonical, unwrap
+from cluster.spec.base import Document, Json
+from cluster.spec.children import Dispatch
+from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.files import read_job_file
+from cluster.spec.job import Job, Submission
+from cluster.spec.reading import folded, read
+from cluster.spec.standing import counted
+from dashboard.api.endpoint import Endpoint, found, same_id
+from scheduler.dry_runs import JobPlan, plan_draft
+
+
+class JobRequest(Document, frozen=True):
+    job: Any = None
+
+
+class RegisterRequest(JobRequest, frozen=True):
+    submission: Submission | None = None
+    enforce_index: bool = False
+    job_modify_index: int = 0
+    preserve_counts: bool = False
+    preserve_resources: bool = False
+    eval_priority: int = 0
+
+
+class JobReply(Document, frozen=True):
+    eval_id: str = ""
+    eval_create_index: int = 0
+    job_modify_index: int = 0
+    index: int = 0
+    warnings: str = ""
+
+
+def warning_text(warnings: list[str]) -> str:
+    listed = "".join(f"\n* {warning}" for warning in warnings)
+    return f"{counted(len(warnings), 'warning')}:\n{listed}" if warnings else ""
+
+
+class JobEndpoint(Endpoint):
+    writer = "submitter"
+
+    def admitted(self, id: str = "") -> Admitted:
+        raw = unwrap(self.json)
+        wrapper = folded(self.json).get("namespace") if raw is not self.json else None
+        admitted = admit(raw, namespace=self.text("namespace") or read(wrapper or "", str, path="Namespace"))
+        same_id("Job ID", admitted.job.id, id)
+        return admitted
+
+    def reply(self, receipt: Receipt, warnings: list[str] | None = None) -> JobReply:
+        self.index = receipt.index
+        text = warning_text([*(warnings or ()), *receipt.warnings])
+        return JobReply(
+            receipt.eval_id, receipt.index if receipt.eval_id else 0, receipt.job.job_modify_index, receipt.index, text
+        )
+
+    def register(self, id: str = "") -> JobReply:
+        (job, warnings), asked = self.admitted(id), self.body(RegisterRequest)
+        if asked.preserve_resources:
+            raise Invalid("PreserveResources is not supported")
+        receipt = operations.register_job(
+            job,
+            enforce_index=asked.job_modify_index if asked.enforce_index else None,
+            preserve_counts=asked.preserve_counts,
+            eval_priority=asked.eval_priority,
+            submission=asked.submission,
+        )
+        return self.reply(receipt, warnings)
+
+    def deregister(self, id: str) -> JobReply:
+        purge, priority = self.flag("purge"), self.number("eval_priority")
+        try:
+            return self.reply(operations.stop_job(self.key(id), purge=purge, eval_priority=priority))
+        except NotFound:
+            return JobReply()  # as in Nomad, what does not exist is stopped already
+
+
+class PlanRequest(JobRequest, frozen=True):
+    diff: bool = False
+
+
+class Plan(JobEndpoint):
+    writer = "viewer"
+
+    def put(self, request: Request, id: str) -> JobPlan:
+        job, warnings = self.admitted(id)
+        plan, more = plan_draft(job, diff=self.body(PlanRequest).diff)
+        return msgspec.structs.replace(plan, warnings=warning_text(warnings + more))
+
+
+class Validation(Document, frozen=True):
+    error: str = ""
+    validation_errors: list[str] | None = None
+    warnings: str = ""
+    driver_config_validated: bool = False
+
+
+class Validate(JobEndpoint):
+    writer = "viewer"
+
+    def put(self, request: Request) -> Validation:
+        unwrap(self.json)
+        try:
+            job, warnings = self.admitted()
+            warnings += check_job(job, None, self.ledger.config)
+        except Invalid as error:
+            return Validation(str(error), list(error.problems))
+        return Validation(warnings=warning_text(warnings))
+
+
+class ParseRequest(Document, frozen=True):
+    job_hcl: str = field(default="", name="JobHCL")
+    variables: str = ""
+    canonicalize: bool = False
+
+
+class Parse(Endpoint):
+    writer = "viewer"
+
+    def put(self, request: Request) -> Json | Job:
+        asked = self.body(ParseRequest)
+        if not asked.job_hcl.strip():
+            raise Invalid("Job spec is empty: send the file's text as JobHCL")
+        raw = read_job_file(asked.job_hcl, var_files=[asked.variables] if asked.variables else [])
+        return canonical(raw) if asked.canonicalize else raw
+
+
+class EvalOptions(Document, frozen=True):
+    force_reschedule: bool = False
+
+
+class EvaluateRequest(Document, frozen=True):
+    job_id: str = ""
+    eval_options: EvalOptions = field(default_factory=EvalOptions)
+
+
+class Evaluate(JobEndpoint):
+    def put(self, request: Request, id: str) -> JobReply:
+        asked = self.body(EvaluateRequest)
+        same_id("JobID", asked.job_id, id)
+        return self.reply(operations.evaluate_job(self.key(id), force_reschedule=asked.eval_options.force_reschedule))
+
+
+class ScaleRequest(Document, frozen=True):
+    count: int | None = None
+    target: dict[str, str] = {}
+    job_modify_index: int = 0
+
+
+class GroupScale(Document, frozen=True):
+    desired: int
+    placed: int
+    running: int
+    healthy: int
+    unhealthy: int
+
+
+class ScaleStatus(Document, frozen=True):
+    job_id: str
+    namespace: str
+    job_create_index: int
+    job_modify_index: int
+    job_stopped: bool
+    task_groups: dict[str, GroupScale]
+
+
+class Scale(JobEndpoint):
+    tables = ("jobs", "allocations")
+
+    def get(self, request: Request, id: str) -> ScaleStatus:
+        job = found(models.Job.find(models.of_job(self.key(id))), "job")
+        self.as_of()
+        live = [one for one in models.Allocation.where(models.of_job(job.key), desired_status="run") if one.live]
+        groups = {}
+        for group in job.task_groups:
+            own = [one for one in live if one.task_group == group.name]
+            health, running = [one.healthy for one in own], sum(one.client_status == "running" for one in own)
+            groups[group.name] = GroupScale(group.count, len(own), running, health.count(True), health.count(False))
+        return ScaleStatus(job.id, job.namespace, job.create_index, job.job_modify_index, job.stop, groups)
+
+    def put(self, request: Request, id: str) -> JobReply:
+        asked = self.body(ScaleRequest)
+        same_id("Target.Job", asked.target.get("Job", ""), id)
+        if asked.count is None:
+            raise Invalid("Count is missing: scaling events without a count are not supported")
+        group = asked.target.get("Group", "")
+        return self.reply(operations.scale_job(self.key(id), group, asked.count, enforce_index=asked.job_modify_index))
+
+
+class VersionRequest(Document, frozen=True):
+    job_id: str = ""
+    job_version: int = 0
+    enforce_prior_version: int | None = None
+    stable: bool = False
+
+
+class Revert(JobEndpoint):
+    def put(self, request: Request, id: str) -> JobReply:
+        asked = self.body(VersionRequest)
+        same_id("JobID", asked.job_id, id)
+        prior = asked.enforce_prior_version
+        return self.reply(operations.revert_job(self.key(id), asked.job_version, enforce_prior_version=prior))
+
+
+class Stable(JobEndpoint):
+    def put(self, request: Request, id: str) -> JobReply:
+        asked = self.body(VersionRequest)
+        same_id("JobID", asked.job_id, id)
+        self.index = operations.set_stability(self.key(id), asked.job_version, asked.stable)
+        return JobReply(index=self.index)
+
+
+class DispatchReply(Document, frozen=True):
+    dispatched_job_id: str
+    eval_id: str
+    eval_create_index: int
+    job_create_index: int
+    index: int
+
+
+class DispatchJob(JobEndpoint):
+    def put(self, request: Request, id: str) -> DispatchReply:
+        receipt = operations.dispatch_job(self.key(id), self.body(Dispatch), self.text("idempotency_token"))
+        reply, child = self.reply(receipt), receipt.job
+        return DispatchReply(child.id, reply.eval_id, reply.eval_create_index, child.create_index, reply.index)
+
+
+class ForcePeriodic(JobEndpoint):
+    def put(self, request: Request, id: str) -> JobReply:
+        return self.reply(operations.force_periodic(self.key(id)))

@@ -1,0 +1,101 @@
+"""Routes that read jobs."""
+
+from itertools import pairwise
+
+from django.db.models import Q
+from rest_framework.request import Request
+
+from cluster import models
+from cluster.models import of_job
+from cluster.operations.jobs import VERSIONS_KEPT
+from cluster.spec import job as spec
+from cluster.spec.base import Document
+from cluster.spec.diff import JobDiff, diff_jobs
+from cluster.spec.errors import Invalid
+from cluster.spec.reading import load_json, read
+from cluster.spec.standing import JobListing, JobSummary, Placement
+from dashboard.api.endpoint import Endpoint, found
+from dashboard.api.job_writes import JobEndpoint, JobReply
+from dashboard.api.listing import Listing, verbatim
+
+# The expressions that Nomad's own command line sends. Both kinds of job are marked in their listing.
+_PERIODIC = Q(listing_document__contains='"Periodic":true')
+_FILTERS = {
+    "Periodic is not nil": _PERIODIC,
+    'ParentID == "" and ParameterizedJob is not nil': Q(
+        parent_id="", listing_document__contains='"ParameterizedJob":true'
+    ),
+}
+
+
+class JobList(Listing):
+    tables = ("jobs",)
+    known_filters = tuple(_FILTERS)
+
+    def jobs(self, *conditions: Q) -> list[JobListing]:
+        wanted = _FILTERS.get(self.text("filter"), Q())
+        rows = models.Job.objects.filter(self.in_namespace(), self.prefixed("job_id"), wanted, *conditions)
+        return verbatim(self.page(rows, ("namespace", "job_id"), "listing_document"), JobListing)
+
+
+class Jobs(JobList, JobEndpoint):
+    def get(self, request: Request) -> list[JobListing]:
+        return self.jobs()
+
+    def put(self, request: Request) -> JobReply:
+        return self.register()
+
+
+class OneJob(Endpoint):
+    tables = ("jobs",)
+
+    def row(self, id: str) -> models.Job:
+        row = found(models.Job.objects.filter(of_job(self.key(id))).first(), "job")
+        self.as_of(row.stamp)
+        return row
+
+
+class Job(OneJob, JobEndpoint):
+    def get(self, request: Request, id: str) -> spec.Job:
+        return self.row(id).current
+
+    def put(self, request: Request, id: str) -> JobReply:
+        return self.register(id)
+
+    def delete(self, request: Request, id: str) -> JobReply:
+        return self.deregister(id)
+
+
+class Summary(OneJob):
+    def get(self, request: Request, id: str) -> JobSummary:
+        return self.row(id).listing.job_summary
+
+
+class JobPlacement(OneJob):
+    def get(self, request: Request, id: str) -> Placement:
+        return self.row(id).placement
+
+
+class History(Document, frozen=True):
+    versions: list[spec.Job]
+    diffs: list[JobDiff] | None
+
+
+class Versions(OneJob):
+    def get(self, request: Request, id: str) -> History:
+        if self.text("diff_tag") or self.text("diff_version"):
+            raise Invalid("diff_tag and diff_version are not supported")
+        row = self.row(id)
+        earlier = models.JobVersion.objects.filter(of_job(row.key), version__lt=row.spec.version).order_by("-version")
+        versions = [row.current, *models.JobVersion.specs(earlier[: VERSIONS_KEPT - 1])]
+        return History(
+            versions, [diff_jobs(old, new) for new, old in pairwise(versions)] if self.flag("diffs") else None
+        )
+
+
+class Source(OneJob):
+    def get(self, request: Request, id: str) -> spec.Submission:
+        self.as_of()
+        stored = models.JobVersion.objects.filter(of_job(self.key(id)), version=self.number("version"))
+        text = found(stored.exclude(submission="").values_list("submission", flat=True).first(), "job source")
+        return read(load_json(text.encode()), spec.Submission)

@@ -1,0 +1,63 @@
+"""Lists: namespaces, prefixes, order and pages."""
+
+import base64
+from typing import Any, TypeVar, cast
+
+import msgspec
+from django.db.models import Q, QuerySet
+
+from cluster.models import starting_with
+from cluster.spec.errors import Invalid
+from cluster.spec.reading import load_json
+from dashboard.api.endpoint import Endpoint
+
+T = TypeVar("T")
+
+LARGEST_PAGE = 100_000  # also of a list that asks for no pages
+BY_AGE = ("create_index", "uuid")
+_NUMBERS = ("create_index", "id")
+
+
+class Listing(Endpoint):
+    def in_namespace(self) -> Q:
+        return Q() if self.namespace == "*" else Q(namespace=self.namespace)
+
+    def prefixed(self, column: str) -> Q:
+        return starting_with(column, self.text("prefix")) if self.text("prefix") else Q()
+
+    def page(self, rows: QuerySet[Any], order: tuple[str, ...], column: str = "document") -> list[str]:
+        """One column of the rows on the page asked for. `order` must tell every row from every other."""
+        self.as_of()
+        size, reverse = min(self.number("per_page") or LARGEST_PAGE, LARGEST_PAGE), self.flag("reverse")
+        if token := self.text("next_token"):
+            rows = rows.filter(_from(order, _read_token(token, order), "lt" if reverse else "gt"))
+        rows = rows.order_by(*(f"-{name}" if reverse else name for name in order))
+        found = list(rows.values_list(column, *order)[: size + 1])
+        if len(found) > size:
+            self.headers["X-Nomad-NextToken"] = base64.urlsafe_b64encode(msgspec.json.encode(found.pop()[1:])).decode()
+        return [row[0] for row in found]
+
+
+def verbatim(texts: list[str], kind: type[T]) -> list[T]:
+    """Stored documents of this kind, to be sent without being decoded."""
+    return cast(list[T], [msgspec.Raw(text) for text in texts])
+
+
+def _read_token(token: str, order: tuple[str, ...]) -> list[Any]:
+    try:
+        values = load_json(base64.urlsafe_b64decode(token))
+    except (ValueError, Invalid):
+        values = None
+    if not isinstance(values, list) or [type(one) for one in values] != [
+        int if one in _NUMBERS else str for one in order
+    ]:
+        raise Invalid("Invalid next_token: pass on the X-Nomad-NextToken of the page before")
+    return values
+
+
+def _from(order: tuple[str, ...], values: list[Any], beyond: str) -> Q:
+    """The row with these values, and all that follow it."""
+    at_least = Q(**{f"{order[0]}__{beyond}e": values[0]})
+    if len(order) == 1:
+        return at_least
+    return at_least & (Q(**{f"{order[0]}__{beyond}": values[0]}) | _from(order[1:], values[1:], beyond))

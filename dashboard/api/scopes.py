@@ -1,0 +1,143 @@
+"""Routes for namespaces, node pools and quotas."""
+
+from typing import Any, TypeVar
+
+from django.db.models import Q
+from django.http import HttpResponse
+from msgspec.structs import replace
+from rest_framework.request import Request
+
+from cluster import models, operations
+from cluster.spec import quota, scopes
+from cluster.spec.base import Document
+from cluster.spec.standing import JobListing
+from dashboard.api.endpoint import found, same_id
+from dashboard.api.jobs import JobList
+from dashboard.api.listing import Listing
+from dashboard.api.nodes import NodeList, NodeStub
+from scheduler.snapshots import snapshot_at
+
+N = TypeVar("N", scopes.Namespace, scopes.NodePool, quota.Quota)
+
+
+class Named(Listing):
+    def all(self, model: type[models.Namespace | models.NodePool | models.Quota]) -> list[Any]:
+        return [
+            model.decoder.decode(text) for text in self.page(model.objects.filter(self.prefixed("name")), ("name",))
+        ]
+
+    def one(self, document: N | None, noun: str) -> N:
+        self.as_of()
+        return found(document, noun)
+
+    def named(self, kind: type[N], name: str = "") -> N:
+        document = self.body(kind)
+        same_id("Name", document.name, name)
+        return replace(document, name=document.name or name)
+
+
+class Namespaces(Named):
+    tables = ("namespaces",)
+
+    def get(self, request: Request) -> list[scopes.Namespace]:
+        return self.all(models.Namespace)
+
+    def put(self, request: Request) -> HttpResponse:
+        return self.done(operations.apply_namespace(self.named(scopes.Namespace)))
+
+
+class Namespace(Named):
+    tables = ("namespaces",)
+
+    def get(self, request: Request, name: str) -> scopes.Namespace:
+        return self.one(models.Namespace.find(name=name), "namespace")
+
+    def put(self, request: Request, name: str) -> HttpResponse:
+        return self.done(operations.apply_namespace(self.named(scopes.Namespace, name)))
+
+    def delete(self, request: Request, name: str) -> HttpResponse:
+        return self.done(operations.delete_namespace(name))
+
+
+class Pools(Named):
+    tables = ("node_pools",)
+
+    def get(self, request: Request) -> list[scopes.NodePool]:
+        return self.all(models.NodePool)
+
+    def put(self, request: Request) -> HttpResponse:
+        return self.done(operations.apply_pool(self.named(scopes.NodePool)))
+
+
+class Pool(Named):
+    tables = ("node_pools",)
+
+    def get(self, request: Request, name: str) -> scopes.NodePool:
+        return self.one(models.NodePool.find(name=name), "node pool")
+
+    def put(self, request: Request, name: str) -> HttpResponse:
+        return self.done(operations.apply_pool(self.named(scopes.NodePool, name)))
+
+    def delete(self, request: Request, name: str) -> HttpResponse:
+        return self.done(operations.delete_pool(name))
+
+
+class PoolNodes(NodeList):
+    def get(self, request: Request, name: str) -> list[NodeStub]:
+        found(models.NodePool.find(name=name), "node pool")
+        return self.stubs(Q() if name == scopes.ALL_POOLS else Q(node_pool=name))
+
+
+class PoolJobs(JobList):
+    def get(self, request: Request, name: str) -> list[JobListing]:
+        found(models.NodePool.find(name=name), "node pool")
+        return self.jobs(Q(node_pool=name))
+
+
+class Quotas(Named):
+    tables = ("quotas",)
+
+    def get(self, request: Request) -> list[quota.Quota]:
+        return self.all(models.Quota)
+
+    def put(self, request: Request) -> HttpResponse:
+        return self.done(operations.apply_quota(self.named(quota.Quota)))
+
+
+class Quota(Named):
+    tables = ("quotas",)
+
+    def get(self, request: Request, name: str) -> quota.Quota:
+        return self.one(models.Quota.find(name=name), "quota")
+
+    def put(self, request: Request, name: str) -> HttpResponse:
+        return self.done(operations.apply_quota(self.named(quota.Quota, name)))
+
+    def delete(self, request: Request, name: str) -> HttpResponse:
+        return self.done(operations.delete_quota(name))
+
+
+class QuotaUsage(Document, frozen=True):
+    name: str
+    used: dict[str, quota.Limit]  # by each limit's hash
+    create_index: int
+    modify_index: int
+
+
+class UsageEndpoint(Named):
+    tables = ("quotas", "namespaces", "allocations")
+
+    def usage(self, spec: quota.Quota) -> QuotaUsage:
+        use = snapshot_at(self.ledger).use_of(spec.name)
+        used = {one.hash or "": replace(one, region_limit=use.against(one.region_limit)) for one in spec.limits}
+        return QuotaUsage(spec.name, used, spec.create_index, self.index)
+
+
+class Usages(UsageEndpoint):
+    def get(self, request: Request) -> list[QuotaUsage]:
+        return [self.usage(spec) for spec in self.all(models.Quota)]
+
+
+class Usage(UsageEndpoint):
+    def get(self, request: Request, name: str) -> QuotaUsage:
+        return self.usage(self.one(models.Quota.find(name=name), "quota"))

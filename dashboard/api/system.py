@@ -1,0 +1,51 @@
+"""Routes about the server as a whole."""
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework.request import Request
+
+from cluster import operations
+from cluster.operations.scopes import CONFIG_TABLE
+from cluster.spec.base import Document
+from cluster.spec.quota import REGION
+from cluster.spec.scopes import SchedulerConfig
+from dashboard.api.endpoint import Endpoint, plain
+
+
+class ConfigReply(Document, frozen=True):
+    scheduler_config: SchedulerConfig
+    index: int
+
+
+class Updated(Document, frozen=True):
+    updated: bool
+    index: int
+
+
+class Configuration(Endpoint):
+    tables = (CONFIG_TABLE,)
+
+    def get(self, request: Request) -> ConfigReply:
+        self.as_of()
+        return ConfigReply(self.ledger.config, self.index)
+
+    def put(self, request: Request) -> Updated:
+        check_index = self.number("cas") if self.text("cas") else None
+        updated = operations.configure_scheduler(self.body(SchedulerConfig), check_index=check_index)
+        self.index = self.ledger.index
+        return Updated(updated, self.index)
+
+
+class Leader(Endpoint):
+    def get(self, request: Request) -> str:
+        return request.get_host()
+
+
+class Regions(Endpoint):
+    def get(self, request: Request) -> list[str]:
+        return [REGION]
+
+
+@csrf_exempt
+def unsupported(request: HttpRequest) -> HttpResponse:
+    return plain(f"Placewise does not support the route {request.path}", 404)

@@ -1,0 +1,59 @@
+import contextlib
+import gc
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+from django.db import Error, connection
+
+from cluster.operations import open_cluster
+from cluster.spec.errors import Refusal
+from dashboard import database
+from dashboard.server import Server, listen
+from scheduler.worker import start_embedded_worker, wake_workers_on_commit
+
+
+class Command(BaseCommand):
+    help = "Serves the pages, the admin and the API, with a worker of its own unless REDIS_URL is set."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=4646)
+        parser.add_argument("--bind", metavar="ADDRESS", help="the address to listen on (default: 127.0.0.1)")
+        parser.add_argument(
+            "--data-dir", metavar="DIR", help="a new folder is an empty cluster (default: .data/cluster)"
+        )
+        parser.add_argument("--wait-for-reports", action="store_true", help="allocations stay pending until reported")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            listener = listen(settings.BIND, options["port"])
+        except (OSError, OverflowError) as error:
+            raise CommandError(f"Can't listen on {settings.BIND} port {options['port']}: {error}") from None
+        try:
+            password = self._open(options)
+        except (OSError, Error, Refusal) as error:
+            raise CommandError(f"Can't open the cluster in {settings.DATA_DIR}: {error}") from None
+        server = Server()
+        wake_workers_on_commit()
+        if not settings.REDIS_URL:
+            start_embedded_worker()
+        self._announce(listener.getsockname()[1], password)
+        gc.freeze()  # so that collections never walk the modules again
+        with contextlib.suppress(KeyboardInterrupt):
+            server.run([listener])
+
+    def _open(self, options: dict[str, Any]) -> str | None:
+        database.migrate()
+        open_cluster(wait_for_reports=options["wait_for_reports"])
+        password = database.create_first_admin()
+        connection.close()
+        return password
+
+    def _announce(self, port: int, password: str | None) -> None:
+        host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
+        self.stdout.write(f"Placewise is at http://{host}:{port}/ (data in {settings.DATA_DIR}). Ctrl-C stops it.")
+        if password:
+            self.stdout.write(f"Sign in to /admin/ as {database.ADMIN}, password {password} (shown only this once).")
+        self.stdout.flush()

@@ -1,0 +1,47 @@
+"""The web server: uvicorn, the gate, and Django's WSGI application on a few threads."""
+
+import asyncio
+import socket
+from typing import Any
+
+import uvicorn
+from a2wsgi import WSGIMiddleware
+from django.core.wsgi import get_wsgi_application
+from django.urls import get_resolver
+
+from dashboard.gate import Gate
+
+_THREADS = 4  # twice the writes a second that Django's own ASGI handler gives
+
+
+class Server(uvicorn.Server):
+    def __init__(self) -> None:
+        django: Any = WSGIMiddleware(get_wsgi_application(), workers=_THREADS)  # type: ignore[arg-type]
+        get_resolver().url_patterns  # noqa: B018 (imports every view now, and not in the first request)
+        self.gate = Gate(django)
+        super().__init__(
+            uvicorn.Config(
+                self.gate,
+                interface="asgi3",
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_graceful_shutdown=10,
+            )
+        )
+
+    async def main_loop(self) -> None:
+        watching = asyncio.create_task(self.gate.watch_ledger())
+        await super().main_loop()
+        self.gate.release()
+        watching.cancel()
+
+
+def listen(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    listener = socket.create_server((address, port), family=family, backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,80 @@
+"""Plans a job without storing anything, as `nomad job plan` does."""
+
+from datetime import datetime
+
+import msgspec
+
+from cluster.spec.base import SECOND, Document
+from cluster.spec.cron import next_launch, time_zone
+from cluster.spec.diff import JobDiff, annotate, diff_jobs
+from cluster.spec.evaluation import Evaluation, GroupUpdates, evaluation_of
+from cluster.spec.job import Job
+from cluster.spec.metrics import Metrics
+from cluster.spec.times import NEVER
+from cluster.transactions import reading
+from scheduler.engine.plan import Plan
+from scheduler.explain.outcome import plan_warnings
+from scheduler.worlds import draft_state, read_world
+
+
+class Victim(Document, frozen=True):
+    id: str
+    namespace: str
+    job_id: str
+    task_group: str
+    node_id: str
+    job_type: str
+
+
+class Annotations(Document, frozen=True):
+    desired_tg_updates: dict[str, GroupUpdates]
+    preempted_allocs: list[Victim] | None
+
+
+class JobPlan(Document, frozen=True):
+    job_modify_index: int
+    annotations: Annotations
+    failed_tg_allocs: dict[str, Metrics] | None
+    created_evals: list[Evaluation] | None
+    diff: JobDiff | None
+    next_periodic_launch: str
+    warnings: str = ""
+
+
+def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
+    """The plan for a job from `admit`, and warnings. A periodic or parameterized job is planned as one launch."""
+    with reading():
+        world = read_world()
+        current = world.state(job.key).job
+        state, warnings = draft_state(world, job)
+        plan = world.plan(state)
+        victims = [
+            Victim(one.id, one.namespace, one.job_id, one.group, one.node_id, owner.type if owner else "")
+            for one in plan.victims
+            for owner in [world.state(one.job_key).job]
+        ]
+    updates = plan.updates()
+    reply = JobPlan(
+        job_modify_index=current.job_modify_index if current else 0,
+        annotations=Annotations(updates, victims or None),
+        failed_tg_allocs={name: failure.metrics for name, failure in plan.failures.items()} or None,
+        created_evals=[_would_block(job, plan)] if plan.missing else None,
+        diff=annotate(diff_jobs(current, job), msgspec.to_builtins(updates)) if diff else None,
+        next_periodic_launch=_next_launch(job, world.now),
+    )
+    return reply, warnings + plan_warnings(plan)
+
+
+def _would_block(job: Job, plan: Plan) -> Evaluation:
+    evaluation = evaluation_of(job, "queued-allocs", plan.placer.moment.new_id())
+    return msgspec.structs.replace(
+        evaluation, status="blocked", status_description="created to place remaining allocations"
+    )
+
+
+def _next_launch(job: Job, now: int) -> str:
+    if job.periodic is None or not (launch := next_launch(job.periodic, now)):
+        return NEVER
+    return (
+        datetime.fromtimestamp(launch // SECOND, time_zone(job.periodic.time_zone)).isoformat().replace("+00:00", "Z")
+    )

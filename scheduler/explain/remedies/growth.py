@@ -1,0 +1,141 @@
+"""Adds the fewest copies of an existing node. Their number is found by dry runs, not by summing."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from cluster.spec.node import Node
+from cluster.spec.standing import counted
+from scheduler.engine.ask import DISTINCT, Ask
+from scheduler.engine.placer import Failure
+from scheduler.engine.survey import Survey
+from scheduler.engine.usage import Usage
+from scheduler.explain.account import STATES, account_of
+from scheduler.explain.remedies.clearing import Clearance, ways_past
+from scheduler.explain.remedies.copies import copies_of, enlarged
+from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial, Weight
+from scheduler.explain.remedies.job_fixes import drop_constraint
+from scheduler.explain.remedies.obstacles import Obstacle
+from scheduler.explain.remedies.quotas import lifted, tightened
+from scheduler.explain.wording import listed
+
+MOST_ADDED = 1000
+_MODELS_TRIED = 3
+_COPIES_CHECKED = 10  # enough for a constraint on the last digit of a name to show
+
+
+def add_nodes(bench: Bench, trial: Trial) -> Trial | None:
+    failure = trial.failure
+    if failure is None or failure.survey.ask.on_every_node:
+        return None
+    best = trial
+    for clearance in islice(_models(trial, failure), _MODELS_TRIED):
+        grown = _grow(bench, trial, clearance)
+        best = grown if grown and grown.missing < best.missing else best
+        if best is not trial and best.failure is None:
+            break
+    return None if best is trial else best
+
+
+def _models(trial: Trial, failure: Failure) -> Iterator[Clearance]:
+    """Judges every node as if it were empty and taking work: the fewest changes first, then the most room."""
+    snapshot = failure.survey.snapshot
+    empty = Survey.of(replace(snapshot, usage=Usage(np.zeros_like(snapshot.fleet.capacity))), failure.survey.ask)
+    if_empty = replace(failure, survey=empty)
+    evidence = account_of(if_empty, trial.draft.job, 0).evidence
+    failing = [one for one in evidence if one.need.check not in STATES and not one.passed.all()]
+    room = empty.room(np.arange(len(snapshot.fleet)))
+    existing = snapshot.fleet.ordinals > 0
+    ways = ways_past(if_empty, failing, existing, room)
+
+    def rank(way: Clearance) -> tuple[int, int, int]:
+        return sum(fix.weight for fix in way.fixes), len(way.short), -int(room[way.nodes[0]])
+
+    return iter(sorted(ways, key=rank))
+
+
+def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
+    snapshot = clearance.failure.survey.snapshot
+    model = snapshot.fleet.nodes[clearance.nodes[0]]
+    draft, name = clearance.on_job(trial.draft), model.name
+    for fix in clearance.node_fixes:
+        model = fix.apply(model)
+    model, sizes = enlarged(model, clearance.failure.survey.ask)
+    names = set(snapshot.fleet.target("${node.unique.name}").values)
+
+    def copies(number: int) -> list[Node]:
+        return list(islice(copies_of(model, names, snapshot.fleet.position, snapshot.index), number))
+
+    draft, each = _suited_to(bench, trial, draft, copies(min(trial.missing, _COPIES_CHECKED)))
+    if not each:
+        return None
+
+    @cache
+    def attempt(number: int) -> Trial:
+        text = f"add {counted(number, 'node')} like {name}" + (f", but with {listed(sizes)}" if sizes else "")
+        grown = lifted(bench, draft).with_nodes(copies(number), Step(text, Weight.ADD_NODES))
+        for fix in clearance.node_fixes:
+            grown = grown.then(Step(fix.text("the new node" if number == 1 else "the new nodes"), fix.weight))
+        return bench.run(grown)
+
+    unaided = (
+        bench.run(lifted(bench, draft)).missing
+        if draft is not trial.draft or (trial.failure and trial.failure.quota)
+        else trial.missing
+    )
+    if not unaided:
+        return None
+    return tightened(
+        bench, attempt(_fewest(attempt, 1 if bench.company else min(math.ceil(unaided / each), MOST_ADDED)))
+    )
+
+
+def _suited_to(bench: Bench, trial: Trial, draft: Draft, copies: list[Node]) -> tuple[Draft, int]:
+    """Drops the constraints that new nodes would fail, as one that names a host. Says how many a new node takes."""
+    group, failure = draft.job.group(bench.group), trial.failure
+    if group is None or failure is None:
+        return draft, 0
+    snapshot = failure.survey.snapshot.with_nodes(copies)
+    bench.budget.spend(snapshot, 4)
+    at = np.arange(len(snapshot.fleet) - len(copies), len(snapshot.fleet))
+    survey = Survey.of(snapshot, Ask.of(draft.job, group))
+    with_copies = replace(failure, survey=survey)
+    for one in account_of(with_copies, draft.job, 0).evidence:
+        left = one.finding.left
+        crowded = (
+            left is not None
+            and len(set(one.finding.have[at].tolist())) == 1
+            and left[one.finding.have[at[0]]] < failure.missing
+        )
+        if crowded or not one.passed[at].all():
+            fix = (
+                drop_constraint(Obstacle(with_copies, one, int(at[0])))
+                if one.need.check in ("constraint", *DISTINCT)
+                else None
+            )
+            if fix is None:
+                return draft, 0
+            draft = draft.with_job(fix.apply(draft.job), fix.step)
+    return draft, int(survey.room(at[:1])[0])
+
+
+def _fewest(attempt: Callable[[int], Trial], low: int) -> int:
+    """No number below `low` can do. Other waiting jobs may take the first nodes, so it strides on, and then halves."""
+    high, stride = low, 1
+    while high < MOST_ADDED and attempt(high).missing and _all_used(attempt(high)):
+        high, stride = min(high + stride, MOST_ADDED), 2 * stride
+    best = attempt(high).missing
+    low = 1 if best else low
+    return low + bisect_left(range(low, high), True, key=lambda number: attempt(number).missing <= best)
+
+
+def _all_used(trial: Trial) -> bool:
+    """Once a new node is left to the system jobs alone, more would be no help."""
+    plans = (plan for some in trial.simulation.plans.values() for plan in some)
+    used = {one.node.id for plan in plans for one in plan.placements if not one.slot.job.on_every_node}
+    return used.issuperset(trial.draft.nodes)

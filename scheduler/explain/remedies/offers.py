@@ -1,0 +1,64 @@
+"""A trial, put into words for the person who must decide."""
+
+import msgspec
+
+from cluster.spec.admission import admit
+from cluster.spec.changes import same_spec
+from cluster.spec.errors import Invalid
+from cluster.spec.standing import counted
+from scheduler.explain.answers import Audience, JobImpact
+from scheduler.explain.remedies.drafts import Draft, Trial
+from scheduler.explain.what_if import impacts
+from scheduler.explain.wording import listed
+
+
+def can_be_submitted(draft: Draft) -> bool:
+    """An edit may break a rule, or touch something that admission would put back."""
+    job = draft.change.job
+    try:
+        return job is None or same_spec(admit(msgspec.to_builtins(job)).job, job)
+    except Invalid:
+        return False
+
+
+def text_of(draft: Draft) -> str:
+    *most, last = (step.text for step in draft.steps)
+    text = f"{'; '.join(most)}; and {last}" if len(most) > 1 else ", and ".join([*most, last])
+    return text[0].upper() + text[1:]
+
+
+def audience_of(draft: Draft) -> Audience:
+    if draft.edits_job:
+        return "both" if draft.cluster_change.touches_cluster else "owner"
+    return "operator"
+
+
+def cost_of(trial: Trial) -> str:
+    own = trial.draft.job.key
+    others = [one for one in impacts(trial.simulation) if (one.namespace, one.id) != own]
+    sentences = [_cost_to(one) for one in others if one.evicted or one.moved or one.missing_after > one.missing_before]
+    if len(sentences) > 4:
+        sentences[3:] = [f"{len(sentences) - 3} more jobs are evicted or moved."]
+    sentences = sentences or ["No other job is disturbed."]
+    if gainers := [one.id for one in others if one.missing_after < one.missing_before]:
+        sentences.append(f"It also makes room for {listed(gainers)}.")
+    if replaced := _replaced(trial):
+        sentences.append(f"{counted(replaced, 'running allocation')} of this job will be replaced.")
+    return " ".join(sentences)
+
+
+def _cost_to(job: JobImpact) -> str:
+    stranded = job.missing_after - job.missing_before
+    fate = f"{stranded} would find no other node" if stranded > 0 else f"it restarts on {listed(job.destinations)}"
+    verb, number = ("Evicts", job.evicted) if job.evicted else ("Moves", job.moved + max(stranded, 0))
+    return f"{verb} {counted(number, 'allocation')} of {job.id}" + (
+        f": {fate}." if stranded > 0 or job.destinations else "."
+    )
+
+
+def _replaced(trial: Trial) -> int:
+    plan = trial.simulation.plans[trial.draft.job.key][0]
+    if not trial.draft.edits_job or plan.state.job is None:
+        return 0
+    outdated = sum(one.live and one.job_version != plan.state.job.version for one in plan.state.allocations)
+    return outdated - sum(len(changes.in_place) for changes in plan.changes.values())

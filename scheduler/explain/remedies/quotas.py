@@ -1,0 +1,56 @@
+"""Raises a quota to exactly what the placements need."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from msgspec import structs
+
+from cluster.spec.quota import DIMENSIONS, REGION, Quota, by_dimension
+from cluster.spec.scope_rules import admit_quota
+from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial, Weight
+from scheduler.explain.wording import amount_of, listed
+
+
+def lifted(bench: Bench, draft: Draft) -> Draft:
+    """With no limit at all: a stage on the way to `tightened`."""
+    quota = bench.world.snapshot.quota_of(draft.job.namespace)
+    return replace(draft, quota=Quota(quota.name)) if quota else draft
+
+
+def tightened(bench: Bench, trial: Trial) -> Trial:
+    """For the trial of a lifted draft: the old limits, raised only where it passed them."""
+    draft, before = trial.draft, bench.world.snapshot
+    quota = before.quota_of(draft.job.namespace)
+    if quota is None:
+        return trial
+    amounts = quota.limit_in(draft.job.region)
+    limits = by_dimension(amounts)
+    was = by_dimension(before.use_of(quota.name).against(amounts))
+    now = by_dimension(trial.simulation.snapshot.use_of(quota.name).against(amounts))
+    raised = {
+        one: now[one] for one, limit in limits.items() if limit and now[one] > max(limit, 0) and now[one] != was[one]
+    }
+    if not raised:
+        return bench.run(replace(draft, quota=None))
+    words = listed(f"from {max(limits[one], 0)} to {amount_of(one, new)}" for one, new in raised.items())
+    step = Step(f"raise quota {quota.name} {words}", Weight.SETTING, "quota")
+    return bench.run(replace(draft, quota=_with_limits(quota, draft.job.region, raised)).then(step))
+
+
+def raise_quota(bench: Bench, trial: Trial) -> Trial:
+    """The same trial, unless a quota stopped it."""
+    if trial.failure is None or not trial.failure.quota:
+        return trial
+    free = bench.run(lifted(bench, trial.draft))
+    return tightened(bench, free) if free.missing < trial.missing else trial
+
+
+def _with_limits(quota: Quota, region: str, raised: Mapping[str, int]) -> Quota:
+    region = region if any(limit.region == region for limit in quota.limits) else REGION
+    old = quota.limit_in(region)
+    devices = [structs.replace(one, count=raised.get(f"device {one.name}", one.count)) for one in old.devices]
+    new = structs.replace(
+        old, devices=devices, **{field: raised[one] for one, field in DIMENSIONS.items() if one in raised}
+    )
+    limits = [structs.replace(one, region_limit=new) if one.region == region else one for one in quota.limits]
+    return admit_quota(structs.replace(quota, limits=limits))

@@ -1,0 +1,84 @@
+"""Which remedies are tried for a group, and in what order. Each that comes out has been through a dry run."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from scheduler.explain.remedies.clearing import Clearance, clearances
+from scheduler.explain.remedies.drafts import Bench, Trial
+from scheduler.explain.remedies.growth import add_nodes
+from scheduler.explain.remedies.lowering import LOWERABLE, lower
+from scheduler.explain.remedies.making_room import enable_preemption, move_allocations
+from scheduler.explain.remedies.quotas import raise_quota
+
+_CLEARANCES_TRIED = 10
+_CLEARANCES_KEPT = 5
+_FURTHER_STEPS = 3
+
+
+def helpful(bench: Bench, start: Trial) -> Iterator[Trial]:
+    """Those that most often place everything come early, since the budget may end the search."""
+    return (trial for trial in _candidates(bench, start) if trial and trial.missing < start.missing)
+
+
+def _candidates(bench: Bench, start: Trial) -> Iterator[Trial | None]:
+    yield raise_quota(bench, start)
+    ways = _cleared(bench, start)
+    cleared = list(islice(ways, 1))
+    yield from cleared
+    yield add_nodes(bench, start)
+    for trial in islice(ways, _CLEARANCES_KEPT - 1):
+        cleared.append(trial)
+        yield trial
+    if all(one.missing for one in cleared):
+        yield _lowered_for_all(bench, start)
+        if gentle := [one for one in cleared if not one.draft.drastic]:
+            yield _carried_on(bench, min(gentle, key=lambda one: (one.missing, one.draft.weight)))
+    if evicting := enable_preemption(bench, start):
+        yield raise_quota(bench, evicting)
+    yield move_allocations(bench, start)
+
+
+def _cleared(bench: Bench, start: Trial) -> Iterator[Trial]:
+    """Leaves out one that only adds steps to an earlier one."""
+    found: list[set[object]] = []
+    for clearance in clearances(start)[:_CLEARANCES_TRIED]:
+        draft = clearance.applied(start.draft)
+        steps = {*draft.steps, *clearance.short} - {*start.draft.steps}
+        if not any(earlier <= steps for earlier in found) and (trial := _tried(bench, start, clearance)):
+            found += [steps] if steps else []
+            yield trial
+
+
+def _tried(bench: Bench, start: Trial, clearance: Clearance) -> Trial | None:
+    trial = bench.run(clearance.applied(start.draft)) if clearance.fixes else start
+    if trial.missing < start.missing:
+        return trial
+    hits = [hit.dimension for hit in trial.failure.quota] if trial.failure else []
+    if hits and clearance.fixes and not clearance.short:
+        trial = raise_quota(bench, trial)
+        return trial if trial.missing < start.missing else None
+    dimensions = tuple(one for one in LOWERABLE if one in (*clearance.short, *hits))
+    return lower(bench, trial, dimensions, trial.missing - start.missing + 1)
+
+
+def _lowered_for_all(bench: Bench, start: Trial) -> Trial | None:
+    """One resource where that is enough, else several."""
+    if start.failure is None or bench.company:
+        return None
+    survey, hits = start.failure.survey, [hit.dimension for hit in start.failure.quota]
+    short = [one.need.check for one in survey.of_kind("exhausted") if not one.passed[survey.feasible].all()]
+    singles = (lower(bench, start, (one,), start.missing) for one in LOWERABLE if one in (*short, *hits))
+    return next(filter(None, singles), None) or lower(bench, start, LOWERABLE, start.missing)
+
+
+def _carried_on(bench: Bench, trial: Trial) -> Trial | None:
+    """A remedy that places some, with further steps until it places all."""
+    for _ in range(_FURTHER_STEPS):
+        raised = raise_quota(bench, trial)
+        ways = (one for one in clearances(trial) if one.fixes and not one.short)
+        further = (_tried(bench, trial, one) for one in islice(ways, 2))
+        better = raised if raised is not trial else next(filter(None, further), None)
+        if better is None or not better.missing:
+            return better
+        trial = better
+    return None

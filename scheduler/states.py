@@ -1,0 +1,41 @@
+"""Reads what is stored about jobs, many at a time."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from cluster import models
+from cluster.models import of_job, select_of_jobs
+from cluster.models.stored import batches
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import JobKey
+from scheduler.engine.reconcile.changes import JobState
+
+_JOBS = "SELECT document FROM cluster_job WHERE {jobs}"
+_ALLOCATIONS = "SELECT document FROM cluster_allocation WHERE {jobs} AND NOT superseded ORDER BY id"
+_LATEST_DEPLOYMENTS = """
+    SELECT document FROM cluster_deployment AS latest WHERE {jobs} AND job_version = (
+        SELECT max(job_version) FROM cluster_deployment WHERE namespace = latest.namespace AND job_id = latest.job_id
+    ) ORDER BY create_index
+"""
+
+
+def load_states(keys: Iterable[JobKey]) -> dict[JobKey, JobState]:
+    """An unknown job's state has no job."""
+    return {state.key: state for batch in batches(dict.fromkeys(keys)) for state in _load(batch)}
+
+
+def _load(keys: Collection[JobKey]) -> list[JobState]:
+    jobs = {job.key: job for job in models.Job.decoded(select_of_jobs(_JOBS, keys))}
+    allocations: dict[JobKey, list[Allocation]] = {key: [] for key in keys}
+    for allocation in models.Allocation.decoded(select_of_jobs(_ALLOCATIONS, keys)):
+        allocations[allocation.job_key].append(allocation)
+    deployments = {one.job_key: one for one in models.Deployment.decoded(select_of_jobs(_LATEST_DEPLOYMENTS, keys))}
+    return [_with_versions(JobState(key, jobs.get(key), allocations[key], {}, deployments.get(key))) for key in keys]
+
+
+def _with_versions(state: JobState) -> JobState:
+    current = state.job.version if state.job else None
+    if earlier := {one.job_version for one in state.allocations} - {current}:
+        versions = models.JobVersion.where(of_job(state.key), version__in=earlier)
+        return replace(state, versions={job.version: job for job in versions})
+    return state

@@ -1,0 +1,51 @@
+"""A Celery worker with its tick, as a process of its own or as threads of the server."""
+
+import sys
+import threading
+import time
+from typing import Any
+
+from django.conf import settings
+
+from cluster.operations import committed
+from cluster.operations.write import Origin
+from scheduler.celery import app, run_pass, wake
+
+_TICK_SECONDS = 1
+_GAP_SECONDS = 0.005  # between two passes, for other writes
+
+
+def wake_workers_on_commit() -> None:
+    committed.connect(_on_commit)
+
+
+def _on_commit(origin: Origin, **_: Any) -> None:
+    if origin == "user":
+        wake()
+
+
+def _tick_for_ever() -> None:
+    """Finds what no write announces: delays, deadlines and launches. It needs no broker, so it outlasts one."""
+    while True:
+        more = run_pass(spare_time=True)
+        if more and not settings.REDIS_URL:
+            wake()
+        time.sleep(_GAP_SECONDS if more and settings.REDIS_URL else _TICK_SECONDS)
+
+
+def _options() -> dict[str, Any]:
+    """Passes run one at a time, so a pool would only hold more snapshots."""
+    return {"pool_cls": "solo", "without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+
+
+def start_embedded_worker() -> None:
+    sys.setswitchinterval(0.0005)  # at the default, a busy worker cuts the web to a tenth of its speed
+    worker = app.WorkController(**_options())
+    threading.Thread(target=worker.start, name="worker", daemon=True).start()
+    threading.Thread(target=_tick_for_ever, name="tick", daemon=True).start()
+
+
+def run_worker() -> None:
+    """Until SIGINT or SIGTERM."""
+    threading.Thread(target=_tick_for_ever, name="tick", daemon=True).start()
+    app.Worker(**_options(), quiet=True, redirect_stdouts=False, loglevel="WARNING").start()
