@@ -171,9 +171,8 @@ def _waiting(blocked_eval: str, groups: dict[str, GroupExplanation]) -> Waiting 
 def _attempts(key: JobKey) -> list[Attempt]:
     """Oldest first."""
     records = models.Record.objects.filter(evaluation__namespace=key[0], evaluation__job_id=key[1]).order_by("-pk")
-    latest = [
-        Attempt(*row) for row in records.values_list("time", "evaluation_id", "summary", "cause")[:_ATTEMPTS_SHOWN]
-    ][::-1]
+    newest = records.defer("data")[:_ATTEMPTS_SHOWN]
+    latest = [Attempt(one.time, str(one.evaluation_id), one.summary, one.cause) for one in newest][::-1]
     return [one for number, one in enumerate(latest) if not number or one.summary != latest[number - 1].summary]
 
 

@@ -109,7 +109,7 @@ def _first_full_node(plan: Plan) -> str:
     if not survey.ask.on_every_node:
         return ""
     fleet = survey.snapshot.fleet
-    return fleet.nodes[fleet.by_id[survey.feasible[fleet.by_id].argmax()]].id
+    return fleet.nodes[int(fleet.by_id[survey.feasible[fleet.by_id].argmax()])].id
 
 
 def _canceled(evaluation: Evaluation, description: str, successor: Evaluation) -> Evaluation:

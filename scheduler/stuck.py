@@ -25,8 +25,12 @@ def stuck_jobs(*, remedies: bool = True) -> Stuck:
     longest = blocked.annotate(place=Window(RowNumber(), partition_by="cause", order_by=["waiting_since", "pk"]))
     jobs: dict[str, list[StuckJob]] = {}
     columns = ("cause", "placement_document", "job_id", "namespace", "missing", "waiting_since")
-    for cause, text, *fields in longest.filter(place__lte=_JOBS_REMEDIED).order_by("place").values_list(*columns):
-        jobs.setdefault(cause, []).append(StuckJob(*fields, summary=msgspec.json.decode(text, type=Placement).summary))
+    for cause, text, id, namespace, missing, since in (
+        longest.filter(place__lte=_JOBS_REMEDIED).order_by("place").values_list(*columns)
+    ):
+        jobs.setdefault(cause, []).append(
+            StuckJob(id, namespace, missing, since, msgspec.json.decode(text, type=Placement).summary)
+        )
     causes = [
         CauseGroup(cause, count, lack, since, jobs[cause][:_JOBS_SHOWN])
         for cause, count, lack, since in rows[:_CAUSES_SHOWN]

@@ -16,7 +16,7 @@ T = TypeVar("T")
 Columns = dict[str, Any]
 
 
-class KeyField(models.TextField):  # type: ignore[type-arg]
+class KeyField(models.TextField):
     """Text that sorts by its bytes, as in Nomad, whatever the database's locale."""
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str:
@@ -59,7 +59,7 @@ def select(sql: str, *parameters: Any) -> list[Any]:
     """For the queries of every pass and write, which the ORM would take five times as long to build as to run."""
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters)
-        return cursor.fetchall()
+        return list(cursor.fetchall())
 
 
 def select_of_jobs(sql: str, keys: Collection[JobKey]) -> list[Any]:
@@ -71,7 +71,11 @@ def select_of_jobs(sql: str, keys: Collection[JobKey]) -> list[Any]:
     return rows
 
 
-class Stored(models.Model, Generic[D]):
+class Holds(Generic[D]):
+    """Names a table's kind of document. A migration lists a model's bases, and can't list `Generic` itself."""
+
+
+class Stored(models.Model, Holds[D]):
     """A row that only `Write` changes. A mirrored document keeps Nomad's indexes; `stamp` is always ours."""
 
     stamp = models.BigIntegerField(editable=False)

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any, Literal
 
 from django.db import connection, transaction
@@ -89,7 +89,7 @@ class Write:
 
     def _stamped(self, document: Any) -> Any:
         marks = {"create_index": document.create_index or self.index, "modify_index": self.index}
-        if _has_times(type(document)):
+        if hasattr(document, "modify_time"):
             marks |= {"create_time": document.create_time or self.now, "modify_time": self.now}
         return replace(document, **marks)
 
@@ -101,11 +101,6 @@ class Write:
             self.ledger.tables |= dict.fromkeys(self.tables, self.index)
             self.ledger.save(force_update=True)
             transaction.on_commit(partial(committed.send, Write, ledger=self.ledger, origin=origin))
-
-
-@cache
-def _has_times(kind: Any) -> bool:
-    return "modify_time" in kind.__struct_fields__
 
 
 @contextmanager
@@ -130,7 +125,7 @@ def writing(origin: Origin = "user", *, now: int = 0) -> Iterator[Write]:
 def _locked_ledger() -> models.Ledger:
     lock = " FOR UPDATE" if connection.features.has_select_for_update else ""  # SQLite locked at BEGIN IMMEDIATE
     if found := list(models.Ledger.objects.raw(f"SELECT * FROM cluster_ledger{lock}")):
-        return found[0]  # type: ignore[no-any-return]
+        return found[0]
     ledger, created = models.Ledger.objects.select_for_update().get_or_create(pk=1, defaults={"index": 0})
     if created:
         first = Write(ledger, 0)

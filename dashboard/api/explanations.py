@@ -1,12 +1,14 @@
 """Why not, and what if. None of these routes writes."""
 
+from typing import ClassVar
+
 from msgspec.structs import replace
 from rest_framework.request import Request
 
 from cluster import models
 from cluster.spec.change import admit_change
 from cluster.spec.errors import Invalid
-from dashboard.api.endpoint import Endpoint, found
+from dashboard.api.endpoint import Endpoint, Role, found
 from dashboard.api.job_writes import JobEndpoint
 from scheduler import explanations
 from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf
@@ -18,7 +20,7 @@ NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
 
 class Explaining(Endpoint):
     tables = ("jobs", "evaluations", "allocations", "nodes", "namespaces", "node_pools", "quotas", "config")
-    writer = "viewer"
+    writer: ClassVar[Role] = "viewer"
 
     @property
     def query(self) -> NodeQuery:

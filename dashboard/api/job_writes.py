@@ -1,6 +1,6 @@
 """Routes that change a job, or try a change out."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import field
@@ -17,7 +17,7 @@ from cluster.spec.files import read_job_file
 from cluster.spec.job import Job, Submission
 from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
-from dashboard.api.endpoint import Endpoint, found, same_id
+from dashboard.api.endpoint import Endpoint, Role, found, same_id
 from scheduler.dry_runs import JobPlan, plan_draft
 
 
@@ -48,7 +48,7 @@ def warning_text(warnings: list[str]) -> str:
 
 
 class JobEndpoint(Endpoint):
-    writer = "submitter"
+    writer: ClassVar[Role] = "submitter"
 
     def admitted(self, id: str = "") -> Admitted:
         raw = unwrap(self.json)

@@ -28,7 +28,7 @@ def demands_of(plan: Plan) -> list[Demand]:
         if not ask.on_every_node and not any(one.operand in DISTINCT for one in constraints):
             ask = replace(ask, job_id="", group="")
         old = slot.previous if slot.relation == "update" else None
-        demands.append(Demand(ask, old and (old.node_id, old.id)))
+        demands.append(Demand(ask, (old.node_id, old.id) if old else None))
     return demands
 
 

@@ -119,7 +119,7 @@ def _placed(placement: Placement, evaluation: Evaluation, deployment: Deployment
     job, previous, tracker = slot.job, slot.previous, None
     if previous and slot.relation == "reschedule":
         group = job.group(holding.group)
-        tracker = tracker_after(previous, group and group.reschedule_policy, now)
+        tracker = tracker_after(previous, group.reschedule_policy if group else None, now)
     return Allocation(
         id=holding.id,
         name=f"{job.id}.{holding.group}[{slot.number}]",

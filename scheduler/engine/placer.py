@@ -213,7 +213,7 @@ def _preferred(survey: Survey, group: TaskGroup, slot: Slot) -> Mask:
     at = survey.snapshot.fleet.position.get(slot.previous.node_id) if slot.previous and _sticks(group, slot) else None
     if at is None or not survey.fits[at]:
         return survey.fits
-    return np.arange(len(survey.fits)) == at
+    return np.isin(np.arange(len(survey.fits)), at)
 
 
 def _failed_on(slot: Slot) -> frozenset[str]:

@@ -101,7 +101,7 @@ class Ranking:
     def _best(self, winner: int) -> list[NodeScore]:
         if self.shown <= 1:
             return [self._describe(winner)] if self.shown else []
-        best, rest = [], self.mean.copy()
+        best, rest = list[NodeScore](), self.mean.copy()
         while len(best) < self.shown and rest[winner] > -np.inf:
             best.append(self._describe(winner))
             rest[winner] = -np.inf

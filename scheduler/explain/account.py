@@ -88,7 +88,7 @@ class Evidence:
         if self.capacity is not None:
             return self.capacity >= self.needs
         if self.need.check == "port":
-            return np.array([one.value != "reserved" for one in self.finding.seen or ()])[self.finding.have]  # type: ignore[no-any-return]
+            return np.array([one.value != "reserved" for one in self.finding.seen or ()])[self.finding.have]
         if self.need.check == "free_devices":
             return self.passed | (self.finding.have < self.needs)
         return self.passed

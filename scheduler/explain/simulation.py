@@ -70,7 +70,7 @@ class Simulation:
         self._evaluate(state)
 
     def run(self, until: Collection[JobKey] = ()) -> None:
-        """Until nothing is due. Where these jobs' fates are all that is asked, no further than it takes to know them."""
+        """Until nothing is due or, with `until`, no further than it takes to know those jobs' fates."""
         while self._run_queue(until):
             self._room_grew()
 

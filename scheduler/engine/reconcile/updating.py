@@ -62,7 +62,7 @@ class Situation:
 
     def split(self, allocations: Iterable[Allocation]) -> tuple[list[Allocation], list[Allocation]]:
         """The outdated ones: those to update in place, and those to replace, lowest index first."""
-        in_place, destructive = [], []
+        in_place, destructive = list[Allocation](), list[Allocation]()
         for one in filter(self.outdated, allocations):
             if self.changed_since(one.job_version):
                 destructive.append(one)

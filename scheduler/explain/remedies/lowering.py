@@ -1,7 +1,8 @@
 """Lowers a group's resources by the least that places so many more."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -54,27 +55,22 @@ def _capped(job: Job, name: str, dimension: str, cap: int) -> Job:
     )
 
 
-def _lowered(draft: Draft, group: TaskGroup, amounts: Mapping[str, int]) -> Draft:
+def _lowered(draft: Draft, group: TaskGroup, dimension: str, most: int) -> Draft:
     """The largest tasks give way first."""
-    for dimension, new in amounts.items():
-        old = _total(group, dimension)
-        if new >= old:
-            continue
-        cap = _greatest(lambda cap: _total(group, dimension, cap) <= new, _least_cap(group, dimension), old)  # noqa: B023
-        new, field = _total(group, dimension, cap), _OF_TASKS.get(dimension, ("",))[0]
-        text = f"lower {dimension} from {old} to {amount(dimension, new)}"
-        if field and len(group.tasks) > 1:
-            names = [task.name for task in group.tasks if getattr(task.resources, field) > cap]
-            text += f" ({listed(names)} at {amount(dimension, cap)})"
-        if len(draft.job.task_groups) > 1:
-            text += f" in group {group.name}"
-        drastic = 2 * new < old
-        step = Step(
-            text + (f", a drastic cut of {100 - 100 * new // old}%" if drastic else ""),
-            Weight.DRASTIC if drastic else Weight.WIDEN,
-        )
-        draft = draft.with_job(_capped(draft.job, group.name, dimension, cap), step)
-    return draft
+    old = _total(group, dimension)
+    if most >= old:
+        return draft
+    cap = _greatest(lambda cap: _total(group, dimension, cap) <= most, _least_cap(group, dimension), old)
+    new = _total(group, dimension, cap)
+    text = f"lower {dimension} from {old} to {amount(dimension, new)}"
+    if dimension in _OF_TASKS and len(group.tasks) > 1:
+        names = [task.name for task in group.tasks if getattr(task.resources, _OF_TASKS[dimension][0]) > cap]
+        text += f" ({listed(names)} at {amount(dimension, cap)})"
+    if len(draft.job.task_groups) > 1:
+        text += f" in group {group.name}"
+    drastic = Step(f"{text}, a drastic cut of {100 * (old - new) // old}%", Weight.DRASTIC)
+    step = drastic if 2 * new < old else Step(text, Weight.WIDEN)
+    return draft.with_job(_capped(draft.job, group.name, dimension, cap), step)
 
 
 def lower(bench: Bench, trial: Trial, dimensions: tuple[str, ...], gain: int) -> Trial | None:
@@ -98,7 +94,10 @@ def lower(bench: Bench, trial: Trial, dimensions: tuple[str, ...], gain: int) ->
         return None
 
     def attempt(**changed: int) -> Trial | None:
-        result = bench.run(_lowered(trial.draft, group, amounts | changed))
+        draft = trial.draft
+        for dimension, most in (amounts | changed).items():
+            draft = _lowered(draft, group, dimension, most)
+        result = bench.run(draft)
         return result if result.missing <= trial.missing - gain else None
 
     if confirmed := attempt():
@@ -119,8 +118,10 @@ def _guess(room: Room, asked: dict[str, int], least: dict[str, int], wanted: int
     if share < 0:
         return None
     amounts = cut(share)
+
+    def enough(dimension: str, number: int) -> bool:
+        return room.in_all({**amounts, dimension: number}) >= wanted
+
     for one in asked:
-        amounts[one] = _greatest(
-            lambda number: room.in_all({**amounts, one: number}) >= wanted, amounts[one], asked[one]
-        )  # noqa: B023
+        amounts[one] = _greatest(partial(enough, one), amounts[one], asked[one])
     return amounts
