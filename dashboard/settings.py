@@ -84,7 +84,7 @@ REST_FRAMEWORK: dict[str, object] = {
     "URL_FORMAT_OVERRIDE": None,
 }
 
-CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_BROKER_URL = REDIS_URL or "memory://embedded"
 # In memory, a task starts 6 ms after it is sent with this interval, and 520 ms with the default.
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2} if REDIS_URL else {"polling_interval": 0.01}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

@@ -100,12 +100,27 @@ def store_config(write: Write, config: SchedulerConfig) -> None:
     write.changed(CONFIG_TABLE, room=True)
 
 
-def open_cluster(*, wait_for_reports: bool) -> None:
+def open_cluster(*, wait_for_reports: bool = False, mirror_of: str = "") -> None:
     """What a server does as it starts. The data may have been restored meanwhile, so snapshots start anew."""
     with writing("scheduler") as write:
+        _keep_role(write.ledger, mirror_of)
         write.ledger.epoch = new_epoch()
         if write.ledger.wait_for_reports and not wait_for_reports and not write.ledger.mirror_of:
             held = models.Allocation.specs(models.Allocation.objects.exclude(holding=""))
             save_reported(write, [(one, one.as_if_reported(write.now)) for one in held])
         write.ledger.wait_for_reports = wait_for_reports
         write.changed(CONFIG_TABLE)
+
+
+def _keep_role(ledger: models.Ledger, mirror_of: str) -> None:
+    """Data is a cluster of its own, or the mirror of one Nomad, for good."""
+    if ledger.mirror_of and ledger.mirror_of != mirror_of:
+        raise Invalid(f"it mirrors {ledger.mirror_of}. Pass --follow {ledger.mirror_of}, or use another --data-dir")
+    if mirror_of and not ledger.mirror_of and not is_empty():
+        raise Invalid("it holds a cluster of its own, and a mirror needs an empty one. Use another --data-dir")
+    ledger.mirror_of = mirror_of
+
+
+def is_empty() -> bool:
+    """Whether nothing but the built-in namespace and pools was ever stored."""
+    return not models.Ledger.read().tables.keys() - {CONFIG_TABLE}

@@ -16,7 +16,7 @@ CLIENT_STATUSES = ("pending", "running", *ENDED)
 
 
 class TaskCpu(Document, frozen=True):
-    cpu_shares: int = 0
+    cpu_shares: int = field(default=0, name="CpuShares")
     reserved_cores: tuple[int, ...] = ()
 
 

@@ -48,9 +48,9 @@ class DeviceModel(Document, frozen=True):
 
 
 class NodeCpu(Document, frozen=True):
-    cpu_shares: int = 0
-    total_cpu_cores: int = 0
-    reservable_cpu_cores: tuple[int, ...] = ()
+    cpu_shares: int = field(default=0, name="CpuShares")
+    total_cpu_cores: int = field(default=0, name="TotalCpuCores")
+    reservable_cpu_cores: tuple[int, ...] = field(default=(), name="ReservableCpuCores")
 
 
 class NodeMemory(Document, frozen=True):
@@ -97,8 +97,8 @@ class NodeResources(Document, frozen=True):
 
 
 class ReservedCpu(Document, frozen=True):
-    cpu_shares: int = 0
-    reserved_cpu_cores: tuple[int, ...] = ()
+    cpu_shares: int = field(default=0, name="CpuShares")
+    reserved_cpu_cores: tuple[int, ...] = field(default=(), name="ReservedCpuCores")
 
 
 class ReservedNetworks(Document, frozen=True):

@@ -4,7 +4,7 @@ import logging
 import re
 from contextlib import nullcontext
 from functools import cached_property
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
 from django.conf import settings
@@ -22,12 +22,12 @@ from cluster.spec.base import MINUTE, SECOND, JobKey
 from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
 from cluster.spec.reading import load_json, read, require_storable
 from cluster.transactions import reading
+from dashboard.access import Role
 from dashboard.gate import WATCH
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Role = Literal["viewer", "submitter", "operator"]
 
 DEFAULT_WAIT, LONGEST_WAIT = 5 * MINUTE, 10 * MINUTE
 _STATUSES: dict[type[Refusal], int] = {NotFound: 404, ReadOnly: 403}

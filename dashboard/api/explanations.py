@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from cluster import models
 from cluster.spec.change import admit_change
 from cluster.spec.errors import Invalid
-from dashboard.api.endpoint import Endpoint, Role, found
+from dashboard.access import Role
+from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint
 from scheduler import explanations
 from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf

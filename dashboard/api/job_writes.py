@@ -17,7 +17,8 @@ from cluster.spec.files import read_job_file
 from cluster.spec.job import Job, Submission
 from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
-from dashboard.api.endpoint import Endpoint, Role, found, same_id
+from dashboard.access import Role
+from dashboard.api.endpoint import Endpoint, found, same_id
 from scheduler.dry_runs import JobPlan, plan_draft
 
 

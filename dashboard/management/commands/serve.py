@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import Error, connection
 
 from cluster.operations import open_cluster
+from cluster.operations.scopes import is_empty
 from cluster.spec.errors import Refusal
 from dashboard import database
 from dashboard.server import Server, listen
@@ -25,6 +26,11 @@ class Command(BaseCommand):
             "--data-dir", metavar="DIR", help="a new folder is an empty cluster (default: .data/cluster)"
         )
         parser.add_argument("--wait-for-reports", action="store_true", help="allocations stay pending until reported")
+        source = parser.add_mutually_exclusive_group()
+        source.add_argument(
+            "--demo", action="store_true", help="loads the demo cluster first, if the database is empty"
+        )
+        source.add_argument("--follow", metavar="URL", help="mirrors the Nomad at this address, read-only")
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
@@ -36,9 +42,14 @@ class Command(BaseCommand):
         except (OSError, Error, Refusal) as error:
             raise CommandError(f"Can't open the cluster in {settings.DATA_DIR}: {error}") from None
         server = Server()
-        wake_workers_on_commit()
-        if not settings.REDIS_URL:
-            start_embedded_worker()
+        if options["follow"]:
+            from scheduler.following import start_following
+
+            start_following(options["follow"])
+        else:
+            wake_workers_on_commit()
+            if not settings.REDIS_URL:
+                start_embedded_worker()
         self._announce(listener.getsockname()[1], password)
         gc.freeze()  # so that collections never walk the modules again
         with contextlib.suppress(KeyboardInterrupt):
@@ -46,7 +57,16 @@ class Command(BaseCommand):
 
     def _open(self, options: dict[str, Any]) -> str | None:
         database.migrate()
-        open_cluster(wait_for_reports=options["wait_for_reports"])
+        if options["demo"] and is_empty():
+            from dashboard.demo import load_demo
+
+            load_demo()
+        if options["follow"]:
+            from scheduler.following import open_mirror
+
+            open_mirror(options["follow"])
+        else:
+            open_cluster(wait_for_reports=options["wait_for_reports"])
         password = database.create_first_admin()
         connection.close()
         return password

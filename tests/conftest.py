@@ -1,0 +1,13 @@
+"""Fixtures for the tests that run in pytest's own process."""
+
+import pytest
+
+from tests.lab import Lab
+
+
+@pytest.fixture
+def lab(db):
+    """An empty cluster. Whatever the test leaves in it must keep the invariants."""
+    cluster = Lab()
+    yield cluster
+    cluster.check()
