@@ -5,6 +5,7 @@ from cluster.models.deployment import Deployment
 from cluster.models.evaluation import Evaluation, Record
 from cluster.models.job import Job, JobVersion
 from cluster.models.ledger import Ledger, Tombstone
+from cluster.models.mirror import Mirror
 from cluster.models.node import Node
 from cluster.models.scopes import Namespace, NodePool, Quota
 from cluster.models.stored import of_job, of_jobs, select, select_of_jobs, starting_with
@@ -16,6 +17,7 @@ __all__ = [
     "Job",
     "JobVersion",
     "Ledger",
+    "Mirror",
     "Namespace",
     "Node",
     "NodePool",

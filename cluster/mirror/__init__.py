@@ -1,0 +1,1 @@
+"""Copies a real Nomad cluster, live or from a snapshot, without its secrets."""
