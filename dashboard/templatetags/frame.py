@@ -1,0 +1,30 @@
+"""What surrounds every page. It reads no database, so that error pages can use it."""
+
+from typing import NamedTuple
+
+from django import template
+
+register = template.Library()
+
+_SECTIONS = {
+    "Overview": "",
+    "Jobs": "jobs",
+    "Evaluations": "evaluations",
+    "Nodes": "nodes",
+    "Quotas": "quotas",
+    "What if": "what-if",
+    "Submit": "submit",
+}
+
+
+class Section(NamedTuple):
+    label: str
+    url: str
+    current: bool
+
+
+@register.simple_tag(takes_context=True)
+def sections(context: template.Context) -> list[Section]:
+    request = context.get("request")
+    here = request.path.split("/")[1] if request else None
+    return [Section(label, f"/{folder}", folder == here) for label, folder in _SECTIONS.items()]
