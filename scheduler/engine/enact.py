@@ -40,7 +40,7 @@ def enact(plan: Plan, evaluation: Evaluation, moment: Moment) -> Enactment:
         after = {id: one.as_if_reported(moment.now) for id, one in after.items()}
     if deployment:
         deployment = deployment.counting(((before.get(id), one) for id, one in after.items()), moment.now)
-    deployments = [one for one in (cancelled, deployment) if one and one != plan.state.deployment]
+    deployments = [one for one in (cancelled, deployment) if one and (after or one != plan.state.deployment)]
     return Enactment(list(after.values()), deployments, followups, deployment.id if deployment else "")
 
 

@@ -71,12 +71,13 @@ class Survey:
             return {name: count for name, count in classes.counts(mask).items() if name} or None
 
         filtered, exhausted = self.available & ~self.feasible, self.feasible & ~self.fits
-        datacenters = fleet.target("${node.datacenter}").counts(self.available)
+        in_scope = self.passing(one for one in self.of_kind("unavailable") if one.need.check != "served")
+        datacenters = fleet.target("${node.datacenter}").counts(in_scope)
         return Metrics(
             nodes_evaluated=int(np.count_nonzero(self.available)),
             nodes_filtered=int(np.count_nonzero(filtered)),
             nodes_exhausted=int(np.count_nonzero(exhausted)),
-            nodes_in_pool=int(np.count_nonzero(self.available)),
+            nodes_in_pool=int(np.count_nonzero(in_scope)),
             node_pool=self.ask.pool,
             nodes_available={name or "": count for name, count in datacenters.items()},
             class_filtered=by_class(filtered),

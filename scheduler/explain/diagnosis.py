@@ -177,7 +177,7 @@ def _matching(nodes: Mask) -> str:
 
 
 def _state_of(states: list[Evidence], nodes: Mask) -> str:
-    words = [one.need.check for one in states if not one.passed[nodes].all()]
+    words = [seen.value or "" for one in states for seen in one.seen_among(nodes & ~one.passed)]
     return f"{'is' if nodes.sum() == 1 else 'are'} {listed(words, joiner='or')}"
 
 

@@ -116,7 +116,7 @@ def shortfall(account: Account, evidence: Evidence, at: int) -> str:
     texts = {
         "down": f"is {seen.value}",
         "draining": "is draining",
-        "ineligible": "is marked ineligible",
+        "ineligible": f"is {seen.value}",
         "datacenter": f"is in datacenter {seen.value}, not {listed(str(need.needed).split(', '), 5, 'or')}",
         "pool": f"is in node pool {seen.value}, not {need.needed}",
         "served": "already has this job's allocation",

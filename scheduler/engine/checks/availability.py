@@ -9,10 +9,17 @@ from scheduler.engine.findings import Finding, Need, Seen, judged
 from scheduler.engine.fleet import Fleet
 from scheduler.engine.snapshot import Snapshot
 
+
+def _ineligibility(node: Node) -> str:
+    if node.drain_strategy or node.scheduling_eligibility == "eligible":
+        return ""
+    return "ineligible after a drain" if (node.last_drain or {}).get("Status") == "complete" else "ineligible"
+
+
 _STATES: dict[str, Callable[[Node], str]] = {  # each gives what is wrong, or nothing
     "down": lambda node: "" if node.status == "ready" else node.status,
     "draining": lambda node: "draining" if node.drain_strategy else "",
-    "ineligible": lambda node: "" if node.drain_strategy or node.scheduling_eligibility == "eligible" else "ineligible",
+    "ineligible": _ineligibility,
 }
 
 

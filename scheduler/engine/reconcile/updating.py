@@ -79,7 +79,8 @@ class Situation:
         members = [one for one in allocations if one.deployment_id == id and one.desired_status == "run"]
         if self.halted or any(one.healthy is False and not one.next_allocation for one in members):
             return 0
-        return max(self.strategy.max_parallel - sum(one.live and not one.healthy for one in members), 0)
+        unproven = (one for one in members if not one.healthy and not one.next_allocation)
+        return max(self.strategy.max_parallel - sum(one.client_status != "complete" for one in unproven), 0)
 
     def new_rollout(self, total: int, canaries: int) -> GroupRollout | None:
         """The group's part in a deployment, if this is the version's first evaluation with work to do."""
