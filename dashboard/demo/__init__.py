@@ -1,0 +1,15 @@
+"""The demo cluster: an online shop, three days old, with a stuck job for each kind of cause."""
+
+from django.db import transaction
+
+from cluster.operations import open_cluster
+from cluster.transactions import write_lock
+from dashboard.demo.history import live_through
+from dashboard.demo.past import Past
+
+
+def load_demo() -> None:
+    """Into an empty database: all of it, or none."""
+    with write_lock, transaction.atomic():
+        open_cluster()
+        live_through(Past())

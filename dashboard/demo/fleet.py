@@ -1,0 +1,106 @@
+"""The shop's 40 nodes."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from cluster.spec import node as spec
+
+_SITES = {"fra1": 10, "ams1": 20}  # a datacenter, and the second number of its addresses
+_ZONES = "abc"
+_CORE_MHZ = 2500
+_HEALTHY = spec.Driver(detected=True, healthy=True, health_description="Healthy")
+_BROKEN_JAVA = spec.Driver(detected=True, health_description="java -version exited with status 127")
+_RESERVED = spec.ReservedResources(
+    spec.ReservedCpu(500), spec.NodeMemory(512), spec.NodeDisk(10_000), spec.ReservedNetworks("22")
+)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A kind of machine, and how many of it each datacenter has."""
+
+    prefix: str
+    node_class: str
+    counts: dict[str, int]
+    cores: int
+    memory_gb: int
+    pool: str = "default"
+    arch: str = "amd64"
+    gpus: int = 0
+    meta: dict[str, str] = field(default_factory=dict)
+    volumes: tuple[spec.HostVolume, ...] = ()
+
+
+_DATABASE_VOLUMES = (spec.HostVolume("pg-data", "/srv/pg"), spec.HostVolume("archive", "/mnt/archive", read_only=True))
+_MODELS = (
+    Model("app", "general", {"fra1": 10, "ams1": 8}, 8, 16, meta={"tier": "2"}),
+    Model("db", "storage", {"fra1": 2, "ams1": 2}, 8, 32, meta={"disk": "nvme"}, volumes=_DATABASE_VOLUMES),
+    Model("mem", "highmem", {"fra1": 3}, 8, 64),
+    Model("edge", "edge", {"fra1": 2, "ams1": 2}, 4, 4),
+    Model("arm", "build", {"ams1": 1}, 8, 8, arch="arm64"),
+    Model("old", "legacy", {"ams1": 1}, 4, 8),
+    Model("gpu", "gpu", {"fra1": 3}, 12, 32, pool="gpu", gpus=2),
+    Model("spot", "compute", {"fra1": 3, "ams1": 3}, 12, 16, pool="batch", meta={"lifecycle": "spot"}),
+)
+_WITH_JAVA = ("app-fra-03", "app-fra-04")
+_FAILED_GPU = "gpu-fra-03-1"
+
+
+def node_id(name: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_DNS, f"{name}.shop.example"))
+
+
+def nodes() -> Iterator[spec.Node]:
+    for subnet, model in enumerate(_MODELS):
+        for datacenter, count in model.counts.items():
+            for number in range(1, count + 1):
+                yield _node(model, datacenter, number, f"10.{_SITES[datacenter]}.{subnet}.{number}")
+
+
+def _node(model: Model, datacenter: str, number: int, address: str) -> spec.Node:
+    name = f"{model.prefix}-{datacenter[:3]}-{number:02}"
+    drivers = {"docker": _HEALTHY, "exec": _HEALTHY} | ({"java": _BROKEN_JAVA} if name in _WITH_JAVA else {})
+    return spec.Node(
+        id=node_id(name),
+        name=name,
+        datacenter=datacenter,
+        node_class=model.node_class,
+        node_pool=model.pool,
+        attributes={
+            "cpu.arch": model.arch,
+            "cpu.numcores": str(model.cores),
+            "kernel.name": "linux",
+            "kernel.version": "6.8.0",
+            "nomad.service_discovery": "true",
+            "nomad.version": "1.11.3",
+            "os.name": "ubuntu",
+            "os.version": "24.04",
+            "unique.hostname": name,
+        },
+        meta={"zone": _ZONES[(number - 1) % len(_ZONES)], "disk": "ssd", "lifecycle": "reserved", **model.meta},
+        drivers=drivers,
+        host_volumes={volume.name: volume for volume in model.volumes},
+        node_resources=replace(_resources(model, address), devices=_gpus(name, model.gpus)),
+        reserved_resources=_RESERVED,
+    )
+
+
+def _resources(model: Model, address: str) -> spec.NodeResources:
+    addresses = (spec.Address(alias="default", address=address),)
+    return spec.NodeResources(
+        cpu=spec.NodeCpu(model.cores * _CORE_MHZ, model.cores, tuple(range(model.cores))),
+        memory=spec.NodeMemory(model.memory_gb * 1024),
+        disk=spec.NodeDisk(200_000),
+        networks=(spec.Interface("host", "eth0", f"{address}/32", address, 10_000),),
+        node_networks=(spec.NodeNetwork("host", "eth0", speed=10_000, addresses=addresses),),
+    )
+
+
+def _gpus(node_name: str, count: int) -> tuple[spec.DeviceModel, ...]:
+    ids = [f"{node_name}-{slot}" for slot in range(count)]
+    cards = [spec.DeviceInstance(id, id != _FAILED_GPU, "ECC errors" if id == _FAILED_GPU else "") for id in ids]
+    memory = spec.DeviceAttribute(int_value=24_576, unit="MiB")
+    return (spec.DeviceModel("nvidia", "gpu", "L4", cards, {"memory": memory}),) if cards else ()

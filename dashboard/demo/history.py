@@ -1,0 +1,104 @@
+"""What happened in the shop's cluster, oldest first."""
+
+from pathlib import Path
+
+from cluster import operations
+from cluster.spec.admission import admit
+from cluster.spec.base import HOUR
+from cluster.spec.files import is_json, read_job_file
+from cluster.spec.job import Submission
+from cluster.spec.node import DrainSpec
+from cluster.spec.quota import Amounts, Limit, Quota
+from cluster.spec.scopes import Namespace, NodePool
+from dashboard.demo.fleet import node_id, nodes
+from dashboard.demo.past import Past
+
+_JOBS = Path(__file__).with_name("jobs")
+
+# A job that is stuck from the start, and how many minutes ago it came.
+_NEWCOMERS = {
+    "invoicing": 410,  # its driver is unhealthy
+    "rack-sensor": 335,  # pinned to a host that is not there, and sent with a ParentID
+    "db-backup": 280,  # its volume is read-only
+    "image-tagger": 245,  # every GPU is held or unhealthy
+    "session-store": 190,  # two constraints exclude each other
+    "video-transcode": 160,  # its nodes are in another pool
+    "status-page": 135,  # the ingress holds its port
+    "help-centre": 110,  # two faults at once
+    "log-shipper": 95,  # a system job, with two nodes too full for it
+    "sales-report": 75,  # over quota
+    "fraud-scan": 62,  # preemption is off
+    "notifications": 55,  # a typo
+}
+
+
+def live_through(past: Past) -> None:
+    _open_shop(past)
+    _ordinary_days(past)
+    for name, minutes in _NEWCOMERS.items():
+        with past.ago(minutes=minutes):
+            _run(name)
+    _last_hour(past)
+    past.refresh_reasons()
+
+
+def _run(name: str, **variables: str) -> None:
+    source = next(_JOBS.glob(f"{name}.*")).read_text(encoding="utf-8")
+    job = admit(read_job_file(source, variables=variables)).job
+    operations.register_job(job, submission=Submission(source, "json" if is_json(source) else "hcl2", variables))
+
+
+def _add_team(name: str, description: str, limits: Amounts) -> None:
+    operations.apply_quota(Quota(name, f"The share of the {name} team", [Limit(region_limit=limits)]))
+    operations.apply_namespace(Namespace(name, description, quota=name))
+
+
+def _open_shop(past: Past) -> None:
+    with past.ago(hours=72):
+        operations.apply_pool(NodePool("gpu", "Machines with GPUs"))
+        operations.apply_pool(NodePool("batch", "Spot machines, for work that can wait"))
+        operations.upsert_nodes(list(nodes()))
+        _add_team("payments", "Taking and returning money", Amounts(cpu=3000, memory_mb=4096))
+        _add_team("analytics", "Figures and reports", Amounts(cpu=12_000, memory_mb=8192))
+    with past.ago(hours=71):
+        for name in ("storefront", "catalog", "postgres", "price-cache", "ingress", "waf", "recommender"):
+            _run(name)
+        _run("feature-store", zones="c")
+    with past.ago(hours=70):
+        _run("load-test")
+    with past.ago(hours=69):
+        _run("node-exporter")  # queued on the two nodes that the load test fills
+    with past.ago(hours=67):
+        operations.stop_job(("default", "load-test"))  # and now placed there
+
+
+def _ordinary_days(past: Past) -> None:
+    with past.ago(hours=52):
+        for name in ("checkout", "coordinator", "ledger", "clickstream", "arm-builder"):
+            _run(name)
+    with past.ago(hours=46):
+        _run("refunds")
+    with past.ago(hours=29):
+        _run("feature-store")  # no longer tied to its zone, but it stays where it is
+    with past.ago(hours=22):
+        _run("storefront", release="7.3.0")
+    with past.ago(hours=15):
+        operations.set_node_status(node_id("old-ams-01"), "down")
+    with past.ago(hours=9):
+        _run("thumbnails")
+    with past.ago(hours=8):
+        _run("search-index", datacenter="fra")
+
+
+def _last_hour(past: Past) -> None:
+    with past.ago(minutes=48):
+        _run("search-index")  # with the datacenter put right, the cause becomes fragmented memory
+    with past.ago(minutes=41):
+        operations.set_drain(node_id("arm-ams-01"), DrainSpec(HOUR), meta={"message": "Kernel upgrade"})
+    with past.ago(minutes=33):
+        _run("coordinator", release="2.1.0")  # no zone is left for its canary
+    with past.ago(minutes=18):
+        _run("checkout", release="4.0.0", memory="6144")
+    with past.ago(minutes=12):
+        for _ in range(3):  # an impatient operator: the duplicate is canceled
+            operations.evaluate_job(("default", "checkout"))

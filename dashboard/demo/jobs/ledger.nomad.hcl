@@ -1,0 +1,27 @@
+# Takes 2000 of the 3000 MHz that the payments quota allows.
+job "ledger" {
+  namespace   = "payments"
+  datacenters = ["fra1", "ams1"]
+
+  constraint {
+    attribute = "${node.class}"
+    value     = "general"
+  }
+
+  group "books" {
+    count = 4
+
+    task "books" {
+      driver = "docker"
+
+      config {
+        image = "shop/ledger:1.4.0"
+      }
+
+      resources {
+        cpu    = 500
+        memory = 512
+      }
+    }
+  }
+}

@@ -1,0 +1,30 @@
+# Screens the requests that reach the ingress in Frankfurt.
+job "waf" {
+  datacenters = ["fra1"]
+
+  constraint {
+    attribute = "${node.class}"
+    value     = "edge"
+  }
+
+  group "filter" {
+    count = 2
+
+    constraint {
+      distinct_hosts = true
+    }
+
+    task "filter" {
+      driver = "docker"
+
+      config {
+        image = "shop/waf:1.4.0"
+      }
+
+      resources {
+        cpu    = 2000
+        memory = 640
+      }
+    }
+  }
+}
