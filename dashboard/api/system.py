@@ -5,6 +5,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework.request import Request
 
 from cluster import operations
+from cluster.operations.retention import collect_garbage
 from cluster.operations.scopes import CONFIG_TABLE
 from cluster.spec.base import Document
 from cluster.spec.quota import REGION
@@ -34,6 +35,12 @@ class Configuration(Endpoint):
         updated = operations.configure_scheduler(self.body(SchedulerConfig), check_index=check_index)
         self.index = self.ledger.index
         return Updated(updated, self.index)
+
+
+class GarbageCollection(Endpoint):
+    def put(self, request: Request) -> HttpResponse:
+        collect_garbage()
+        return self.done(self.ledger.index)
 
 
 class Leader(Endpoint):

@@ -69,6 +69,7 @@ ROUTES: dict[str, type[Endpoint]] = {
     "operator/scheduler/configuration": system.Configuration,
     "regions": system.Regions,
     "status/leader": system.Leader,
+    "system/gc": system.GarbageCollection,
 }
 
 urlpatterns = [
