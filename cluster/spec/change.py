@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from cluster.spec.admission import admit
+from cluster.spec.admission import admit, unwrap
 from cluster.spec.base import Document
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
@@ -35,6 +36,9 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
     if not isinstance(raw, dict):
         raise Invalid("a change must be a JSON object")
     fields = dict(folded(raw))
+    keys = [field.encode_name for field in msgspec.structs.fields(Change)]
+    if unknown := [key for key in raw if key.lower() not in map(str.lower, keys)]:
+        raise Invalid(f"a change has no key {unknown[0]!r:.60}: it takes {', '.join(keys)}")
     job = fields.pop("job", None)
     if sum(len(value) for value in fields.values() if isinstance(value, list)) > MAX_CHANGES:
         raise Invalid(f"a change may name at most {MAX_CHANGES} nodes, allocations and quotas")
@@ -44,7 +48,7 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
         raise Invalid("two of the Nodes have the same ID")
     return replace(
         change,
-        job=admit(job, namespace=namespace).job if job else None,
+        job=admit(unwrap(job), namespace=namespace).job if job else None,
         nodes=[admit_node(node) for node in change.nodes],
         quotas=[admit_quota(quota) for quota in change.quotas],
         scheduler_config=admit_config(read(config, SchedulerConfig, path="SchedulerConfig")) if config else None,

@@ -15,18 +15,27 @@ from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
 
 PRIORITY_GAP = 10
+_NEAREST_ASKED = 200  # nodes
 Amounts = Sequence[int]  # cpu, memory, disk
 
 
 def may_preempt(snapshot: Snapshot, ask: Ask) -> bool:
-    return snapshot.config.preempts(ask.job_type) and outranks_any(snapshot, ask.priority)
+    return snapshot.config.preempts(ask.job_type) and _outranks_any(snapshot, ask.priority)
 
 
-def outranks_any(snapshot: Snapshot, priority: int) -> bool:
+def would_evict(survey: Survey) -> list[Holding]:
+    """Where preemption is off and no node has room: whom it would evict from one of the nearest."""
+    snapshot, ask = survey.snapshot, survey.ask
+    if snapshot.config.preempts(ask.job_type) or not _outranks_any(snapshot, ask.priority) or survey.fits.any():
+        return []
+    return next(iter(victims_by_node(survey, 1, _NEAREST_ASKED).values()), [])
+
+
+def _outranks_any(snapshot: Snapshot, priority: int) -> bool:
     return any(other <= priority - PRIORITY_GAP for other in snapshot.usage.priorities)
 
 
-def victims_by_node(survey: Survey, most: int | None = None) -> dict[int, list[Holding]]:
+def victims_by_node(survey: Survey, most: int | None = None, asked: int | None = None) -> dict[int, list[Holding]]:
     """For full nodes of the right kind, whom to evict. With `most`, for only so many, those least short first."""
     snapshot, ask = survey.snapshot, survey.ask
     order = snapshot.fleet.by_id
@@ -34,7 +43,7 @@ def victims_by_node(survey: Survey, most: int | None = None) -> dict[int, list[H
     full = order[(survey.feasible & ~survey.fits & with_cores)[order]]
     free = (snapshot.fleet.capacity - snapshot.usage.used)[: Row.DISK + 1, full]
     wanted = np.maximum([[ask.cpu(0)], [ask.memory_mb], [ask.disk_mb]], 1)
-    nearest = np.argsort(np.maximum(1 - free / wanted, 0).sum(axis=0), kind="stable")
+    nearest = np.argsort(np.maximum(1 - free / wanted, 0).sum(axis=0), kind="stable")[:asked]
     found = {}
     for at, room in zip(full[nearest].tolist(), free.T[nearest].tolist(), strict=True):
         if victims := _victims(snapshot.fleet.nodes[at], snapshot.holdings_at(at), room, ask):

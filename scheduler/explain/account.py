@@ -82,6 +82,13 @@ class Evidence:
         """Of an amount: what each node would have to give."""
         return int(self.need.needed) if self.finding.each is None else self.finding.each
 
+    @property
+    def remoteness(self) -> Numbers | int:
+        """Of a node that fails a check of its kind: one that has the thing, but not as needed, is a nearer miss."""
+        if self.need.check in ("driver", "volume", "device") and self.finding.seen:
+            return np.array([3 if one.value == "absent" else 1 for one in self.finding.seen])[self.finding.have]
+        return 1 if self.need.check in STATES else 2 if self.need.kind == "unavailable" else 3
+
     @cached_property
     def passed_if_empty(self) -> Mask:
         """Where it would pass, were there no allocation on the node."""
@@ -89,7 +96,7 @@ class Evidence:
             return self.capacity >= self.needs
         if self.need.check == "port":
             return np.array([one.value != "reserved" for one in self.finding.seen or ()])[self.finding.have]
-        if self.need.check == "free_devices":
+        if self.need.check == "free_devices":  # with enough free, it fails only because they are of different models
             return self.passed | (self.finding.have < self.needs)
         return self.passed
 
@@ -105,6 +112,11 @@ class Account:
     nodes: Sequence[Node]  # a recorded one has only its ID and name
     evidence: list[Evidence]
     quota: list[tuple[QuotaHit, list[Holder]]]
+    would_evict: Sequence[str] = ()  # the jobs that would give way, were preemption on
+
+    @property
+    def on_every_node(self) -> bool:
+        return any(one.need.check == "served" for one in self.evidence)
 
     def passing(self, evidence: Iterable[Evidence]) -> Mask:
         mask = np.ones(len(self.nodes), np.bool_)
@@ -114,13 +126,13 @@ class Account:
 
     @cached_property
     def nearest_first(self) -> Positions:
-        """Fewest reasons first; then full nodes before others; then by how much they fall short."""
+        """Fewest reasons first; then the more easily mended; then by how much they fall short."""
         size = len(self.nodes)
         reasons, others, shortfall = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
         for one in self.evidence:
             reasons += ~one.passed * (len(self.evidence) if one.need.check == "served" else 1)
             if one.need.kind != "exhausted":
-                others += ~one.passed
+                others += ~one.passed * one.remoteness
             elif one.capacity is not None:
                 shortfall += np.maximum(1 - one.finding.have / np.maximum(one.needs, 1), 0)
         return np.lexsort((shortfall, others, reasons))

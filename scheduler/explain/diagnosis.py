@@ -7,12 +7,12 @@ import numpy as np
 
 from cluster.spec.standing import counted
 from scheduler.engine.ask import DISTINCT
-from scheduler.engine.findings import Seen
 from scheduler.engine.fleet import Mask
 from scheduler.explain import wording
 from scheduler.explain.account import STATES, Account, Evidence
 from scheduler.explain.answers import Verdict
-from scheduler.explain.wording import amount, amount_of, asked, listed, quoted
+from scheduler.explain.fullness import Fault, no_room
+from scheduler.explain.wording import asked, listed, quoted
 
 _MOST_CLAUSES = 3
 _MOST_GROUPS = 3
@@ -23,12 +23,6 @@ WAITING_FOR: dict[Verdict, str] = {
     "fragmented": "enough room on one node",
     "quota": "room in its quota",
 }
-
-
-class Fault(NamedTuple):
-    verdict: Verdict
-    cause: str  # a few words, the same for all jobs that are stuck alike
-    clause: str
 
 
 class Diagnosis(NamedTuple):
@@ -43,8 +37,10 @@ def diagnose(account: Account) -> Diagnosis:
         Fault("quota", f"Quota {hit.quota}: {hit.dimension}", wording.quota_short(account, hit))
         for hit, _ in account.quota
     ]
-    clauses = "; also, ".join(fault.clause for fault in faults)
-    sentence = f"{_lead(account)}: {clauses}" + ("" if clauses.endswith("?") else ".")
+    first, *others = (fault.clause if fault.clause.endswith("?") else f"{fault.clause}." for fault in faults)
+    sentence = " Also, ".join([f"{_lead(account)}: {first}", *others])
+    if account.would_evict:
+        sentence += f" Preemption is off for this type of job; if on, it would evict {listed(account.would_evict)}."
     return Diagnosis(faults[0].verdict, faults[0].cause, sentence)
 
 
@@ -92,13 +88,13 @@ def _node_faults(account: Account) -> list[Fault]:
         nodes, spare = suited, np.zeros_like(spare)
     for one in own:
         if not (nodes & one.passed).any():
-            faults.append(_crowded(one, nodes))
+            faults.append(_crowded(account, one, nodes))
             room = []  # what is used up there is the job's own doing
             break
         nodes = nodes & one.passed
     if not (nodes & account.passing(room)).any():
-        faults.append(_no_room(account, room, nodes))
-    if spare.any() and faults and not of_kind:
+        faults.append(no_room(account, room, nodes))
+    if spare.any() and faults and not of_kind and not account.on_every_node:
         idle = f"{_names(account, spare)} would fit it, but {_state_of(states, spare)}"
         verdict = "unavailable" if faults[0].verdict == "never" else faults[0].verdict
         faults[0] = Fault(verdict, faults[0].cause, f"{faults[0].clause}; {idle}")
@@ -114,7 +110,7 @@ def _wrong_kind(account: Account, kinds: list[Evidence], nodes: Mask) -> tuple[l
         elif not one.passed.any():
             faults.append(Fault("never", _label(one), _nobody_passes(account, one)))
         elif nodes.any():
-            faults.append(Fault("never", _label(one), _conflict(account, one, kinds[: kinds.index(one)], nodes)))
+            faults.append(_conflict(account, one, kinds[: kinds.index(one)], nodes))
     return faults, nodes
 
 
@@ -129,14 +125,18 @@ def _nobody_passes(account: Account, evidence: Evidence) -> str:
     if need.check in ("datacenter", "pool"):
         text = f"no node is in {asked(evidence)} (nodes are in {listed(values, 5)})"
     elif need.check != "constraint":
-        likeliest = _likeliest(seen)
-        at = next(at for at in account.nearest_first.tolist() if evidence.seen_at(at) == likeliest)
-        plain = evidence.seen_at(at).value == "absent"
-        text = f"no node has {asked(evidence)}" + (
-            "" if plain else f" (on {account.nodes[at].name}: {wording.shortfall(account, evidence, at)})"
-        )
+        at = next((at for at in account.nearest_first.tolist() if evidence.seen_at(at).value != "absent"), None)
+        if at is None:
+            text = f"no node has {asked(evidence)}"
+        else:
+            text = (
+                f"no node has {asked(evidence)} in working order"
+                if evidence.seen_at(at).value == "unhealthy"
+                else f"no node has {asked(evidence)}"
+            )
+            text += f" (nearest is {account.nodes[at].name}: {wording.shortfall(account, evidence, at)})"
     elif not values:
-        text = f"no node has {need.subject}, so none meets {asked(evidence)}"
+        text = f"no node has {need.subject}, which a constraint asks for"
     else:
         operand = need.constraint.operand if need.constraint else ""
         catch = next(filter(None, (wording.pitfall(operand, one.value, one.detail) for one in seen[:20])), "")
@@ -144,17 +144,12 @@ def _nobody_passes(account: Account, evidence: Evidence) -> str:
     return text + _remarks(evidence)
 
 
-def _likeliest(seen: Sequence[Seen]) -> Seen:
-    """A node that has the thing, but not as needed, tells more than one that lacks it."""
-    return next((one for one in seen if one.value != "absent"), seen[0])
-
-
 def _remarks(evidence: Evidence) -> str:
     implied = evidence.implied_by and f", which is implied by {evidence.implied_by}"
     return implied + (f"; {hint}" if (hint := wording.hint(evidence)) else "")
 
 
-def _conflict(account: Account, evidence: Evidence, earlier: list[Evidence], nodes: Mask) -> str:
+def _conflict(account: Account, evidence: Evidence, earlier: list[Evidence], nodes: Mask) -> Fault:
     """Names as few of the earlier checks as still rule out every node that passes this one."""
     rivals = [one for one in earlier if one.passed[nodes].all()]
     for one in list(rivals):
@@ -162,18 +157,21 @@ def _conflict(account: Account, evidence: Evidence, earlier: list[Evidence], nod
         if others and not (account.passing(others) & evidence.passed).any():
             rivals = others
     parts = [f"{asked(one)} ({counted(int(one.passed.sum()), 'node')})" for one in (*rivals, evidence)]
-    return f"no one node has {'both' if len(parts) == 2 else 'all of'} {listed(parts, 4)}" + _remarks(evidence)
+    clause = f"no one node has {'both' if len(parts) == 2 else 'all of'} {listed(parts, 4)}" + _remarks(evidence)
+    checks = {one.need.check for one in (*rivals, evidence)}
+    if scope := next((one for one in ("pool", "datacenter") if one in checks), ""):
+        return Fault("never", f"Matching nodes are in another {scope}", clause)
+    return Fault(
+        "never",
+        "Constraints exclude each other" if checks == {"constraint"} else "No one node has all that it needs",
+        clause,
+    )
 
 
 def _names(account: Account, nodes: Mask) -> str:
     positions = np.flatnonzero(nodes)
     names = [account.nodes[at].name for at in positions[:3].tolist()]
     return listed(names) if len(positions) <= 3 else f"{', '.join(names)} and {len(positions) - 3} more"
-
-
-def _matching(nodes: Mask) -> str:
-    count = int(nodes.sum())
-    return "the only matching node" if count == 1 else f"the {count} matching nodes"
 
 
 def _state_of(states: list[Evidence], nodes: Mask) -> str:
@@ -184,72 +182,18 @@ def _state_of(states: list[Evidence], nodes: Mask) -> str:
 def _unavailable(account: Account, states: list[Evidence], nodes: Mask) -> Fault:
     state = _state_of(states, nodes)
     cause = f"Matching nodes are {state.partition(' ')[2]}"
-    return Fault("unavailable", cause, f"{_matching(nodes)} ({_names(account, nodes)}) {state}")
+    return Fault("unavailable", cause, f"{wording.matching(account, nodes)} ({_names(account, nodes)}) {state}")
 
 
-def _crowded(evidence: Evidence, nodes: Mask) -> Fault:
+def _crowded(account: Account, evidence: Evidence, nodes: Mask) -> Fault:
     need = evidence.need
     if need.check == "distinct_hosts":
-        each = f"{_matching(nodes)} {'has' if nodes.sum() == 1 else 'each have'} one already"
-        return Fault("never", "distinct_hosts: too few nodes", f"distinct_hosts allows one to a node, and {each}")
+        each = f"{wording.matching(account, nodes)} {'has' if nodes.sum() == 1 else 'each have'} one already"
+        return Fault("never", "Too few nodes for distinct_hosts", f"distinct_hosts allows one to a node, and {each}")
     values = [one.value for one in evidence.seen_among(nodes) if one.value is not None]
     if values:
-        clause = f"distinct_property allows {need.needed} for each {need.subject}, and none has room: {listed(values)}"
-    else:
-        clause = f"distinct_property needs {need.subject}, which no matching node has{_remarks(evidence)}"
-    return Fault("never", f"distinct_property: too few {need.subject}", clause)
-
-
-def _lack_label(evidence: Evidence) -> str:
-    need = evidence.need
-    if need.check == "port":
-        return f"Port {need.needed} is taken"
-    return f"No free {need.subject}" if need.check == "free_devices" else f"Not enough {need.check.replace('_', ' ')}"
-
-
-def _no_room(account: Account, room: list[Evidence], nodes: Mask) -> Fault:
-    lacking = [one for one in room if not one.passed[nodes].all()]
-    everywhere = [one for one in lacking if not one.passed[nodes].any()]
-    if_empty = np.logical_and.reduce([nodes, *(one.passed_if_empty for one in lacking)])
-    if everywhere:
-        clause = "; ".join(_lack(account, one, nodes) for one in everywhere[:_MOST_CLAUSES])
-    else:
-        parts = (f"{int((nodes & ~one.passed).sum())} short of {asked(one)}" for one in lacking)
-        clause = f"none of {_matching(nodes)} has all that it needs, with {listed(parts, 4)}"
-    first = (everywhere or sorted(lacking, key=lambda one: one.passed[nodes].sum()))[0]
-    if not if_empty.any():
-        amounts = any(one.capacity is not None and not one.passed_if_empty[nodes].all() for one in lacking)
-        label = "Larger than any node" if amounts else _lack_label(first)
-        return Fault("never", label, clause + ("; no node could fit it even when empty" if amounts else ""))
-    if nodes.sum() > 1 and all(_scattered(one, nodes) for one in everywhere or lacking):
-        totals = [amount(one.need.check, int(one.finding.have[nodes].clip(0).sum())) for one in everywhere]
-        in_all = f", though {listed(totals)} in all" if totals else ""
-        return Fault(
-            "fragmented", f"Free {first.need.check} is fragmented", f"{clause}{in_all}: the room is fragmented"
-        )
-    return Fault("room", _lack_label(first), clause)
-
-
-def _scattered(evidence: Evidence, nodes: Mask) -> bool:
-    if evidence.need.check not in ("cpu", "memory", "disk", "cores"):
-        return False
-    return bool(evidence.finding.have[nodes].clip(0).sum() >= np.max(evidence.needs))
-
-
-def _lack(account: Account, evidence: Evidence, nodes: Mask) -> str:
-    """For a check that none of these nodes passes."""
-    check, positions, one = evidence.need.check, np.flatnonzero(nodes), nodes.sum() == 1
-    best = int(positions[evidence.finding.have[positions].argmax()])
-    if check == "port":
-        sample = [holder for at in positions[:50].tolist() for holder in evidence.holders(at)]
-        reserved = ["reserved by the node"] if not evidence.passed_if_empty[nodes].all() else []
-        fates = [*([f"held by {wording.held_by(account, sample)}"] if sample else []), *reserved]
-        return f"{asked(evidence)} is {' or '.join(fates) or 'taken'} on {_matching(nodes)}"
-    if check in ("free_devices", "allocations"):
-        where = f"{_matching(nodes)}," if one else f"none of {_matching(nodes)} has {asked(evidence)}:"
-        return f"{where} {account.nodes[best].name}{',' if one else ''} {wording.shortfall(account, evidence, best)}"
-    free = amount(check, max(int(evidence.finding.have[best]), 0))
-    has = f"has {free}" if one else f"have at most {free}"
-    holders = wording.held_by(account, evidence.holders(best), check) if one and evidence.passed_if_empty[best] else ""
-    needs = amount_of(check, evidence.needed_at(best))
-    return f"it needs {needs}, and {_matching(nodes)} {has} free" + (holders and f", the rest held by {holders}")
+        taken = f"{listed(values)} {'has' if len(values) == 1 else 'each have'} that many already"
+        clause = f"distinct_property allows {need.needed} for each {need.subject}, and {taken}"
+        return Fault("never", f"Every {need.subject} is taken", clause)
+    clause = f"distinct_property needs {need.subject}, which no matching node has{_remarks(evidence)}"
+    return Fault("never", f"No node has {need.subject}", clause)

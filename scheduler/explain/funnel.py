@@ -50,7 +50,10 @@ def funnel(account: Account) -> tuple[list[FunnelStep], Positions]:
     steps, left = [], len(account.nodes)
     for (_, reason), some, count in zip(numbers, causes, counts, strict=True):
         left -= count
-        steps.append(FunnelStep(some[0].need.kind, reason, count, left, wording.listed(map(wording.asked, some))))
+        text = wording.listed(map(wording.asked, some))
+        if some[0].need.check == "distinct_property":  # which has a step for each value
+            text += f": {wording.quoted(some[0].seen_at(int(np.argmax(step_of == len(steps)))).value)}"
+        steps.append(FunnelStep(some[0].need.kind, reason, count, left, text))
     return steps, step_of
 
 

@@ -1,6 +1,7 @@
 """What a plan means for its job, in the few words that lists and the placement status keep."""
 
 import hashlib
+from dataclasses import replace
 
 import msgspec
 
@@ -8,6 +9,7 @@ from cluster.spec.standing import Outcome
 from scheduler.engine.checks.properties import matching
 from scheduler.engine.findings import Finding
 from scheduler.engine.plan import Plan
+from scheduler.engine.preempt import would_evict
 from scheduler.explain.account import Account, account_of
 from scheduler.explain.diagnosis import diagnose, summary_of
 from scheduler.explain.wording import ORDERINGS, pitfall, quoted
@@ -17,7 +19,14 @@ def accounts_of(plan: Plan) -> list[Account]:
     """Of every failed group, those with something missing first."""
     job = plan.state.job
     failures = sorted(plan.failures.items(), key=lambda one: not one[1].missing)
-    return [account_of(failure, job, plan.live_in(name)) for name, failure in failures] if job else []
+    return [
+        replace(
+            account_of(failure, job, plan.live_in(name)),
+            would_evict=[one.job_id for one in would_evict(failure.survey)],
+        )
+        for name, failure in failures
+        if job
+    ]
 
 
 def outcome_of(plan: Plan, accounts: list[Account]) -> Outcome:

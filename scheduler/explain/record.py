@@ -44,6 +44,7 @@ class _Group(msgspec.Struct):
     purpose: str
     evidence: list[_Evidence]
     quota: list[tuple[QuotaHit, list[Holder]]]
+    would_evict: Sequence[str]
 
 
 class _Record(msgspec.Struct):
@@ -53,7 +54,17 @@ class _Record(msgspec.Struct):
 
 def encode(accounts: Sequence[Account], ordinals: Numbers) -> bytes:
     groups = [
-        _Group(one.job_key, one.group, one.title, one.missing, one.desired, one.purpose, _pack_all(one), one.quota)
+        _Group(
+            one.job_key,
+            one.group,
+            one.title,
+            one.missing,
+            one.desired,
+            one.purpose,
+            _pack_all(one),
+            one.quota,
+            one.would_evict,
+        )
         for one in accounts
     ]
     record = _Record(_bytes(np.diff(ordinals, prepend=0)), groups)
@@ -100,6 +111,7 @@ def decode(data: bytes, nodes_by_ordinal: Callable[[list[int]], Sequence[Node]])
             nodes,
             [_unpack(evidence, len(nodes)) for evidence in one.evidence],
             one.quota,
+            one.would_evict,
         )
         for one in record.groups
     ]

@@ -14,7 +14,7 @@ from scheduler.engine.ask import Ask
 from scheduler.engine.findings import Finding
 from scheduler.engine.fleet import NODE_TARGETS, Fleet, is_variable
 
-_LIKE_ENOUGH = 0.6
+_MOST_SLIPS = 3
 
 
 class Correction(NamedTuple):
@@ -23,11 +23,11 @@ class Correction(NamedTuple):
     right: str
 
 
-def nearest(word: str, names: Iterable[str | None]) -> str | None:
-    """The name that `word` is likely a slip for: other case, or a few letters changed or swapped."""
+def nearest(word: str, names: Iterable[str | None], significant: str = "") -> str | None:
+    """The name that `word` is likely a slip for. The longer its significant part, the more letters may differ."""
     others = sorted(name for name in names if name and name != word)
-    scorer = OSA.normalized_similarity
-    found = process.extractOne(word, others, scorer=scorer, processor=str.casefold, score_cutoff=_LIKE_ENOUGH)
+    slips = min(len(significant or word) * 2 // 5, _MOST_SLIPS)
+    found = process.extractOne(word, others, scorer=OSA.distance, processor=str.casefold, score_cutoff=slips)
     return found[0] if found else None
 
 
@@ -69,7 +69,9 @@ def _constraint(fleet: Fleet, constraint: Constraint) -> Correction | None:
     left, operand, right = constraint.l_target, constraint.operand, constraint.r_target
     values = fleet.target(left).counts()
     if set(values) == {None} or (not is_variable(left) and left.startswith(("attr.", "meta.", "node."))):
-        meant = nearest(left, fleet.once("targets", lambda: _targets(fleet)))
+        targets, key = fleet.once("targets", lambda: _targets(fleet)), left.removesuffix("}").partition(".")[2]
+        in_another_scope = (one for scope in ("attr", "meta", "node") if (one := f"${{{scope}.{key}}}") in targets)
+        meant = next(in_another_scope, None) or nearest(left, targets, key)
         return Correction("attribute", left, meant) if meant else None
     if operand in ("=", "==", "is") and not is_variable(right):
         meant = nearest(right, values)

@@ -6,6 +6,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid
 from cluster.spec.standing import counted
+from scheduler.engine.reconcile.changes import UPDATED
 from scheduler.explain.answers import JobImpact, WhatIf
 from scheduler.explain.simulation import Budget, OverBudget, Simulation
 from scheduler.explain.wording import listed
@@ -31,15 +32,16 @@ def impacts(simulation: Simulation, submitted: JobKey | None = None) -> list[Job
     found = []
     for key, plans in simulation.plans.items():
         placements = [one for plan in plans for one in plan.placements]
-        stops = sum(len(changes.stops) for plan in plans for changes in plan.changes.values())
+        stops = sum(
+            one.description != UPDATED for plan in plans for some in plan.changes.values() for one in some.stops
+        )
         waiter = simulation.world.waiters.get(key)
         before, after = waiter.missing if waiter else 0, simulation.missing(key)
-        replaced = sum(one.slot.relation == "update" for one in placements)
         everywhere = any(plan.state.job and plan.state.job.on_every_node for plan in plans)
-        moved = 0 if everywhere else min(len(placements), stops + evictions[key] + replaced)
+        moved = 0 if everywhere else min(len(placements), stops + evictions[key])
         if placements or stops or evictions[key] or before != after or key == submitted:
             names = list(dict.fromkeys(one.node.name for one in placements))[:_DESTINATIONS_NAMED]
-            stopped = max(stops + replaced - moved - max(after - before, 0), 0)
+            stopped = max(stops - moved - max(after - before, 0), 0)
             found.append(
                 JobImpact(key[1], key[0], before, after, moved, len(placements) - moved, evictions[key], stopped, names)
             )

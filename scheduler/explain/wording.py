@@ -6,6 +6,7 @@ from cluster.spec.operators import compares_as_text
 from cluster.spec.standing import counted
 from cluster.spec.versions import is_prerelease, is_version
 from scheduler.engine.findings import Need
+from scheduler.engine.fleet import Mask
 from scheduler.engine.quotas import QuotaHit
 from scheduler.explain.account import Account, Evidence
 from scheduler.explain.answers import Holder
@@ -72,6 +73,13 @@ def asked(evidence: Evidence) -> str:
     if evidence.finding.each is not None:
         return "the cpu of its reserved cores"
     return _ASKED[need.check](need) if need.check in _ASKED else amount_of(need.check, need.needed)
+
+
+def matching(account: Account, nodes: Mask) -> str:
+    count = int(nodes.sum())
+    if account.on_every_node:
+        return f"the {'node' if count == 1 else f'{count} nodes'} still without it"
+    return "the only matching node" if count == 1 else f"the {count} matching nodes"
 
 
 def hint(evidence: Evidence) -> str:
@@ -183,5 +191,5 @@ def quota_short(account: Account, hit: QuotaHit, holders: Sequence[Holder] = ())
     users = f", by {held_by(account, holders, dimension)}" if holders else ""
     return (
         f"quota {hit.quota} has {hit.used} of its {amount_of(dimension, hit.limit)} used{users}, "
-        f"and one more needs {hit.needed} in all, {amount(dimension, hit.needed - hit.limit)} short"
+        f"and one more allocation would make it {hit.needed}: {amount(dimension, hit.needed - hit.limit)} short"
     )

@@ -70,7 +70,7 @@ def test_two_failed_constraints_show_at_once_and_no_remedy_fixes_only_one(lab):
 def test_a_mistyped_attribute_is_corrected(lab):
     lab.add_nodes([node("a")])
     found = stuck(lab, job("web", group(), Constraints=[constraint("${attr.kernal.name}", "=", "linux")]))
-    assert "no node has ${attr.kernal.name}" in found["Summary"]
+    assert "no node has ${attr.kernal.name}," in found["Summary"]
     assert "did you mean ${attr.kernel.name}?" in found["Summary"]
     assert found["Remedies"][0]["Change"]["Job"]["Constraints"][0]["LTarget"] == "${attr.kernel.name}"
 
@@ -253,7 +253,7 @@ def test_raising_the_quota_alone_is_no_remedy_on_full_nodes(lab):
     lab.run(job("x", group(memory=1000), Namespace="team"))
     found = stuck(lab, job("web", group(memory=200), Namespace="team"))
     assert found["Quota"] and list(reasons(found)["a"]) == ["memory"]
-    assert "0 MB free" in found["Summary"] and "quota team" in found["Summary"]
+    assert "has none free" in found["Summary"] and "quota team" in found["Summary"]
     assert [sorted(one["Change"]) for one in found["Remedies"]] == [["Nodes", "Quotas"]]
 
 
@@ -331,7 +331,10 @@ def test_preemption_that_is_off_says_what_it_would_evict(lab):
         one for one in stuck(lab, job("web", group(), Priority=90))["Remedies"] if "SchedulerConfig" in one["Change"]
     ]
     assert remedy["Text"] == "Enable preemption for service jobs, which is off"
-    assert remedy["Cost"] == "Evicts 1 allocation of lowly: 1 would find no other node."
+    assert remedy["Cost"] == "Evicts 1 allocation of lowly, which would find no other node."
+    assert lab.placement("web")["Summary"].endswith(
+        "Preemption is off for this type of job; if on, it would evict lowly."
+    )
 
 
 def test_a_drain_preview_moves_one_and_strands_the_other(lab):

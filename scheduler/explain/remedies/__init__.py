@@ -64,7 +64,19 @@ def _search(bench: Bench, draft: Draft) -> _Search:
 
 def _best_first(trials: Iterable[Trial]) -> list[Trial]:
     distinct = {trial.draft.steps: trial for trial in trials}
-    return sorted(distinct.values(), key=lambda trial: (trial.draft.weight, trial.missing))
+    lean = (one for one in distinct.values() if not any(_outdoes(other, one) for other in distinct.values()))
+    return sorted(lean, key=lambda trial: (trial.draft.weight, trial.missing))
+
+
+def _outdoes(one: Trial, other: Trial) -> bool:
+    """It places as much in fewer steps, and needs nobody else's help. Adding nodes is always worth knowing of."""
+    if one.draft.adds_nodes or other.draft.adds_nodes or one.draft.drastic:
+        return False
+    simpler = len(one.draft.steps) < len(other.draft.steps) and audience_of(other.draft) in (
+        audience_of(one.draft),
+        "both",
+    )
+    return simpler and one.missing <= other.missing and one.plan.missing <= other.plan.missing
 
 
 def _for_all_groups(world: World, groups: Sequence[str], first: _Search) -> Trial | None:
@@ -91,7 +103,15 @@ def free_most(world: World, cause: str, job: Job, company: Collection[JobKey]) -
     if group is None:
         return None
     trials = _best_first(_search(Bench(world, group, Budget(_WORK / 2), company), Draft(job)).found)
-    best = min(trials, key=lambda one: (one.draft.drastic, -_freed(one.simulation), one.missing), default=None)
+    best = min(
+        trials,
+        key=lambda one: (
+            one.draft.drastic,
+            sum(one.simulation.missing(key) > 0 for key in (job.key, *company)),
+            one.missing,
+        ),
+        default=None,
+    )
     if best is None:
         return None
     simulation = best.simulation
@@ -104,8 +124,3 @@ def free_most(world: World, cause: str, job: Job, company: Collection[JobKey]) -
     frees = [one for one in gains if not one.missing_after]
     text = text_of(best.draft) + (f" (in {job.id})" if best.draft.edits_job else "")
     return ClusterRemedy(text, cause, best.draft.change, frees, places, cost_of(best)) if places else None
-
-
-def _freed(simulation: Simulation) -> int:
-    waiters = simulation.world.waiters
-    return sum(key in waiters and waiters[key].missing > 0 and not simulation.missing(key) for key in simulation.plans)

@@ -64,6 +64,8 @@ def clearances(trial: Trial) -> list[Clearance]:
     failing = [one for one in account_of(failure, trial.draft.job, 0).evidence if not one.passed.all()]
     # More nodes are no help to a job on every node: it misses those that it has.
     among = survey.feasible if survey.ask.on_every_node else np.ones(len(survey.snapshot.fleet), np.bool_)
+    if survey.fits.any():  # only a quota is in the way
+        among = survey.fits
     room = survey.room(np.arange(len(among)))
     return sorted(ways_past(failure, failing, among, room), key=lambda one: one.weight)
 

@@ -1,56 +1,58 @@
-"""New nodes on paper, made after an existing one."""
+"""Nodes on paper: copies of an existing one, and larger ones."""
 
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from msgspec.structs import replace
 
-from cluster.spec.node import Node
+from cluster.spec.job import Constraint
+from cluster.spec.node import Node, NodeCpu, NodeDisk, NodeMemory
 from cluster.spec.node_rules import MAX_CORES, MAX_TEXT
 from scheduler.engine.ask import Ask
+from scheduler.engine.fleet import Row, is_variable
+from scheduler.engine.survey import Survey
 from scheduler.explain.remedies.node_fixes import eligible
 from scheduler.explain.wording import amount_of
 
+_NAME_TARGETS = ("${node.unique.name}", "${attr.unique.hostname}")
 
-def copies_of(
-    model: Node, taken_names: Collection[str | None], taken_ids: Collection[str], index: int
-) -> Iterator[Node]:
-    """`index` is the cluster's, so that a later remedy makes other IDs."""
+
+def absent_host(survey: Survey) -> Constraint | None:
+    """A constraint that pins the job to a host which the cluster lacks. A new node may bear that name."""
+    unmet = (one.need.constraint for one in survey.findings if not one.passed.any())
+    pins = (one for one in unmet if one and one.l_target in _NAME_TARGETS and one.operand in ("=", "==", "is"))
+    return next((one for one in pins if 0 < len(one.r_target) <= MAX_TEXT and not is_variable(one.r_target)), None)
+
+
+def copies_of(model: Node, survey: Survey) -> Iterator[Node]:
+    """Their IDs depend on the cluster's index, so that a later remedy makes others."""
+    snapshot, pin = survey.snapshot, absent_host(survey)
+    taken = set(snapshot.fleet.target("${node.unique.name}").values)
     fresh = replace(eligible(model), status="ready", last_drain=None, http_addr="", create_index=0, modify_index=0)
-    for number in count(1):
-        name = f"{model.name[: MAX_TEXT - 20]}-copy{number}"
-        id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{model.id} {index} {number}"))
-        if name not in taken_names and id not in taken_ids:
-            attributes = (
-                {**model.attributes, "unique.hostname": name}
-                if "unique.hostname" in model.attributes
-                else model.attributes
-            )
-            yield replace(fresh, id=id, name=name, attributes=attributes)
+    for name in [pin.r_target] if pin else (f"{model.name[: MAX_TEXT - 20]}-copy{number}" for number in count(1)):
+        if name not in taken:
+            id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{snapshot.index} {name}"))
+            yield replace(fresh, id=id, name=name, attributes={**model.attributes, "unique.hostname": name})
 
 
-def enlarged(node: Node, ask: Ask) -> tuple[Node, list[str]]:
-    """Just large enough for one allocation; and those sizes, in words."""
+def enlarged(node: Node, ask: Ask, used: Sequence[int] = (0,) * len(Row)) -> tuple[Node, list[str]]:
+    """Just large enough for one allocation beside what is `used`; and the sizes that changed, in words."""
     has, sizes = node.node_resources, []
-    if 0 < (lack := ask.cores - len(node.usable_cores)) < MAX_CORES // 2:
-        first = max(has.cpu.reservable_cpu_cores, default=-1) + 1
-        cores = (*has.cpu.reservable_cpu_cores, *range(first, first + lack))
-        shares = has.cpu.cpu_shares + lack * node.core_mhz if has.cpu.reservable_cpu_cores else has.cpu.cpu_shares
-        has = replace(
-            has, cpu=replace(has.cpu, cpu_shares=shares, total_cpu_cores=len(cores), reservable_cpu_cores=cores)
-        )
-        node = replace(node, node_resources=has)
+    cpu, memory, disk = has.cpu, has.memory, has.disk
+    if ask.cores and 0 < (lack := used[Row.CORES] + ask.cores - len(node.usable_cores)) < MAX_CORES // 2:
+        first = max(cpu.reservable_cpu_cores, default=-1) + 1
+        cores = (*cpu.reservable_cpu_cores, *range(first, first + lack))
+        cpu = NodeCpu(cpu.cpu_shares + lack * node.core_mhz, len(cores), cores)
+        node = replace(node, node_resources=replace(has, cpu=cpu))
         sizes.append(f"{len(cores)} cores")
-    if (cpu := ask.cpu(node.core_mhz)) > node.usable_cpu:
-        has = replace(has, cpu=replace(has.cpu, cpu_shares=has.cpu.cpu_shares + cpu - node.usable_cpu))
-        sizes.append(amount_of("cpu", has.cpu.cpu_shares))
-    if ask.memory_mb > node.usable_memory_mb:
-        has = replace(
-            has, memory=replace(has.memory, memory_mb=has.memory.memory_mb + ask.memory_mb - node.usable_memory_mb)
-        )
-        sizes.append(amount_of("memory", has.memory.memory_mb))
-    if ask.disk_mb > node.usable_disk_mb:
-        has = replace(has, disk=replace(has.disk, disk_mb=has.disk.disk_mb + ask.disk_mb - node.usable_disk_mb))
-        sizes.append(amount_of("disk", has.disk.disk_mb))
-    return replace(node, node_resources=has), sizes
+    if (lack := used[Row.CPU] + ask.cpu(node.core_mhz) - node.usable_cpu) > 0:
+        cpu = replace(cpu, cpu_shares=cpu.cpu_shares + lack)
+        sizes.append(amount_of("cpu", cpu.cpu_shares))
+    if (lack := used[Row.MEMORY] + ask.memory_mb - node.usable_memory_mb) > 0:
+        memory = NodeMemory(memory.memory_mb + lack)
+        sizes.append(amount_of("memory", memory.memory_mb))
+    if (lack := used[Row.DISK] + ask.disk_mb - node.usable_disk_mb) > 0:
+        disk = NodeDisk(disk.disk_mb + lack)
+        sizes.append(amount_of("disk", disk.disk_mb))
+    return replace(node, node_resources=replace(has, cpu=cpu, memory=memory, disk=disk)), sizes

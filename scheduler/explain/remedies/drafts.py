@@ -26,11 +26,11 @@ class Weight(IntEnum):
     TYPO = 1
     RESTORE = 3  # a node or a driver is put back to work
     WIDEN = 4  # the job accepts more: a datacenter, a port, less of a resource
-    SETTING = 6  # a quota, a pool, a node's meta
-    MOVE = 7
+    SETTING = 6  # a quota, a pool
+    MOVE = 7  # an allocation moves, or a node gets a new label
     DROP = 8
     ADD_NODES = 9
-    INSTALL = 10
+    INSTALL = 10  # or a node's label is overwritten
     EVICT = 11
     DRASTIC = 100
 
@@ -65,6 +65,10 @@ class Draft:
     @property
     def weight(self) -> int:
         return sum(step.weight for step in self.steps)
+
+    @property
+    def adds_nodes(self) -> bool:
+        return any(step.weight == Weight.ADD_NODES for step in self.steps)
 
     @property
     def drastic(self) -> bool:

@@ -17,7 +17,7 @@ from scheduler.engine.survey import Survey
 from scheduler.engine.usage import Usage
 from scheduler.explain.account import STATES, account_of
 from scheduler.explain.remedies.clearing import Clearance, ways_past
-from scheduler.explain.remedies.copies import copies_of, enlarged
+from scheduler.explain.remedies.copies import absent_host, copies_of, enlarged
 from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial, Weight
 from scheduler.explain.remedies.job_fixes import drop_constraint
 from scheduler.explain.remedies.obstacles import Obstacle
@@ -51,7 +51,8 @@ def _models(trial: Trial, failure: Failure) -> Iterator[Clearance]:
     failing = [one for one in evidence if one.need.check not in STATES and not one.passed.all()]
     room = empty.room(np.arange(len(snapshot.fleet)))
     existing = snapshot.fleet.ordinals > 0
-    ways = ways_past(if_empty, failing, existing, room)
+    pin = absent_host(empty)
+    ways = ways_past(if_empty, [one for one in failing if not pin or one.need.constraint != pin], existing, room)
 
     def rank(way: Clearance) -> tuple[int, int, int]:
         return sum(fix.weight for fix in way.fixes), len(way.short), -int(room[way.nodes[0]])
@@ -60,16 +61,19 @@ def _models(trial: Trial, failure: Failure) -> Iterator[Clearance]:
 
 
 def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
-    snapshot = clearance.failure.survey.snapshot
-    model = snapshot.fleet.nodes[clearance.nodes[0]]
+    survey = clearance.failure.survey
+    model = survey.snapshot.fleet.nodes[clearance.nodes[0]]
     draft, name = clearance.on_job(trial.draft), model.name
     for fix in clearance.node_fixes:
         model = fix.apply(model)
-    model, sizes = enlarged(model, clearance.failure.survey.ask)
-    names = set(snapshot.fleet.target("${node.unique.name}").values)
+    model, sizes = enlarged(model, survey.ask)
+    pin = absent_host(survey)
+    extras = listed(
+        [*([f"the name {pin.r_target}"] if pin else []), *sizes, *(fix.result for fix in clearance.node_fixes)], 6
+    )
 
     def copies(number: int) -> list[Node]:
-        return list(islice(copies_of(model, names, snapshot.fleet.position, snapshot.index), number))
+        return list(islice(copies_of(model, survey), number))
 
     draft, each = _suited_to(bench, trial, draft, copies(min(trial.missing, _COPIES_CHECKED)))
     if not each:
@@ -77,28 +81,20 @@ def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
 
     @cache
     def attempt(number: int) -> Trial:
-        text = f"add {counted(number, 'node')} like {name}" + (f", but with {listed(sizes)}" if sizes else "")
-        grown = lifted(bench, draft).with_nodes(copies(number), Step(text, Weight.ADD_NODES))
-        for fix in clearance.node_fixes:
-            grown = grown.then(Step(fix.text("the new node" if number == 1 else "the new nodes"), fix.weight))
-        return bench.run(grown)
+        text = f"add {counted(number, 'node')} like {name}" + (extras and f", but with {extras}")
+        return bench.run(lifted(bench, draft).with_nodes(copies(number), Step(text, Weight.ADD_NODES)))
 
-    unaided = (
-        bench.run(lifted(bench, draft)).missing
-        if draft is not trial.draft or (trial.failure and trial.failure.quota)
-        else trial.missing
-    )
+    unaided = bench.run(lifted(bench, draft)).missing
     if not unaided:
         return None
-    return tightened(
-        bench, attempt(_fewest(attempt, 1 if bench.company else min(math.ceil(unaided / each), MOST_ADDED)))
-    )
+    fewest = 1 if pin else _fewest(attempt, 1 if bench.company else min(math.ceil(unaided / each), MOST_ADDED))
+    return tightened(bench, attempt(fewest))
 
 
 def _suited_to(bench: Bench, trial: Trial, draft: Draft, copies: list[Node]) -> tuple[Draft, int]:
     """Drops the constraints that new nodes would fail, as one that names a host. Says how many a new node takes."""
     group, failure = draft.job.group(bench.group), trial.failure
-    if group is None or failure is None:
+    if group is None or failure is None or not copies:
         return draft, 0
     snapshot = failure.survey.snapshot.with_nodes(copies)
     bench.budget.spend(snapshot, 4)

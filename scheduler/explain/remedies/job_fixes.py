@@ -58,7 +58,8 @@ def _constraint(obstacle: Obstacle) -> JobFix | None:
         new = replace(old, **{part: slip.right})
         left, right = resolver(new.l_target)(obstacle.node), resolver(new.r_target)(obstacle.node)
         if left is not None if new.operand == "distinct_property" else holds(new.operand, left, right):
-            return _swap(obstacle, old, new, f"correct {slip.wrong} to {slip.right} in {str(old).strip()}", Weight.TYPO)
+            where = "" if slip.part == "attribute" else f" in the constraint on {old.l_target}"
+            return _swap(obstacle, old, new, f"correct {slip.wrong} to {slip.right}{where}", Weight.TYPO)
     return drop_constraint(obstacle)
 
 
@@ -128,8 +129,9 @@ def _port(obstacle: Obstacle) -> JobFix:
     survey, label, old = obstacle.failure.survey, obstacle.need.subject, int(obstacle.need.needed)
     own = any((one.namespace, one.job_id) == survey.ask.job_key for one in obstacle.evidence.holders(obstacle.at))
     closed, asked = closed_ports(obstacle.node, "default"), {port.value for port, _ in survey.ask.ports()}
+    first = old + 8000 if old < 1024 else old + 1  # as 80 becomes 8080, and 443 becomes 8443
     unused = (
-        port for port in range(old + 1, MAX_PORT + 1) if port not in asked and not survey.snapshot.usage.on_port[port]
+        port for port in range(first, MAX_PORT + 1) if port not in asked and not survey.snapshot.usage.on_port[port]
     )
     new = 0 if own else next((port for port in unused if not any(port in ports for ports in closed)), 0)
     text = f"change port {label} to {new}" if new else f"make port {label} dynamic"

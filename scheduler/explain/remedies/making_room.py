@@ -11,8 +11,9 @@ from cluster.spec.allocation import Holding
 from cluster.spec.scopes import PREEMPTION_FIELDS
 from cluster.spec.standing import counted
 from scheduler.engine.placer import Failure
-from scheduler.engine.preempt import outranks_any
+from scheduler.engine.preempt import would_evict
 from scheduler.explain.account import Evidence, account_of, held_of
+from scheduler.explain.remedies.copies import enlarged
 from scheduler.explain.remedies.drafts import Bench, Step, Trial, Weight
 from scheduler.explain.wording import listed
 
@@ -20,17 +21,31 @@ _NODES_TRIED = 5
 _MOVES_TRIED = 6
 _MOST_MOVED = 3  # from one node
 _MOST_NODES_CLEARED = 3
+_MOST_ENLARGED = 20
 
 
 def enable_preemption(bench: Bench, trial: Trial) -> Trial | None:
     job, snapshot = trial.draft.job, bench.world.snapshot
-    if snapshot.config.preempts(job.type) or not outranks_any(snapshot, job.priority):
+    if trial.failure is None or not would_evict(trial.failure.survey):
         return None
     enabled = structs.replace(snapshot.config.preemption_config, **{PREEMPTION_FIELDS[job.type]: True})
     step = Step(f"enable preemption for {job.type} jobs, which is off", Weight.EVICT)
     return bench.run(
         replace(trial.draft, config=structs.replace(snapshot.config, preemption_config=enabled)).then(step)
     )
+
+
+def enlarge_nodes(bench: Bench, trial: Trial) -> Trial | None:
+    """For a job on every node, which new nodes would not help."""
+    survey = trial.failure.survey if trial.failure else None
+    if survey is None or not survey.ask.on_every_node:
+        return None
+    snapshot, full = survey.snapshot, np.flatnonzero(survey.feasible & ~survey.fits)[:_MOST_ENLARGED].tolist()
+    grown = [enlarged(snapshot.fleet.nodes[at], survey.ask, snapshot.usage.used[:, at].tolist()) for at in full]
+    if not (changed := [(node, sizes) for node, sizes in grown if sizes]):
+        return None
+    step = Step(f"enlarge {listed(f'{node.name} to {listed(sizes)}' for node, sizes in changed)}", Weight.ADD_NODES)
+    return bench.run(trial.draft.with_nodes([node for node, _ in changed], step))
 
 
 def move_allocations(bench: Bench, trial: Trial) -> Trial | None:

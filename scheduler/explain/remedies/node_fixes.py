@@ -42,11 +42,13 @@ def _constraint(obstacle: Obstacle) -> NodeFix | None:
             lambda nodes: f"install what {implied_by} needs on {nodes} ({key} {value})",
             Weight.INSTALL,
             lambda node: replace(node, attributes={**node.attributes, key: value}),
+            f"{key} {value}",
         )
     return NodeFix(
         lambda nodes: f"set meta {key} = {value} on {nodes}",
-        Weight.SETTING,
+        Weight.MOVE if obstacle.seen.value is None else Weight.INSTALL,
         lambda node: replace(node, meta={**node.meta, key: value}),
+        f"meta {key} = {value}",
     )
 
 
@@ -57,6 +59,7 @@ def _driver(obstacle: Obstacle) -> NodeFix:
         lambda nodes: f"{verb} the {name} driver on {nodes}",
         weight,
         lambda node: replace(node, drivers={**node.drivers, name: Driver(detected=True, healthy=True)}),
+        f"a healthy {name} driver",
     )
 
 
@@ -67,9 +70,10 @@ def _volume(obstacle: Obstacle) -> NodeFix:
         volume = replace(node.host_volumes.get(name) or HostVolume(name), read_only=False)
         return replace(node, host_volumes={**node.host_volumes, name: volume})
 
+    result = f"a writable host volume {name}"
     if obstacle.seen.value == "read-only":
-        return NodeFix(lambda nodes: f"make host volume {name} writable on {nodes}", Weight.SETTING, writable)
-    return NodeFix(lambda nodes: f"add host volume {name} on {nodes}", Weight.INSTALL, writable)
+        return NodeFix(lambda nodes: f"make host volume {name} writable on {nodes}", Weight.SETTING, writable, result)
+    return NodeFix(lambda nodes: f"add host volume {name} on {nodes}", Weight.INSTALL, writable, result)
 
 
 def _device(obstacle: Obstacle) -> NodeFix | None:
@@ -82,7 +86,12 @@ def _device(obstacle: Obstacle) -> NodeFix | None:
 
     if obstacle.seen.value != "unhealthy":
         return None
-    return NodeFix(lambda nodes: f"repair the unhealthy {obstacle.need.subject} on {nodes}", Weight.WIDEN, repaired)
+    return NodeFix(
+        lambda nodes: f"repair the unhealthy {obstacle.need.subject} on {nodes}",
+        Weight.WIDEN,
+        repaired,
+        "healthy devices",
+    )
 
 
 def _network(obstacle: Obstacle) -> NodeFix:
@@ -92,7 +101,9 @@ def _network(obstacle: Obstacle) -> NodeFix:
         networks = (*node.node_resources.networks, Interface(mode))
         return replace(node, node_resources=replace(node.node_resources, networks=networks))
 
-    return NodeFix(lambda nodes: f"set up network mode {mode} on {nodes}", Weight.INSTALL, connected)
+    return NodeFix(
+        lambda nodes: f"set up network mode {mode} on {nodes}", Weight.INSTALL, connected, f"network mode {mode}"
+    )
 
 
 def _allocations(obstacle: Obstacle) -> NodeFix:

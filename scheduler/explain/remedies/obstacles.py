@@ -55,3 +55,4 @@ class NodeFix(NamedTuple):
     text: Callable[[str], str]  # given the nodes' names
     weight: Weight
     apply: Callable[[Node], Node]
+    result: str = ""  # what the node then has, to follow "with"

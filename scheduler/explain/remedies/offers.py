@@ -49,11 +49,12 @@ def cost_of(trial: Trial) -> str:
 
 def _cost_to(job: JobImpact) -> str:
     stranded = job.missing_after - job.missing_before
-    fate = f"{stranded} would find no other node" if stranded > 0 else f"it restarts on {listed(job.destinations)}"
     verb, number = ("Evicts", job.evicted) if job.evicted else ("Moves", job.moved + max(stranded, 0))
-    return f"{verb} {counted(number, 'allocation')} of {job.id}" + (
-        f": {fate}." if stranded > 0 or job.destinations else "."
-    )
+    if stranded > 0:
+        fate = f", {'which' if stranded >= number else f'{stranded} of which'} would find no other node"
+    else:
+        fate = f", to restart on {listed(job.destinations)}" if job.destinations else ""
+    return f"{verb} {counted(number, 'allocation')} of {job.id}{fate}."
 
 
 def _replaced(trial: Trial) -> int:

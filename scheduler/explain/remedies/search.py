@@ -7,7 +7,7 @@ from scheduler.explain.remedies.clearing import Clearance, clearances
 from scheduler.explain.remedies.drafts import Bench, Trial
 from scheduler.explain.remedies.growth import add_nodes
 from scheduler.explain.remedies.lowering import LOWERABLE, lower
-from scheduler.explain.remedies.making_room import enable_preemption, move_allocations
+from scheduler.explain.remedies.making_room import enable_preemption, enlarge_nodes, move_allocations
 from scheduler.explain.remedies.quotas import raise_quota
 
 _CLEARANCES_TRIED = 10
@@ -25,7 +25,7 @@ def _candidates(bench: Bench, start: Trial) -> Iterator[Trial | None]:
     ways = _cleared(bench, start)
     cleared = list(islice(ways, 1))
     yield from cleared
-    yield add_nodes(bench, start)
+    yield add_nodes(bench, start) or enlarge_nodes(bench, start)
     for trial in islice(ways, _CLEARANCES_KEPT - 1):
         cleared.append(trial)
         yield trial
