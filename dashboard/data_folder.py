@@ -24,3 +24,11 @@ def secret_key(folder: Path) -> str:
             os.fsync(draft.fileno())
             os.link(draft.name, path)
     return path.read_text().strip()
+
+
+@cache
+def shared_secret_key() -> str:
+    """For servers that share a database, and may share no folder."""
+    from dashboard.models import SecretKey  # settings import this module
+
+    return SecretKey.objects.get_or_create(pk=1, defaults={"value": secrets.token_urlsafe(50)})[0].value

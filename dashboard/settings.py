@@ -2,20 +2,60 @@
 
 from pathlib import Path
 
-import environ
 from django.utils.functional import lazy
 
-from dashboard.data_folder import secret_key
+from dashboard import environment
+from dashboard.data_folder import secret_key, shared_secret_key
+from dashboard.environment import env
 
-env = environ.Env()
+DATA_DIR = Path(env.str("PLACEWISE_DATA_DIR", "") or ".data/cluster").expanduser().resolve()
+BIND = env.str("PLACEWISE_BIND", "").strip("[]") or "127.0.0.1"
+REDIS_URL = environment.redis_url()
+RETENTION_DAYS = environment.number("PLACEWISE_RETENTION_DAYS", 7)  # 0 keeps everything
+FROZEN_SECONDS = environment.number("PLACEWISE_FROZEN_SECONDS", 30)  # 0 waits for ever
+PUBLIC_URL = environment.public_url()  # set behind a proxy
+HEALTH_PATH = "/v1/agent/health"
 
-DATA_DIR = Path(env.str("PLACEWISE_DATA_DIR", ".data/cluster")).resolve()
-BIND = env.str("PLACEWISE_BIND", "127.0.0.1")
-REDIS_URL = env.str("REDIS_URL", "")
+_POSTGRES = environment.postgres(FROZEN_SECONDS)
+_SQLITE = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": DATA_DIR / "placewise.sqlite3",
+    "OPTIONS": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    },
+}
+DATABASES = {"default": {**(_POSTGRES or _SQLITE), "CONN_MAX_AGE": None}}
+
+_OTHER_HOSTS = environment.allowed_hosts(PUBLIC_URL)
+SIGN_IN = bool(_OTHER_HOSTS) or not environment.is_loopback(BIND)
+# A server that is only told to listen everywhere can't know its names. With sign-in, a forged one gains nothing.
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", BIND, *(_OTHER_HOSTS or (["*"] if SIGN_IN else []))]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
+# Cookies ignore ports, so Django's usual names would clash with those of other projects on this host.
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "placewise_session", "placewise_csrf"
+if PUBLIC_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = [f"^{HEALTH_PATH[1:]}$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+SECRET_KEY = env.str("PLACEWISE_SECRET_KEY", "") or (
+    lazy(shared_secret_key, str)() if _POSTGRES else lazy(secret_key, str)(DATA_DIR)
+)
+AUTHENTICATION_BACKENDS = ["dashboard.access.backend.RoleBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.ScryptPasswordHasher"]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
 
 DEBUG = False
-SECRET_KEY = env.str("PLACEWISE_SECRET_KEY", "") or lazy(secret_key, str)(DATA_DIR)
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 ROOT_URLCONF = "dashboard.urls"
 APPEND_SLASH = False
 USE_I18N = False
@@ -33,23 +73,27 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
+    "drf_spectacular_sidecar",  # for its copy of Swagger UI
 ]
 
 MIDDLEWARE = [
+    "dashboard.access.middleware.SameOriginMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "dashboard.access.middleware.SignInMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
+_PACKAGE = Path(__file__).resolve().parent
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [Path(__file__).resolve().parent.parent / "templates"],
+        # The wheel carries the checkout's templates/ inside this package.
+        "DIRS": [] if (_PACKAGE / "templates").exists() else [_PACKAGE.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -64,22 +108,12 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # so there is no collectstatic step
 
-_SQLITE = {
-    "ENGINE": "django.db.backends.sqlite3",
-    "NAME": DATA_DIR / "placewise.sqlite3",
-    "OPTIONS": {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 60,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-    },
-}
-DATABASES = {"default": {**(env.db() if env.str("DATABASE_URL", "") else _SQLITE), "CONN_MAX_AGE": None}}
-
-PASSWORD_HASHERS = ["django.contrib.auth.hashers.ScryptPasswordHasher"]
-
 REST_FRAMEWORK: dict[str, object] = {
-    "DEFAULT_AUTHENTICATION_CLASSES": [],
-    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "dashboard.access.api.TokenAuthentication",
+        "dashboard.access.api.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["dashboard.access.api.HasRole"],
     "DEFAULT_PARSER_CLASSES": [],
     "URL_FORMAT_OVERRIDE": None,
 }
@@ -100,10 +134,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        **{
-            name: {"level": env.str("PLACEWISE_LOG_LEVEL", "INFO").upper()}
-            for name in ("cluster", "scheduler", "dashboard")
-        },
+        **{name: {"level": environment.log_level()} for name in ("cluster", "scheduler", "dashboard")},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
     },

@@ -1,8 +1,21 @@
 from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
+from django.views.generic import RedirectView
+
+from dashboard import errors
 
 urlpatterns = [
     path("v1/", include("dashboard.api.urls")),
+    path("login", LoginView.as_view(), name="login"),
+    path("logout", login_not_required(LogoutView.as_view()), name="logout"),
+    path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
     path("", include("dashboard.pages.urls")),
 ]
+
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.server_error

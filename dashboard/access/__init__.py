@@ -1,19 +1,8 @@
 """Who may see and do what."""
 
-from typing import Literal
+from dashboard.access.redaction import SEES_SECRETS, visible
+from dashboard.access.roles import ROLES, Role, may
 
-from django.http import HttpRequest
+visible_job = visible
 
-from cluster.spec.job import Job
-
-Role = Literal["viewer", "submitter", "operator"]
-
-
-def may(request: HttpRequest, role: Role) -> bool:
-    """Whether the request may do what takes this role."""
-    return True
-
-
-def visible_job(request: HttpRequest, job: Job) -> Job:
-    """The job as this request may see it."""
-    return job
+__all__ = ["ROLES", "SEES_SECRETS", "Role", "may", "visible", "visible_job"]

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, TypeVar
 import msgspec
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from rest_framework.exceptions import APIException
 from rest_framework.negotiation import BaseContentNegotiation
@@ -18,11 +17,13 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from cluster import models
+from cluster.operations import actor
 from cluster.spec.base import MINUTE, SECOND, JobKey
 from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
 from cluster.spec.reading import load_json, read, require_storable
 from cluster.transactions import reading
-from dashboard.access import Role
+from dashboard.access import Role, visible
+from dashboard.errors import DATABASE_ERRORS, database_trouble, plain
 from dashboard.gate import WATCH
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class Endpoint(APIView):
     """A handler returns a document, or a list of them. POST is PUT."""
 
     tables: ClassVar[tuple[str, ...]] = ()  # whose changes can change the answer to a GET
+    reader: ClassVar[Role | None] = "viewer"  # the least role that may GET; None for anyone
     writer: ClassVar[Role] = "operator"  # the least role that may use any other method
     known_filters: ClassVar[tuple[str, ...]] = ()
 
@@ -68,12 +70,14 @@ class Endpoint(APIView):
         try:
             with reading() if request.method == "GET" and self.tables else nullcontext():
                 return super().dispatch(request, *args, **kwargs)
-        except (OperationalError, InterfaceError) as error:
+        except DATABASE_ERRORS as error:
             log.error("The database failed a request: %s", error)
-            return plain(f"The database can't be used just now, and the request was not carried out: {error}", 503)
+            return plain(database_trouble(error), 503)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if request.method != "GET":
+            actor.set(request.user.get_username())
         require_storable([*kwargs.values(), *request.query_params.values()])
         if self.text("filter") not in ("", *self.known_filters):
             raise Invalid(f"The filter expression {self.text('filter')!r:.200} is not supported")
@@ -92,7 +96,7 @@ class Endpoint(APIView):
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(response, HttpResponseBase):
-            response = HttpResponse(msgspec.json.encode(response), content_type="application/json")
+            response = as_json(visible(request, response))
         self.headers |= {"X-Nomad-KnownLeader": "true", "X-Nomad-LastContact": "0"}
         if self.index:
             self.headers["X-Nomad-Index"] = str(self.index)
@@ -153,8 +157,8 @@ class Endpoint(APIView):
         return self.namespace, id
 
 
-def plain(text: str, status: int) -> HttpResponse:
-    return HttpResponse(text, status=status, content_type="text/plain; charset=utf-8")
+def as_json(document: object, status: int = 200) -> HttpResponse:
+    return HttpResponse(msgspec.json.encode(document), status=status, content_type="application/json")
 
 
 def found(thing: T | None, noun: str) -> T:

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 from rest_framework.request import Request
 
 from cluster import models, operations
@@ -12,12 +13,13 @@ from cluster.operations.jobs import check_job
 from cluster.spec.admission import Admitted, admit, canonical, unwrap
 from cluster.spec.base import Document, Json
 from cluster.spec.children import Dispatch
+from cluster.spec.diff import annotate, diff_jobs
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.files import read_job_file
-from cluster.spec.job import Job, Submission
+from cluster.spec.job import Submission
 from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
-from dashboard.access import Role
+from dashboard.access import SEES_SECRETS, Role, may, visible
 from dashboard.api.endpoint import Endpoint, found, same_id
 from scheduler.dry_runs import JobPlan, plan_draft
 
@@ -96,7 +98,10 @@ class Plan(JobEndpoint):
     def put(self, request: Request, id: str) -> JobPlan:
         job, warnings = self.admitted(id)
         plan, more = plan_draft(job, diff=self.body(PlanRequest).diff)
-        return msgspec.structs.replace(plan, warnings=warning_text(warnings + more))
+        if plan.diff and not may(request, SEES_SECRETS):
+            diff = diff_jobs(*visible(request, [models.Job.find(models.of_job(job.key)), job]))
+            plan = replace(plan, diff=annotate(diff, msgspec.to_builtins(plan.annotations.desired_tg_updates)))
+        return replace(plan, warnings=warning_text(warnings + more))
 
 
 class Validation(Document, frozen=True):
@@ -128,12 +133,13 @@ class ParseRequest(Document, frozen=True):
 class Parse(Endpoint):
     writer = "viewer"
 
-    def put(self, request: Request) -> Json | Job:
+    def put(self, request: Request) -> Json:
         asked = self.body(ParseRequest)
         if not asked.job_hcl.strip():
             raise Invalid("Job spec is empty: send the file's text as JobHCL")
         raw = read_job_file(asked.job_hcl, var_files=[asked.variables] if asked.variables else [])
-        return canonical(raw) if asked.canonicalize else raw
+        # Not as a Job, which a viewer would get without what they have just sent.
+        return msgspec.to_builtins(canonical(raw)) if asked.canonicalize else raw
 
 
 class EvalOptions(Document, frozen=True):

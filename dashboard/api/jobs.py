@@ -14,6 +14,7 @@ from cluster.spec.diff import JobDiff, diff_jobs
 from cluster.spec.errors import Invalid
 from cluster.spec.reading import load_json, read
 from cluster.spec.standing import JobListing, JobSummary, Placement
+from dashboard.access import SEES_SECRETS, visible
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint, JobReply
 from dashboard.api.listing import Listing, verbatim
@@ -87,13 +88,15 @@ class Versions(OneJob):
             raise Invalid("diff_tag and diff_version are not supported")
         row = self.row(id)
         earlier = models.JobVersion.objects.filter(of_job(row.key), version__lt=row.spec.version).order_by("-version")
-        versions = [row.current, *models.JobVersion.specs(earlier[: VERSIONS_KEPT - 1])]
+        versions = visible(request, [row.current, *models.JobVersion.specs(earlier[: VERSIONS_KEPT - 1])])
         return History(
             versions, [diff_jobs(old, new) for new, old in pairwise(versions)] if self.flag("diffs") else None
         )
 
 
 class Source(OneJob):
+    reader = SEES_SECRETS
+
     def get(self, request: Request, id: str) -> spec.Submission:
         self.as_of()
         stored = models.JobVersion.objects.filter(of_job(self.key(id)), version=self.number("version"))

@@ -1,5 +1,6 @@
 """Routes about the server as a whole."""
 
+from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.request import Request
@@ -10,7 +11,8 @@ from cluster.operations.scopes import CONFIG_TABLE
 from cluster.spec.base import Document
 from cluster.spec.quota import REGION
 from cluster.spec.scopes import SchedulerConfig
-from dashboard.api.endpoint import Endpoint, plain
+from dashboard.api.endpoint import Endpoint
+from dashboard.errors import plain
 
 
 class ConfigReply(Document, frozen=True):
@@ -54,5 +56,6 @@ class Regions(Endpoint):
 
 
 @csrf_exempt
+@login_not_required
 def unsupported(request: HttpRequest) -> HttpResponse:
     return plain(f"Placewise does not support the route {request.path}", 404)

@@ -1,0 +1,45 @@
+"""How the API learns who calls, and whether they may. Where sign-in is off, neither costs a query."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from rest_framework import authentication, permissions
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.request import Request
+
+from dashboard.access.roles import may, refusal
+from dashboard.access.tokens import owner_of
+
+
+class TokenAuthentication(authentication.BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, None] | None:
+        if not settings.SIGN_IN:
+            return None
+        scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+        secret = request.headers.get("X-Nomad-Token") or (bearer if scheme.lower() == "bearer" else "")
+        if not secret:
+            return None
+        if user := owner_of(secret.strip()):
+            return user, None
+        raise AuthenticationFailed("Permission denied: the token is unknown or revoked, or its user is inactive.")
+
+
+class SessionAuthentication(authentication.SessionAuthentication):
+    def authenticate(self, request: Request) -> Any:
+        return super().authenticate(request) if settings.SIGN_IN else None
+
+    def enforce_csrf(self, request: Request) -> None:
+        """`SameOriginMiddleware` has refused other sites' writes, and Nomad's clients send no CSRF token."""
+
+
+class HasRole(permissions.BasePermission):
+    """The endpoint's `reader` for a GET, and its `writer` for the rest."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        role = view.reader if request.method == "GET" else view.writer
+        if role is None or may(request, role):
+            return True
+        if request.user.is_authenticated:
+            raise PermissionDenied(refusal(request, role))
+        raise PermissionDenied("Permission denied: send a token as X-Nomad-Token (NOMAD_TOKEN) or as a Bearer token.")

@@ -1,0 +1,54 @@
+"""Keeps from viewers the parts of a job where people put passwords. Scheduling reads none of them."""
+
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+from django.http import HttpRequest
+from msgspec import Struct, structs
+
+from cluster.spec import blocks, job
+from dashboard.access.roles import Role, may
+
+T = TypeVar("T")
+
+SEES_SECRETS: Role = "submitter"
+_HIDDEN: dict[type[Struct], tuple[str, ...]] = {
+    job.Job: ("payload",),
+    job.Task: ("config", "env", "templates", "artifacts", "secrets", "actions"),
+    job.SidecarTask: ("config", "env"),
+    job.Connect: ("gateway",),
+    job.VolumeRequest: ("mount_options",),
+    blocks.SidecarService: ("proxy",),
+    blocks.Check: ("command", "args", "header", "body"),
+}
+
+
+def visible(request: HttpRequest, value: T) -> T:
+    """A document as this request may see it, wherever in it a job may lie."""
+    return value if may(request, SEES_SECRETS) else _redacted(value)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if not isinstance(value, Struct):
+        return value
+    kind = type(value)
+    changes = {name: _redacted(getattr(value, name)) for name in _fields_above_secrets(kind)}
+    changes |= {name: getattr(kind(), name) for name in _HIDDEN.get(kind, ())}
+    return structs.replace(value, **changes) if changes else value
+
+
+@cache
+def _fields_above_secrets(kind: type[Struct]) -> list[str]:
+    """So that a long list of nodes or allocations is not walked in vain."""
+    return [field.name for field in structs.fields(kind) if _leads_to_secrets(field.type, (kind,))]
+
+
+def _leads_to_secrets(kind: Any, path: tuple[type, ...]) -> bool:
+    if isinstance(kind, type) and issubclass(kind, Struct):
+        below = (_leads_to_secrets(field.type, (*path, kind)) for field in structs.fields(kind))
+        return kind in _HIDDEN or (kind not in path and any(below))
+    return any(_leads_to_secrets(argument, path) for argument in get_args(kind))

@@ -1,0 +1,49 @@
+"""What the servers keep beside the cluster: credentials, and the workers' signs of life."""
+
+from django.conf import settings
+from django.db import models
+
+
+class Token(models.Model):
+    """Lets a program act as a user. Deleting it revokes it."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100, help_text="What it is for, such as ci or prometheus.")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name = "API token"
+        constraints = [models.UniqueConstraint(name="token_name", fields=["user", "name"])]
+
+    def __str__(self) -> str:
+        return f"{self.name} of {self.user}"
+
+
+class FailedSignIn(models.Model):
+    username = models.TextField()
+    address = models.TextField()
+    time = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.username} from {self.address}"
+
+
+class SecretKey(models.Model):
+    """One row, for servers that share a database and no folder."""
+
+    value = models.TextField()
+
+    def __str__(self) -> str:
+        return "Secret key"
+
+
+class Worker(models.Model):
+    """A process that runs passes. Its figures are here so that any server can report them."""
+
+    name = models.TextField(primary_key=True)
+    pulse_document = models.TextField()
+    seen_at = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.name
