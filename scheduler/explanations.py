@@ -131,6 +131,13 @@ def accounts_now(key: JobKey) -> list[Account]:
 
 
 @reading()
+def accounts_of_draft(job: Job) -> list[Account]:
+    """The masks behind `explain_draft`."""
+    world = read_world()
+    return accounts_of(world.plan(world.proposed(job)))
+
+
+@reading()
 def accounts_recorded(evaluation: Evaluation) -> list[Account]:
     """The masks behind `explain_evaluation`."""
     record = record_for(evaluation)

@@ -38,7 +38,7 @@ _PENDING = f"""{_WAITING} status = 'pending' AND wait_until <= %s
 _RETRIES = f"{_WAITING} status = 'blocked' AND tried_index < %s"
 _OPEN = """
     SELECT document, wait_until, attempts, retries, tried_at, demand FROM cluster_evaluation
-    WHERE {jobs} AND status IN ('pending', 'blocked') ORDER BY id
+    WHERE {jobs} AND status IN ('pending', 'blocked') ORDER BY +id
 """
 
 

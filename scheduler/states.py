@@ -11,11 +11,11 @@ from cluster.spec.base import JobKey
 from scheduler.engine.reconcile.changes import JobState
 
 _JOBS = "SELECT document FROM cluster_job WHERE {jobs}"
-_ALLOCATIONS = "SELECT document FROM cluster_allocation WHERE {jobs} AND NOT superseded ORDER BY id"
+_ALLOCATIONS = "SELECT document FROM cluster_allocation WHERE {jobs} AND NOT superseded ORDER BY +id"
 _LATEST_DEPLOYMENTS = """
     SELECT document FROM cluster_deployment AS latest WHERE {jobs} AND job_version = (
         SELECT max(job_version) FROM cluster_deployment WHERE namespace = latest.namespace AND job_id = latest.job_id
-    ) ORDER BY create_index
+    ) ORDER BY +create_index
 """
 
 

@@ -172,6 +172,7 @@ class Migration(migrations.Migration):
                 ('namespace', cluster.models.stored.KeyField()),
                 ('job_id', cluster.models.stored.KeyField(verbose_name='ID')),
                 ('parent_id', cluster.models.stored.KeyField()),
+                ('version', models.BigIntegerField()),
                 ('type', cluster.models.stored.KeyField()),
                 ('priority', models.IntegerField()),
                 ('node_pool', cluster.models.stored.KeyField(verbose_name='pool')),
@@ -186,7 +187,7 @@ class Migration(migrations.Migration):
                 ('placement_document', models.TextField(db_default='')),
             ],
             options={
-                'indexes': [models.Index(fields=['state'], name='job_state'), models.Index(fields=['type'], name='job_type'), models.Index(fields=['namespace', 'parent_id'], name='job_children'), models.Index(condition=models.Q(('launch_at__isnull', False)), fields=['launch_at'], name='job_launch')],
+                'indexes': [models.Index(fields=['state'], name='job_state'), models.Index(fields=['type'], name='job_type'), models.Index(fields=['namespace', 'parent_id', 'status'], name='job_children'), models.Index(condition=models.Q(('launch_at__isnull', False)), fields=['launch_at'], name='job_launch')],
                 'constraints': [models.UniqueConstraint(fields=('namespace', 'job_id'), name='job_identity')],
             },
             bases=(models.Model, cluster.models.stored.Holds),

@@ -14,6 +14,7 @@ class Job(Stored[spec.Job]):
     namespace = KeyField()
     job_id = KeyField("ID")
     parent_id = KeyField()
+    version = models.BigIntegerField()
     type = KeyField()
     priority = models.IntegerField()
     node_pool = KeyField("pool")
@@ -37,7 +38,7 @@ class Job(Stored[spec.Job]):
         indexes = [
             models.Index(name="job_state", fields=["state"]),
             models.Index(name="job_type", fields=["type"]),
-            models.Index(name="job_children", fields=["namespace", "parent_id"]),
+            models.Index(name="job_children", fields=["namespace", "parent_id", "status"]),
             models.Index(name="job_launch", fields=["launch_at"], condition=models.Q(launch_at__isnull=False)),
         ]
 
@@ -50,6 +51,7 @@ class Job(Stored[spec.Job]):
             "namespace": document.namespace,
             "job_id": document.id,
             "parent_id": document.parent_id,
+            "version": document.version,
             "type": document.type,
             "priority": document.priority,
             "node_pool": document.node_pool,

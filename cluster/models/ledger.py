@@ -3,8 +3,9 @@
 import uuid
 
 import msgspec
-from django.db import models
+from django.db import connection, models
 
+from cluster.models.stored import select, to_text, update_each
 from cluster.spec.scopes import SchedulerConfig
 
 
@@ -32,7 +33,25 @@ class Ledger(models.Model):
     @classmethod
     def read(cls) -> "Ledger":
         """Before the first write there is no row, and this gives an unsaved one."""
-        return next(iter(cls.objects.raw("SELECT * FROM cluster_ledger")), None) or cls(pk=1)
+        return cls.stored() or cls(pk=1)
+
+    @classmethod
+    def stored(cls, *, lock: bool = False) -> "Ledger | None":
+        """Every request reads the row, and every write stores it, so both go round the ORM."""
+        names = [field.attname for field in cls._meta.concrete_fields]
+        columns = ", ".join(f'"{name}"' for name in names)
+        suffix = " FOR UPDATE" if lock and connection.features.has_select_for_update else ""  # SQLite locked at BEGIN
+        for row in select(f"SELECT {columns} FROM cluster_ledger{suffix}"):
+            ledger = cls.from_db(connection.alias, names, row)
+            ledger.tables = msgspec.json.decode(ledger.tables)
+            return ledger
+        return None
+
+    def store(self) -> None:
+        values = {
+            field.attname: getattr(self, field.attname) for field in self._meta.concrete_fields if not field.primary_key
+        }
+        update_each(self._meta.db_table, ("id",), [{**values, "tables": to_text(self.tables), "id": self.pk}])
 
     @property
     def config(self) -> SchedulerConfig:

@@ -41,6 +41,10 @@ class Node(Stored[spec.Node]):
         return str(self.name)
 
     @classmethod
+    def known_as(cls, *identity: str | int) -> spec.Node | None:
+        return cls.find(uuid=identity[0])  # which leaves out removed ones
+
+    @classmethod
     def columns(cls, document: spec.Node) -> Columns:
         drain = document.drain_strategy
         return {

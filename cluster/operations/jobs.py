@@ -29,7 +29,7 @@ class Receipt:
 
 
 def stored_job(key: JobKey) -> Job:
-    job = models.Job.find(of_job(key))
+    job = models.Job.known_as(*key)
     if job is None:
         raise NotFound(f'job not found: "{key[1]}" in namespace "{key[0]}"')
     return job
@@ -37,10 +37,10 @@ def stored_job(key: JobKey) -> Job:
 
 def check_job(job: Job, current: Job | None, config: SchedulerConfig) -> list[str]:
     """The rules that depend on the cluster. Writes nothing, and returns warnings."""
-    if job.namespace != "default" and not models.Namespace.find(name=job.namespace):
+    if job.namespace != "default" and not models.Namespace.known_as(job.namespace):
         raise Invalid(f'job "{job.id}" is in nonexistent namespace "{job.namespace}"')
     pool = None
-    if job.node_pool not in ("default", ALL_POOLS) and not (pool := models.NodePool.find(name=job.node_pool)):
+    if job.node_pool not in ("default", ALL_POOLS) and not (pool := models.NodePool.known_as(job.node_pool)):
         raise Invalid(f'job "{job.id}" is in nonexistent node pool "{job.node_pool}"')
     check_succession(job, current)
     if config.oversubscribes_in(pool):
@@ -71,7 +71,7 @@ def register_job(
     """Takes a job from `admit`. `enforce_index` is the JobModifyIndex that the caller last saw, or 0 for a new job."""
     with writing() as write:
         config = accepting_jobs(write)
-        current = models.Job.find(of_job(job.key))
+        current = models.Job.known_as(*job.key)
         if enforce_index is not None:
             _enforce(enforce_index, current)
         warnings = check_job(job, current, config)

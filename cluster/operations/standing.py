@@ -1,16 +1,37 @@
 """Keeps each job's row saying where the job stands, so that lists read one table."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import msgspec
 from django.db.models import Count
 
 from cluster import models
-from cluster.models import of_jobs
+from cluster.models import select_of_jobs
 from cluster.models.stored import Columns, batches, to_text
 from cluster.spec.base import JobKey
-from cluster.spec.evaluation import OPEN
 from cluster.spec.standing import Children, Facts, JobListing, Outcome, Tally, listing_of, placement_of
+
+_JOBS = """
+    SELECT document, outcome_document, listing_document, placement_document, coalesce((
+        SELECT status FROM cluster_deployment WHERE namespace = job.namespace AND job_id = job.job_id
+        AND job_version = job.version ORDER BY create_index DESC LIMIT 1
+    ), '') FROM cluster_job AS job WHERE {jobs}
+"""
+_ALIKE = "namespace, job_id, task_group, job_version, desired_status, client_status"
+_TALLIES = f"SELECT {_ALIKE}, count(*) FROM cluster_allocation WHERE {{jobs}} GROUP BY {_ALIKE}"
+_OPEN = """
+    SELECT namespace, job_id, uuid, status, wait_until, waiting_since FROM cluster_evaluation
+    WHERE {jobs} AND status IN ('pending', 'blocked') ORDER BY +create_index
+"""
+
+
+class _Row(NamedTuple):
+    job: str
+    outcome: str
+    listing: str
+    placement: str
+    deployment: str
 
 
 def refresh_standings(jobs: Mapping[JobKey, Outcome | None], index: int) -> bool:
@@ -18,25 +39,25 @@ def refresh_standings(jobs: Mapping[JobKey, Outcome | None], index: int) -> bool
     changed = False
     parents: dict[JobKey, Outcome | None] = {}
     for batch in batches(jobs):
-        rows = list(models.Job.objects.filter(of_jobs(batch)))
-        facts = {row.key: Facts(row.spec, jobs[row.key] or row.outcome) for row in rows}
-        _gather(facts)
-        amended = [columns for row in rows if (columns := _amended(row, facts[row.key], index))]
+        rows = [_Row(*row) for row in select_of_jobs(_JOBS, batch)]
+        facts = [_stored_facts(row, jobs) for row in rows]
+        _gather({one.job.key: one for one in facts})
+        amended = [columns for row, one in zip(rows, facts, strict=True) if (columns := _amended(row, one, index))]
         models.Job.amend(amended)
         changed |= bool(amended)
-        parents |= {(row.namespace, row.parent_id): None for row in rows if row.parent_id}
+        parents |= {(one.job.namespace, one.job.parent_id): None for one in facts if one.job.parent_id}
     return (bool(parents) and refresh_standings(parents, index)) or changed
 
 
+def _stored_facts(row: _Row, outcomes: Mapping[JobKey, Outcome | None]) -> Facts:
+    job = models.Job.decoder.decode(row.job)
+    return Facts(job, outcomes[job.key] or msgspec.json.decode(row.outcome, type=Outcome), deployment=row.deployment)
+
+
 def _gather(facts: Mapping[JobKey, Facts]) -> None:
-    mine = of_jobs(facts)
-    alike = ("namespace", "job_id", "task_group", "job_version", "desired_status", "client_status")
-    for namespace, job_id, *tally in models.Allocation.objects.filter(mine).values_list(*alike).annotate(n=Count("*")):
+    for namespace, job_id, *tally in select_of_jobs(_TALLIES, facts):
         facts[namespace, job_id].tallies.append(Tally(*tally))
-    evaluations = models.Evaluation.objects.filter(mine, status__in=OPEN).order_by("create_index")
-    for namespace, job_id, id, status, wait_until, since in evaluations.values_list(
-        "namespace", "job_id", "uuid", "status", "wait_until", "waiting_since"
-    ):
+    for namespace, job_id, id, status, wait_until, since in select_of_jobs(_OPEN, facts):
         job = facts[namespace, job_id]
         if status == "blocked":
             job.blocked_eval, job.waiting_since = id, since
@@ -44,10 +65,6 @@ def _gather(facts: Mapping[JobKey, Facts]) -> None:
             job.delayed = True
         else:
             job.evaluating = True
-    deployments = models.Deployment.objects.filter(mine).order_by("create_index")
-    for namespace, job_id, version, status in deployments.values_list("namespace", "job_id", "job_version", "status"):
-        if facts[namespace, job_id].job.version == version:
-            facts[namespace, job_id].deployment = status
     _count_children([job for job in facts.values() if job.job.is_template])
 
 
@@ -57,12 +74,12 @@ def _count_children(parents: Collection[Facts]) -> None:
         parent.children = Children(**dict(children.values_list("status").annotate(n=Count("*"))))
 
 
-def _amended(row: models.Job, facts: Facts, index: int) -> Columns | None:
+def _amended(row: _Row, facts: Facts, index: int) -> Columns | None:
     """The columns to set, or None where the row is right as it is."""
     placement = placement_of(facts)
     outcome_text, placement_text = to_text(facts.outcome), to_text(placement)
-    if (outcome_text, placement_text) == (row.outcome_document, row.placement_document):
-        stored = msgspec.json.decode(row.listing_document, type=JobListing)
+    if (outcome_text, placement_text) == (row.outcome, row.placement):
+        stored = msgspec.json.decode(row.listing, type=JobListing)
         if stored == listing_of(facts, stored.modify_index):
             return None
     listing = listing_of(facts, index)
@@ -76,6 +93,6 @@ def _amended(row: models.Job, facts: Facts, index: int) -> Columns | None:
         "outcome_document": outcome_text,
         "listing_document": to_text(listing),
         "placement_document": placement_text,
-        "namespace": row.namespace,
-        "job_id": row.job_id,
+        "namespace": facts.job.namespace,
+        "job_id": facts.job.id,
     }

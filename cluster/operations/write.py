@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, Literal
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.dispatch import Signal
 from msgspec.structs import replace
@@ -99,7 +99,7 @@ class Write:
         if self.tables:
             self.ledger.index = self.index
             self.ledger.tables |= dict.fromkeys(self.tables, self.index)
-            self.ledger.save(force_update=True)
+            self.ledger.store()
             transaction.on_commit(partial(committed.send, Write, ledger=self.ledger, origin=origin))
 
 
@@ -123,9 +123,8 @@ def writing(origin: Origin = "user", *, now: int = 0) -> Iterator[Write]:
 
 
 def _locked_ledger() -> models.Ledger:
-    lock = " FOR UPDATE" if connection.features.has_select_for_update else ""  # SQLite locked at BEGIN IMMEDIATE
-    if found := list(models.Ledger.objects.raw(f"SELECT * FROM cluster_ledger{lock}")):
-        return found[0]
+    if found := models.Ledger.stored(lock=True):
+        return found
     ledger, created = models.Ledger.objects.select_for_update().get_or_create(pk=1, defaults={"index": 0})
     if created:
         first = Write(ledger, 0)
