@@ -3,14 +3,46 @@
 import argparse
 import os
 import sys
+from importlib.metadata import version
 
-from django.core.management import execute_from_command_line
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, load_command_class
+
+USAGE = """\
+Placewise explains why a Nomad job is not placed, and what would fix it.
+
+usage: placewise COMMAND [options]
+
+  serve --demo        try it out, at http://127.0.0.1:4646/
+  serve               serve the pages, the admin and the API
+  serve --follow URL  mirror a real Nomad, read-only
+  why JOB|FILE        explain a job in the terminal
+  load_snapshot FILE  load the JSON of `nomad operator snapshot state`
+  worker              run scheduling passes, where REDIS_URL is set
+  user NAME           add a user, or change a role or password
+  token               make, list or revoke API tokens
+
+`placewise COMMAND --help` gives a command's options. Django's own commands work too: `placewise help --commands`."""
 
 
 def main() -> None:
-    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    arguments = sys.argv[1:]
+    if arguments in ([], ["help"], ["-h"], ["--help"]):
+        print(USAGE)
+    elif arguments in (["version"], ["--version"]):
+        print(version("placewise"))
+    elif arguments[0] == "why":  # only a client of the API, so it need not wait for Django to start
+        load_command_class("dashboard", "why").run_from_argv(sys.argv)
+    else:
+        _configure()
+        execute_from_command_line(sys.argv)
+
+
+def _configure() -> None:
+    early = argparse.ArgumentParser("placewise", add_help=False)
     for option in ("--data-dir", "--bind", "--follow"):
-        early.add_argument(option)
+        early.add_argument(option, nargs="?")
     early.add_argument("--demo", action="store_true")
     options = early.parse_known_args()[0]
     if options.data_dir:
@@ -19,8 +51,10 @@ def main() -> None:
         os.environ.setdefault("PLACEWISE_DATA_DIR", ".data/demo" if options.demo else ".data/mirror")
     if options.bind:
         os.environ["PLACEWISE_BIND"] = options.bind
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # NumPy would start idle threads; nothing here multiplies matrices
-    execute_from_command_line(sys.argv)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"  # not one left over from another project
+    # NumPy would start idle threads, and nothing here multiplies matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        settings.INSTALLED_APPS  # noqa: B018 (reads the environment)
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))

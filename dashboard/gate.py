@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +12,9 @@ from django.db import Error, connection
 
 from cluster import models
 from cluster.operations import committed
+from dashboard.bridge import Application, Message, Receive, Send, refuse
 
 log = logging.getLogger(__name__)
-
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
 WATCH = "placewise.watch"  # its key in the ASGI scope
 MOST_PARKED = 2000
@@ -49,7 +45,7 @@ class Gate:
         if scope["method"] != "GET" or b"index=" not in scope["query_string"]:
             await self._django(scope, receive, send)
         elif self._waiting >= MOST_PARKED:
-            await _refuse(send, f"{MOST_PARKED} blocking queries are waiting already: try again shortly")
+            await refuse(send, 429, f"{MOST_PARKED} blocking queries are waiting already: try again shortly")
         else:
             self._waiting += 1
             try:
@@ -146,11 +142,6 @@ async def _no_body() -> Message:
 async def _disconnection(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
-
-
-async def _refuse(send: Send, text: str) -> None:
-    await send({"type": "http.response.start", "status": 429, "headers": [(b"content-type", b"text/plain")]})
-    await send({"type": "http.response.body", "body": text.encode()})
 
 
 def _stored_indexes() -> Mapping[str, int]:

@@ -2,23 +2,18 @@
 
 import asyncio
 import socket
-from typing import Any
 
 import uvicorn
-from a2wsgi import WSGIMiddleware
-from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
+from dashboard.bridge import Bridge
 from dashboard.gate import Gate
-
-_THREADS = 4  # twice the writes a second that Django's own ASGI handler gives
 
 
 class Server(uvicorn.Server):
     def __init__(self) -> None:
-        django: Any = WSGIMiddleware(get_wsgi_application(), workers=_THREADS)  # type: ignore[arg-type]
         get_resolver().url_patterns  # noqa: B018 (imports every view now, and not in the first request)
-        self.gate = Gate(django)
+        self.gate = Gate(Bridge())
         super().__init__(
             uvicorn.Config(
                 self.gate,

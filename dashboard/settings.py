@@ -66,7 +66,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 INSTALLED_APPS = [
     "dashboard",
     "cluster",
-    "django.contrib.admin",
+    "cluster.admin_site.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

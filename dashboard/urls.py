@@ -2,12 +2,15 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
-from django.views.generic import RedirectView
+from django.views.generic import RedirectView, TemplateView
 
 from dashboard import errors
+from dashboard.api.system import Metrics
 
 urlpatterns = [
     path("v1/", include("dashboard.api.urls")),
+    path("metrics", Metrics.as_view()),
+    path("api", TemplateView.as_view(template_name="api.html"), name="api"),
     path("login", LoginView.as_view(), name="login"),
     path("logout", login_not_required(LogoutView.as_view()), name="logout"),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),

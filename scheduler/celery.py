@@ -2,19 +2,23 @@
 
 import logging
 import threading
+import time
 
 from celery import Celery
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
 from scheduler.passes import Scheduler
+from scheduler.pulse import Pulse
 
 log = logging.getLogger(__name__)
 
 app = Celery("placewise", fixups=[])  # the Django fixup would reopen the database for every task
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
+pulse = Pulse()
 _scheduler = Scheduler()
+_SLOW_PASS_SECONDS = 2
 _TASK_EXPIRES_SECONDS = 10  # by then a worker's tick has done the work
 
 
@@ -52,14 +56,26 @@ wake = _sender.wake
 
 def run_pass(*, spare_time: bool = False) -> bool:
     """A pass that fails leaves its work due, for the next tick."""
+    started = time.monotonic()
     try:
-        return _scheduler.run_pass(spare_time=spare_time)
+        worked = _scheduler.run_pass(spare_time=spare_time)
     except (DatabaseError, InterfaceError) as error:
         log.error("A pass was rolled back, and will be tried again: %s", error)
         connection.close()
     except Exception:
         log.exception("A pass was rolled back, and will be tried again")
+    else:
+        _note_pass(worked, time.monotonic() - started)
+        return worked
+    pulse.failures += 1
     return False
+
+
+def _note_pass(worked: bool, seconds: float) -> None:
+    pulse.seen_at = time.time_ns()
+    if worked:
+        pulse.count_pass(seconds)
+        log.log(logging.INFO if seconds > _SLOW_PASS_SECONDS else logging.DEBUG, "A pass took %.3f s", seconds)
 
 
 @app.task(name="placewise.schedule", ignore_result=True)  # type: ignore[untyped-decorator]

@@ -3,13 +3,17 @@
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
 
 from cluster.operations import committed
 from cluster.operations.write import Origin
-from scheduler.celery import app, run_pass, wake
+from scheduler.celery import app, pulse, run_pass, wake
+from scheduler.pulse import Pulse
+
+Report = Callable[[Pulse], None]  # called after each tick
 
 _TICK_SECONDS = 1
 _GAP_SECONDS = 0.005  # between two passes, for other writes
@@ -24,10 +28,11 @@ def _on_commit(origin: Origin, **_: Any) -> None:
         wake()
 
 
-def _tick_for_ever() -> None:
+def _tick_for_ever(report: Report) -> None:
     """Finds what no write announces: delays, deadlines and launches. It needs no broker, so it outlasts one."""
     while True:
         more = run_pass(spare_time=True)
+        report(pulse)
         if more and not settings.REDIS_URL:
             wake()
         time.sleep(_GAP_SECONDS if more and settings.REDIS_URL else _TICK_SECONDS)
@@ -38,14 +43,14 @@ def _options() -> dict[str, Any]:
     return {"pool_cls": "solo", "without_heartbeat": True, "without_mingle": True, "without_gossip": True}
 
 
-def start_embedded_worker() -> None:
+def start_embedded_worker(report: Report) -> None:
     sys.setswitchinterval(0.0005)  # at the default, a busy worker cuts the web to a tenth of its speed
     worker = app.WorkController(**_options())
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
-    threading.Thread(target=_tick_for_ever, name="tick", daemon=True).start()
+    threading.Thread(target=_tick_for_ever, args=[report], name="tick", daemon=True).start()
 
 
-def run_worker() -> None:
+def run_worker(report: Report) -> None:
     """Until SIGINT or SIGTERM."""
-    threading.Thread(target=_tick_for_ever, name="tick", daemon=True).start()
+    threading.Thread(target=_tick_for_ever, args=[report], name="tick", daemon=True).start()
     app.Worker(**_options(), quiet=True, redirect_stdouts=False, loglevel="WARNING").start()

@@ -93,6 +93,7 @@ def _whole(allocation: spec.Allocation, job: Job) -> Whole:
 
 class AllocationList(Listing):
     tables = ("allocations",)
+    options = ("resources",)
 
     def stubs(self, *conditions: Q) -> list[Stub]:
         decode = msgspec.json.Decoder(StubWithResources if self.flag("resources") else Stub).decode
@@ -159,6 +160,8 @@ class ReportsReply(Document, frozen=True):
 
 
 class Status(Endpoint):
+    takes = Reports
+
     def put(self, request: Request) -> ReportsReply:
         reports = self.body(Reports).allocs
         if reports is None:

@@ -68,6 +68,7 @@ class DeploymentReply(Document, frozen=True):
 
 class Action(Endpoint):
     writer = "submitter"
+    takes = DeploymentRequest
 
     def asked(self, id: str) -> DeploymentRequest:
         asked = self.body(DeploymentRequest)

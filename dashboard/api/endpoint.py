@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 DEFAULT_WAIT, LONGEST_WAIT = 5 * MINUTE, 10 * MINUTE
+MOST_VALUES = 2_000_000  # in a body. Once parsed, even an empty object takes twenty times its bytes
 _STATUSES: dict[type[Refusal], int] = {NotFound: 404, ReadOnly: 403}
 _FLAGS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND, "m": MINUTE, "h": 60 * MINUTE}
@@ -54,6 +55,8 @@ class Endpoint(APIView):
     tables: ClassVar[tuple[str, ...]] = ()  # whose changes can change the answer to a GET
     reader: ClassVar[Role | None] = "viewer"  # the least role that may GET; None for anyone
     writer: ClassVar[Role] = "operator"  # the least role that may use any other method
+    takes: ClassVar[type | None] = None  # the body of a PUT, for the OpenAPI document
+    options: ClassVar[tuple[str, ...]] = ()  # its own query parameters, likewise
     known_filters: ClassVar[tuple[str, ...]] = ()
 
     renderer_classes = [JSONRenderer]
@@ -129,6 +132,8 @@ class Endpoint(APIView):
     @cached_property
     def json(self) -> Any:
         body = self.request._request.body
+        if len(body) > MOST_VALUES and body.count(b",") + body.count(b"[") + body.count(b"{") > MOST_VALUES:
+            raise Invalid(f"The body holds more than {MOST_VALUES:,} values: send it in parts")
         return load_json(body) if body.strip() else {}
 
     def body(self, kind: type[T]) -> T:

@@ -19,6 +19,8 @@ class EvaluationList(Listing):
 
 
 class Evaluations(EvaluationList):
+    options = ("job", "status")
+
     def get(self, request: Request) -> list[spec.Evaluation]:
         wanted = {
             column: self.text(name) for name, column in (("job", "job_id"), ("status", "status")) if self.text(name)
@@ -37,6 +39,7 @@ class WithRelated(spec.Evaluation, frozen=True, omit_defaults=True):
 
 class Evaluation(Endpoint):
     tables = ("evaluations",)
+    options = ("related",)
 
     def get(self, request: Request, id: str) -> WithRelated:
         evaluation = found(models.Evaluation.find(uuid=id), "eval")

@@ -6,17 +6,18 @@ from msgspec.structs import replace
 from rest_framework.request import Request
 
 from cluster import models
-from cluster.spec.change import admit_change
+from cluster.spec.change import Change, admit_change
 from cluster.spec.errors import Invalid
 from dashboard.access import Role
 from dashboard.api.endpoint import Endpoint, found
-from dashboard.api.job_writes import JobEndpoint
+from dashboard.api.job_writes import JobEndpoint, JobRequest
 from scheduler import explanations
 from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf
 from scheduler.explain.funnel import NodeQuery
 from scheduler.stuck import stuck_jobs
 
 NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
+_OF_NODES = ("node", "reason", "per_page", "next_token")
 
 
 class Explaining(Endpoint):
@@ -38,12 +39,17 @@ class Explaining(Endpoint):
 
 
 class OfJob(Explaining):
+    options = (*_OF_NODES, "remedies")
+
     def get(self, request: Request, id: str) -> Explanation:
         self.as_of()
         return self.paged(explanations.explain_job(self.key(id), self.query, remedies=self.flag("remedies", True)))
 
 
 class OfDraft(Explaining, JobEndpoint):
+    takes = JobRequest
+    options = (*_OF_NODES, "remedies")
+
     def put(self, request: Request) -> Explanation:
         job, warnings = self.admitted()
         explanation = explanations.explain_draft(job, self.query, remedies=self.flag("remedies", True))
@@ -51,6 +57,8 @@ class OfDraft(Explaining, JobEndpoint):
 
 
 class OfEvaluation(Explaining):
+    options = _OF_NODES
+
     def get(self, request: Request, id: str) -> Explanation:
         evaluation = found(models.Evaluation.find(uuid=id), "eval")
         self.as_of()
@@ -71,11 +79,15 @@ class JobHeadroom(Explaining):
 
 
 class StuckJobs(Explaining):
+    options = ("remedies",)
+
     def get(self, request: Request) -> Stuck:
         self.as_of()
         return stuck_jobs(remedies=self.flag("remedies", True))
 
 
 class WhatIfChanged(Explaining):
+    takes = Change
+
     def put(self, request: Request) -> WhatIf:
         return explanations.what_if(admit_change(self.json, self.text("namespace")))

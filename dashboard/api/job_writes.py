@@ -94,6 +94,7 @@ class PlanRequest(JobRequest, frozen=True):
 
 class Plan(JobEndpoint):
     writer = "viewer"
+    takes = PlanRequest
 
     def put(self, request: Request, id: str) -> JobPlan:
         job, warnings = self.admitted(id)
@@ -113,6 +114,7 @@ class Validation(Document, frozen=True):
 
 class Validate(JobEndpoint):
     writer = "viewer"
+    takes = JobRequest
 
     def put(self, request: Request) -> Validation:
         unwrap(self.json)
@@ -132,6 +134,7 @@ class ParseRequest(Document, frozen=True):
 
 class Parse(Endpoint):
     writer = "viewer"
+    takes = ParseRequest
 
     def put(self, request: Request) -> Json:
         asked = self.body(ParseRequest)
@@ -152,6 +155,8 @@ class EvaluateRequest(Document, frozen=True):
 
 
 class Evaluate(JobEndpoint):
+    takes = EvaluateRequest
+
     def put(self, request: Request, id: str) -> JobReply:
         asked = self.body(EvaluateRequest)
         same_id("JobID", asked.job_id, id)
@@ -183,6 +188,7 @@ class ScaleStatus(Document, frozen=True):
 
 class Scale(JobEndpoint):
     tables = ("jobs", "allocations")
+    takes = ScaleRequest
 
     def get(self, request: Request, id: str) -> ScaleStatus:
         job = found(models.Job.find(models.of_job(self.key(id))), "job")
@@ -212,6 +218,8 @@ class VersionRequest(Document, frozen=True):
 
 
 class Revert(JobEndpoint):
+    takes = VersionRequest
+
     def put(self, request: Request, id: str) -> JobReply:
         asked = self.body(VersionRequest)
         same_id("JobID", asked.job_id, id)
@@ -220,6 +228,8 @@ class Revert(JobEndpoint):
 
 
 class Stable(JobEndpoint):
+    takes = VersionRequest
+
     def put(self, request: Request, id: str) -> JobReply:
         asked = self.body(VersionRequest)
         same_id("JobID", asked.job_id, id)
@@ -236,6 +246,9 @@ class DispatchReply(Document, frozen=True):
 
 
 class DispatchJob(JobEndpoint):
+    takes = Dispatch
+    options = ("idempotency_token",)
+
     def put(self, request: Request, id: str) -> DispatchReply:
         receipt = operations.dispatch_job(self.key(id), self.body(Dispatch), self.text("idempotency_token"))
         reply, child = self.reply(receipt), receipt.job

@@ -16,7 +16,7 @@ from cluster.spec.reading import load_json, read
 from cluster.spec.standing import JobListing, JobSummary, Placement
 from dashboard.access import SEES_SECRETS, visible
 from dashboard.api.endpoint import Endpoint, found
-from dashboard.api.job_writes import JobEndpoint, JobReply
+from dashboard.api.job_writes import JobEndpoint, JobReply, RegisterRequest
 from dashboard.api.listing import Listing, verbatim
 
 # The expressions that Nomad's own command line sends. Both kinds of job are marked in their listing.
@@ -40,6 +40,8 @@ class JobList(Listing):
 
 
 class Jobs(JobList, JobEndpoint):
+    takes = RegisterRequest
+
     def get(self, request: Request) -> list[JobListing]:
         return self.jobs()
 
@@ -57,6 +59,9 @@ class OneJob(Endpoint):
 
 
 class Job(OneJob, JobEndpoint):
+    takes = RegisterRequest
+    options = ("purge", "eval_priority")
+
     def get(self, request: Request, id: str) -> spec.Job:
         return self.row(id).current
 
@@ -83,6 +88,8 @@ class History(Document, frozen=True):
 
 
 class Versions(OneJob):
+    options = ("diffs",)
+
     def get(self, request: Request, id: str) -> History:
         if self.text("diff_tag") or self.text("diff_version"):
             raise Invalid("diff_tag and diff_version are not supported")
@@ -96,6 +103,7 @@ class Versions(OneJob):
 
 class Source(OneJob):
     reader = SEES_SECRETS
+    options = ("version",)
 
     def get(self, request: Request, id: str) -> spec.Submission:
         self.as_of()

@@ -77,6 +77,7 @@ class NodeEndpoint(Endpoint):
 
 class NodeList(Listing):
     tables = ("nodes",)
+    options = ("resources", "os")
 
     def stubs(self, *conditions: Q) -> list[NodeStub]:
         texts = self.page(models.Node.objects.filter(self.prefixed("uuid"), *conditions), ("uuid",))
@@ -89,6 +90,8 @@ class NodesRequest(Document, frozen=True):
 
 
 class Nodes(NodeList, NodeEndpoint):
+    takes = NodesRequest
+
     def get(self, request: Request) -> list[NodeStub]:
         return self.stubs()
 
@@ -111,6 +114,8 @@ class StatusRequest(Document, frozen=True):
 
 
 class Status(NodeEndpoint):
+    takes = StatusRequest
+
     def put(self, request: Request, id: str) -> NodeReply:
         return self.reply(operations.set_node_status(id, self.body(StatusRequest).status))
 
@@ -121,6 +126,8 @@ class EligibilityRequest(Document, frozen=True):
 
 
 class Eligibility(NodeEndpoint):
+    takes = EligibilityRequest
+
     def put(self, request: Request, id: str) -> NodeReply:
         asked = self.body(EligibilityRequest)
         same_id("NodeID", asked.node_id, id)
@@ -135,6 +142,8 @@ class DrainRequest(Document, frozen=True):
 
 
 class Drain(NodeEndpoint):
+    takes = DrainRequest
+
     def put(self, request: Request, id: str) -> NodeReply:
         if not request._request.body.strip():
             raise Invalid('The body is missing: send {"DrainSpec": {"Deadline": …}}, or a null DrainSpec to cancel')

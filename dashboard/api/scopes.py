@@ -38,6 +38,7 @@ class Named(Listing):
 
 class Namespaces(Named):
     tables = ("namespaces",)
+    takes = scopes.Namespace
 
     def get(self, request: Request) -> list[scopes.Namespace]:
         return self.all(models.Namespace)
@@ -48,6 +49,7 @@ class Namespaces(Named):
 
 class Namespace(Named):
     tables = ("namespaces",)
+    takes = scopes.Namespace
 
     def get(self, request: Request, name: str) -> scopes.Namespace:
         return self.one(models.Namespace.find(name=name), "namespace")
@@ -61,6 +63,7 @@ class Namespace(Named):
 
 class Pools(Named):
     tables = ("node_pools",)
+    takes = scopes.NodePool
 
     def get(self, request: Request) -> list[scopes.NodePool]:
         return self.all(models.NodePool)
@@ -71,6 +74,7 @@ class Pools(Named):
 
 class Pool(Named):
     tables = ("node_pools",)
+    takes = scopes.NodePool
 
     def get(self, request: Request, name: str) -> scopes.NodePool:
         return self.one(models.NodePool.find(name=name), "node pool")
@@ -96,6 +100,7 @@ class PoolJobs(JobList):
 
 class Quotas(Named):
     tables = ("quotas",)
+    takes = quota.Quota
 
     def get(self, request: Request) -> list[quota.Quota]:
         return self.all(models.Quota)
@@ -106,6 +111,7 @@ class Quotas(Named):
 
 class Quota(Named):
     tables = ("quotas",)
+    takes = quota.Quota
 
     def get(self, request: Request, name: str) -> quota.Quota:
         return self.one(models.Quota.find(name=name), "quota")

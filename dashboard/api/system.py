@@ -8,11 +8,13 @@ from rest_framework.request import Request
 from cluster import operations
 from cluster.operations.retention import collect_garbage
 from cluster.operations.scopes import CONFIG_TABLE
-from cluster.spec.base import Document
+from cluster.spec.base import Document, Json
+from cluster.spec.errors import Invalid
 from cluster.spec.quota import REGION
 from cluster.spec.scopes import SchedulerConfig
-from dashboard.api.endpoint import Endpoint
+from dashboard.api.endpoint import Endpoint, as_json
 from dashboard.errors import plain
+from dashboard.monitoring.health import Health, read_health
 
 
 class ConfigReply(Document, frozen=True):
@@ -27,6 +29,8 @@ class Updated(Document, frozen=True):
 
 class Configuration(Endpoint):
     tables = (CONFIG_TABLE,)
+    takes = SchedulerConfig
+    options = ("cas",)
 
     def get(self, request: Request) -> ConfigReply:
         self.as_of()
@@ -53,6 +57,39 @@ class Leader(Endpoint):
 class Regions(Endpoint):
     def get(self, request: Request) -> list[str]:
         return [REGION]
+
+
+class AgentHealth(Endpoint):
+    """503 unless the database answers and passes run. With `type=server`, only the database counts."""
+
+    reader = None
+    authentication_classes = []
+    options = ("type",)
+
+    def get(self, request: Request) -> Health | HttpResponse:
+        health = read_health()
+        part = health.server if self.text("type") == "server" else health.scheduler
+        return health if part.ok else as_json(health, 503)
+
+
+class Metrics(Endpoint):
+    """In Prometheus's text format."""
+
+    options = ("format",)
+
+    def get(self, request: Request) -> HttpResponse:
+        from dashboard.monitoring import metrics  # slow to import, and most servers are never scraped
+
+        if self.text("format") not in ("", "prometheus"):
+            raise Invalid("The only format is prometheus")
+        return HttpResponse(metrics.exposition(), content_type=metrics.CONTENT_TYPE)
+
+
+class OpenApi(Endpoint):
+    def get(self, request: Request) -> Json:
+        from dashboard.api.openapi import document  # it lists every route, this one too
+
+        return document()
 
 
 @csrf_exempt

@@ -5,13 +5,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
-from django.db import Error, connection
+from django.db import connection
 
 from cluster.operations import open_cluster
 from cluster.operations.scopes import is_empty
-from cluster.spec.errors import Refusal
 from dashboard import database
+from dashboard.monitoring.workers import Heartbeat
 from dashboard.server import Server, listen
+from scheduler.upkeep import start_retention, start_watchdog
 from scheduler.worker import start_embedded_worker, wake_workers_on_commit
 
 
@@ -37,43 +38,49 @@ class Command(BaseCommand):
             listener = listen(settings.BIND, options["port"])
         except (OSError, OverflowError) as error:
             raise CommandError(f"Can't listen on {settings.BIND} port {options['port']}: {error}") from None
-        try:
-            password = self._open(options)
-        except (OSError, Error, Refusal) as error:
-            raise CommandError(f"Can't open the cluster in {settings.DATA_DIR}: {error}") from None
+        with database.opened():
+            _open_cluster(options)
+            password = database.create_first_admin()
+        connection.close()
         server = Server()
-        if options["follow"]:
-            from scheduler.following import start_following
-
-            start_following(options["follow"])
-        else:
-            wake_workers_on_commit()
-            if not settings.REDIS_URL:
-                start_embedded_worker()
+        _start_threads(options["follow"])
         self._announce(listener.getsockname()[1], password)
         gc.freeze()  # so that collections never walk the modules again
         with contextlib.suppress(KeyboardInterrupt):
             server.run([listener])
 
-    def _open(self, options: dict[str, Any]) -> str | None:
-        database.migrate()
-        if options["demo"] and is_empty():
-            from dashboard.demo import load_demo
-
-            load_demo()
-        if options["follow"]:
-            from scheduler.following import open_mirror
-
-            open_mirror(options["follow"])
-        else:
-            open_cluster(wait_for_reports=options["wait_for_reports"])
-        password = database.create_first_admin()
-        connection.close()
-        return password
-
     def _announce(self, port: int, password: str | None) -> None:
         host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
-        self.stdout.write(f"Placewise is at http://{host}:{port}/ (data in {settings.DATA_DIR}). Ctrl-C stops it.")
+        self.stdout.write(f"Placewise is at http://{host}:{port}/ (data in {database.location()}). Ctrl-C stops it.")
+        if settings.SIGN_IN:
+            self.stdout.write("Pages need a sign-in, and the API a token: see `placewise token`.")
         if password:
             self.stdout.write(f"Sign in to /admin/ as {database.ADMIN}, password {password} (shown only this once).")
         self.stdout.flush()
+
+
+def _open_cluster(options: dict[str, Any]) -> None:
+    if options["demo"] and is_empty():
+        from dashboard.demo import load_demo
+
+        load_demo()
+    if options["follow"]:
+        from scheduler.following import open_mirror
+
+        open_mirror(options["follow"])
+    else:
+        open_cluster(wait_for_reports=options["wait_for_reports"])
+
+
+def _start_threads(follow: str | None) -> None:
+    start_watchdog()
+    if follow:
+        from scheduler.following import start_following
+
+        start_following(follow)
+        start_retention()
+        return
+    wake_workers_on_commit()
+    if not settings.REDIS_URL:
+        start_embedded_worker(Heartbeat())
+        start_retention()

@@ -3,7 +3,11 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
+from django.db import connection
 
+from dashboard import database
+from dashboard.monitoring.workers import Heartbeat
+from scheduler.upkeep import start_retention, start_watchdog
 from scheduler.worker import run_worker
 
 
@@ -17,6 +21,10 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if not settings.REDIS_URL:
             raise CommandError("REDIS_URL is not set. Without it, `serve` runs a worker of its own.")
-        self.stdout.write("The worker is running. Ctrl-C stops it.")
+        database.migrate()
+        connection.close()
+        start_retention()
+        start_watchdog()
+        self.stdout.write(f"The worker is running (data in {database.location()}). Ctrl-C stops it.")
         self.stdout.flush()
-        run_worker()
+        run_worker(Heartbeat())

@@ -1,0 +1,122 @@
+"""The OpenAPI document, made from the routes, their handlers' annotations and the documents' own types."""
+
+import re
+from functools import cache
+from importlib.metadata import version
+from typing import Any, get_args, get_origin, get_type_hints
+
+import msgspec
+from django.http import HttpResponse
+
+from cluster.spec.base import Json
+from cluster.spec.job import Job
+from dashboard.api.endpoint import Endpoint
+from dashboard.api.job_writes import JobRequest
+from dashboard.api.listing import Listing
+from dashboard.api.urls import ROUTES
+
+_ABOUT = (
+    "Nomad's HTTP API for scheduling, with routes that explain a placement. POST is the same as PUT. "
+    "Field names match in any letter case, null means the default, and errors are plain text."
+)
+_PARAMETERS = {
+    "namespace": ("string", "`default` unless given. `*` in a list means all."),
+    "index": ("integer", "Waits until the answer is newer than this X-Nomad-Index."),
+    "wait": ("string", "The longest to wait, such as `30s`."),
+    "prefix": ("string", "The start of an ID or name."),
+    "per_page": ("integer", "The most items in the answer."),
+    "next_token": ("string", "The X-Nomad-NextToken of the page before."),
+    "reverse": ("boolean", "Last first."),
+    "cas": ("integer", "Changes nothing unless this is the configuration's index."),
+    "diffs": ("boolean", "Adds the difference between each version and the one before."),
+    "eval_priority": ("integer", "Of the evaluation that a DELETE makes."),
+    "format": ("string", "`prometheus`."),
+    "idempotency_token": ("string", "A repeated token gives the same child job."),
+    "job": ("string", "Only those of this job."),
+    "node": ("string", "Only this node."),
+    "os": ("boolean", "Adds the name of the operating system."),
+    "purge": ("boolean", "A DELETE forgets the job too."),
+    "reason": ("string", "Only the nodes with this reason."),
+    "related": ("boolean", "Adds the rest of the chain."),
+    "remedies": ("boolean", "`false` leaves them out, which is quicker."),
+    "resources": ("boolean", "Adds resources."),
+    "status": ("string", "Only those with this status."),
+    "type": ("string", "`server` leaves the scheduler out of the status code."),
+    "version": ("integer", "Of the job."),
+}
+_ERROR = {"description": "The cause, in words.", "content": {"text/plain": {"schema": {"type": "string"}}}}
+_PATH_PART = re.compile(r"<(?:path:)?(\w+)>")
+
+
+@cache
+def document() -> Json:
+    handlers = [
+        (route, endpoint, method)
+        for route, endpoint in ROUTES.items()
+        for method in ("get", "put", "delete")
+        if hasattr(endpoint, method)
+    ]
+    kinds = [Job, *(kind for _, endpoint, method in handlers for kind in (_answer(endpoint, method), endpoint.takes))]
+    schemas, components = _schemas([kind for kind in dict.fromkeys(kinds) if kind])
+    paths: dict[str, Json] = {}
+    for route, endpoint, method in handlers:
+        path = "/v1/" + _PATH_PART.sub(r"{\1}", route)
+        paths.setdefault(path, {})[method] = _operation(route, endpoint, method, schemas)
+    token = {"type": "apiKey", "in": "header", "name": "X-Nomad-Token"}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Placewise", "version": version("placewise"), "description": _ABOUT},
+        "paths": paths,
+        "components": {"schemas": components, "securitySchemes": {"token": token}},
+        "security": [{}, {"token": []}],
+    }
+
+
+def _answer(endpoint: type[Endpoint], method: str) -> Any:
+    """The type of a handler's JSON answer; None if it gives none."""
+    kind = get_type_hints(getattr(endpoint, method))["return"]
+    return None if kind is HttpResponse else get_args(kind)[0] if HttpResponse in get_args(kind) else kind
+
+
+def _schemas(kinds: list[Any]) -> tuple[dict[Any, Json], dict[str, Json]]:
+    listed, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    schemas = dict(zip(kinds, listed, strict=True))
+    for kind, schema in schemas.items():
+        if isinstance(kind, type) and issubclass(kind, JobRequest):  # its job is left untyped, for `admit` to read
+            components[schema["$ref"].rpartition("/")[2]]["properties"]["Job"] = schemas[Job]
+    return schemas, components
+
+
+def _operation(route: str, endpoint: type[Endpoint], method: str, schemas: dict[Any, Json]) -> Json:
+    role, answer = endpoint.reader if method == "get" else endpoint.writer, _answer(endpoint, method)
+    access = f"Where sign-in is on, it takes the {role} role." if role else "It needs no token."
+    operation: Json = {
+        "tags": [endpoint.__module__.rpartition(".")[2].replace("job_writes", "jobs")],
+        "description": f"{endpoint.__doc__ or ''} {access}".strip(),
+        "parameters": _parameters(route, endpoint, method),
+        "responses": {"200": {"description": "Done."} | (_json(schemas[answer]) if answer else {}), "default": _ERROR},
+    }
+    if method == "put" and endpoint.takes:
+        operation["requestBody"] = _json(schemas[endpoint.takes])
+    return operation
+
+
+def _json(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _parameters(route: str, endpoint: type[Endpoint], method: str) -> list[Json]:
+    names = ["namespace", *endpoint.options]
+    if method == "get" and endpoint.tables:
+        names += ["index", "wait"]
+    if method == "get" and issubclass(endpoint, Listing) and get_origin(_answer(endpoint, method)) is list:
+        names += ["prefix", "per_page", "next_token", "reverse"]
+    in_path = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in _PATH_PART.findall(route)
+    ]
+    return in_path + [
+        {"name": name, "in": "query", "schema": {"type": kind}, "description": meaning}
+        for name in names
+        for kind, meaning in [_PARAMETERS[name]]
+    ]

@@ -1,0 +1,1 @@
+"""Whether Placewise works, and what it has been doing."""

@@ -1,0 +1,46 @@
+"""Anyone may ask for the health, so it names nothing in the cluster and no address."""
+
+import logging
+
+import msgspec
+
+from cluster import models
+from cluster.mirror.status import read_status
+from cluster.spec.base import SECOND
+from cluster.spec.standing import counted
+from dashboard.errors import DATABASE_ERRORS
+from dashboard.monitoring.workers import SILENCE, living_workers
+
+log = logging.getLogger(__name__)
+
+
+class Part(msgspec.Struct):
+    ok: bool
+    message: str
+
+
+class Health(msgspec.Struct):
+    """In lower case, as in Nomad."""
+
+    server: Part
+    scheduler: Part
+
+
+def read_health() -> Health:
+    try:
+        return Health(Part(True, "ok"), _scheduling(models.Ledger.read()))
+    except DATABASE_ERRORS as error:
+        log.error("The database failed a health check: %s", error)
+        away = Part(False, "the database does not answer")
+        return Health(away, away)
+
+
+def _scheduling(ledger: models.Ledger) -> Part:
+    if ledger.mirror_of:
+        status = read_status()
+        following = bool(status and status.connected)
+        return Part(following, "following Nomad" if following else "not connected to the Nomad that it mirrors")
+    if not (workers := living_workers()):
+        return Part(False, f"no worker has been able to run a pass for {SILENCE // SECOND} seconds")
+    paused = ", paused by the scheduler configuration" if ledger.config.pause_eval_broker else ""
+    return Part(True, f"{counted(len(workers), 'worker')} running{paused}")
