@@ -11,8 +11,10 @@ from cluster.spec.errors import Invalid
 from cluster.spec.hcl import HclError, parse_job, parse_quota
 from cluster.spec.hcl.errors import line_of
 from cluster.spec.hcl.lexer import clean
+from cluster.spec.node import Node
 from cluster.spec.outline import hcl_outline, json_outline, subject_of
-from cluster.spec.reading import folded, load_json
+from cluster.spec.quota import Quota
+from cluster.spec.reading import folded, load_json, read
 
 _JSON_START = re.compile(r"\ufeff?\s*+[{\[]")
 
@@ -34,6 +36,25 @@ def read_quota_file(data: bytes | str) -> list[Json]:
     """From HCL, one quota. From JSON, one, a list, or `{"Quotas": […]}`."""
     text = text_of(data)
     return _documents(_load(text), "quota") if is_json(text) else [parse_quota(text)]
+
+
+def read_quotas(data: bytes | str) -> list[Quota]:
+    quotas = [read(raw, Quota, path=f"Quotas[{at}]") for at, raw in enumerate(read_quota_file(data))]
+    if len({quota.name for quota in quotas}) < len(quotas):
+        raise Invalid("two of the Quotas have the same Name")
+    return quotas
+
+
+def read_nodes(data: bytes | str) -> list[Node]:
+    nodes = []
+    for at, raw in enumerate(read_nodes_file(data)):
+        if "noderesources" not in folded(raw):  # it would replace a node with an empty one
+            raise Invalid(
+                f"Nodes[{at}] has no NodeResources. The list from `nomad node status -json` leaves them out: "
+                "save each node with `nomad node status -json ID`"
+            )
+        nodes.append(read(raw, Node, path=f"Nodes[{at}]"))
+    return nodes
 
 
 def read_nodes_file(data: bytes | str) -> list[Json]:
