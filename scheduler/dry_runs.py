@@ -59,7 +59,12 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
         annotations=Annotations(updates, victims or None),
         failed_tg_allocs={name: failure.metrics for name, failure in plan.failures.items()} or None,
         created_evals=[_would_block(job, plan)] if plan.missing else None,
-        diff=annotate(diff_jobs(current, job), msgspec.to_builtins(updates)) if diff else None,
+        diff=annotate(
+            diff_jobs(current, world.as_stored(job) if world.as_stored and current else job),
+            msgspec.to_builtins(updates),
+        )
+        if diff
+        else None,
         next_periodic_launch=_next_launch(job, world.now),
     )
     return reply, warnings + plan_warnings(plan)

@@ -33,7 +33,7 @@ from scheduler.explain.choice import choice_of
 from scheduler.explain.diagnosis import WAITING_FOR, diagnose, summary_of
 from scheduler.explain.funnel import NodeQuery, explain_group
 from scheduler.explain.headroom import headroom_of
-from scheduler.explain.outcome import accounts_of, plan_warnings
+from scheduler.explain.outcome import accounts_of, plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise
 from scheduler.explain.world import World
 from scheduler.records import accounts_in, record_for
@@ -53,7 +53,8 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
     groups = _groups(accounts, query)
     summary = _summary(accounts) or placement.summary
     if placement.blocked_eval and not groups:
-        summary = _room_found(job)
+        mirror = models.Ledger.read().mirror_of
+        summary = room_on_mirror(plan) if mirror else f"{job.id} fits now, and the scheduler's next pass will place it."
     return Explanation(
         summary,
         _with_remedies(world, job, groups) if remedies else groups,
@@ -65,15 +66,6 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
         waiting=_waiting(placement.blocked_eval, groups),
         attempts=_attempts(key),
         warnings=not_modelled(job) + plan_warnings(plan),
-    )
-
-
-def _room_found(job: Job) -> str:
-    if not models.Ledger.read().mirror_of:
-        return f"{job.id} fits now, and the scheduler's next pass will place it."
-    return (
-        f"Nomad reports {job.id} as blocked, but Placewise finds room for it. Either Nomad has not tried it again, or "
-        "the cause is one that Placewise does not model: CSI volumes, NUMA, disconnected nodes or other regions."
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from django.db.models import Q
 
 from cluster import models
+from cluster.mirror.allowed import allowed
 from cluster.models import select, select_of_jobs
 from cluster.models.stored import batches
 from cluster.operations.allocations import stored_allocations
@@ -28,7 +29,9 @@ _SERVICES = "SELECT namespace, job_id FROM cluster_job WHERE {jobs} AND type = '
 
 def read_world() -> World:
     """Call it, and use it, inside one `reading()`."""
-    return World(snapshot_at(models.Ledger.read()), time.time_ns(), load_states, _waiters, _owners, _services)
+    ledger = models.Ledger.read()
+    as_stored = allowed if ledger.mirror_of else None
+    return World(snapshot_at(ledger), time.time_ns(), load_states, _waiters, _owners, _services, as_stored)
 
 
 def _waiters() -> list[Waiter]:

@@ -63,7 +63,7 @@ def needs_replacing(old: Job, new: Job, group: str) -> bool:
     before, after = old.group(group), new.group(group)
     if before is None or after is None:
         return True
-    return not _alike(_fixed_in_group(old, before), _fixed_in_group(new, after))
+    return not _alike(fixed_in_group(old, before), fixed_in_group(new, after))
 
 
 def task_needs_replacing(old: Task, new: Task) -> bool:
@@ -71,7 +71,7 @@ def task_needs_replacing(old: Task, new: Task) -> bool:
     return not _alike(_fixed_in_task(old, {}), _fixed_in_task(new, {}))
 
 
-def _fixed_in_group(job: Job, group: TaskGroup) -> tuple[object, ...]:
+def fixed_in_group(job: Job, group: TaskGroup) -> tuple[object, ...]:
     """All that a running allocation can't take on."""
     return (
         [

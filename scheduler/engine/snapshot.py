@@ -54,6 +54,14 @@ class Snapshot:
         fleet = self.fleet.with_nodes(nodes, ordinals)
         return replace(self, fleet=fleet, usage=self.usage.grown(fleet)) if nodes else self
 
+    def narrowed(self, ids: Collection[str]) -> "Snapshot":
+        """These nodes alone, with what they hold. Quotas keep their whole use."""
+        fleet = Fleet().with_nodes([node for id in ids if (node := self.fleet.node(id))])
+        usage = (
+            Usage().grown(fleet).changed(fleet, [one for node in fleet.nodes for one in self.usage.on_node[node.id]])
+        )
+        return replace(self, fleet=fleet, usage=replace(usage, by_namespace=self.usage.by_namespace))
+
     def without_nodes(self, ids: Collection[str]) -> "Snapshot":
         gone = [self.fleet.position[id] for id in ids if id in self.fleet.position]
         if not gone:

@@ -75,3 +75,14 @@ def plan_warnings(plan: Plan) -> list[str]:
         ]
         warnings += [f'Group "{name}" matches no node, so it runs nowhere.' for name in idle]
     return warnings
+
+
+def room_on_mirror(plan: Plan) -> str:
+    """For a job that Nomad holds blocked, and whose plan here has nothing missing."""
+    job = plan.state.key[1]
+    if not plan.placements:
+        return f"Nomad still has a blocked evaluation for {job}, but Placewise finds nothing left to place."
+    return (
+        f"Nomad reports {job} as blocked, but Placewise finds room for it. Either Nomad has not tried it again, or "
+        "the cause is one that Placewise does not model: CSI volumes, NUMA, disconnected nodes or other regions."
+    )

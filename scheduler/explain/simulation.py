@@ -9,6 +9,7 @@ from cluster.spec.allocation import Allocation, Holding
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.evaluation import Evaluation
+from cluster.spec.job import Job
 from scheduler.engine.demand import Demand, demands_of, might_be_met
 from scheduler.engine.enact import enact, evicted
 from scheduler.engine.plan import Plan
@@ -56,6 +57,7 @@ class Simulation:
         self._pending: dict[JobKey, Waiter] = {}
         self._blocked: dict[JobKey, Waiter] = {}
         self._retries: set[JobKey] = set()
+        self._changed_nodes = [node.id for node in change.nodes]
         if change.touches_cluster:
             budget.spend(self.snapshot, 2 * bool(change.nodes), 3 * len(change.nodes))
             self._room_grew()
@@ -116,13 +118,9 @@ class Simulation:
 
     def _plan(self, waiter: Waiter) -> Plan:
         key = waiter.key
-        # The snapshot tells which nodes an untouched system job has, without reading an allocation for each.
-        bystander = waiter.job is not None and key not in self._states and key not in self.plans
-        state = JobState(key, waiter.job) if bystander else self._state(key)
-        plan = self._unenacted[key] = self.world.plan(state, self.snapshot)
-        self.snapshot = plan.after
+        plan = self._unenacted[key] = self._plan_bystander(waiter) or self._plan_in_full(key)
         self.plans.setdefault(key, []).append(plan)
-        self._budget.spend(self.snapshot, len(plan.changes), len(plan.placements) + len(state.allocations))
+        self._budget.spend(plan.placer.snapshot, len(plan.changes), len(plan.placements) + len(plan.state.allocations))
         self._pending.pop(key, None)
         self._retries.discard(key)
         older = self._blocked.pop(key, waiter)
@@ -132,6 +130,20 @@ class Simulation:
         for placement in plan.placements:
             for victim in placement.victims:
                 self._evict(victim, placement.holding.id)
+        return plan
+
+    def _plan_in_full(self, key: JobKey) -> Plan:
+        plan = self.world.plan(self._state(key), self.snapshot)
+        self.snapshot = plan.after
+        return plan
+
+    def _plan_bystander(self, waiter: Waiter) -> Plan | None:
+        """An untouched system job that misses nothing has business only with the changed nodes."""
+        job, key = waiter.job, waiter.key
+        if job is None or waiter.missing or key in self._states or key in self.plans or _counts_across_nodes(job):
+            return None
+        plan = self.world.plan(JobState(key, job), self.snapshot.narrowed(self._changed_nodes))
+        self.snapshot = self.snapshot.with_holdings([one.holding for one in plan.placements], plan.placer.released)
         return plan
 
     def _state(self, key: JobKey) -> JobState:
@@ -170,6 +182,11 @@ class Simulation:
                 if drain and one.live and not (drain.ignore_system_jobs and one.job_type == "system"):
                     moved.append(one.drained())
             self._alter(key, moved)
+
+
+def _counts_across_nodes(job: Job) -> bool:
+    constraints = (one for part in (job, *job.task_groups) for one in part.constraints)
+    return any(one.operand == "distinct_property" for one in constraints)
 
 
 def _with(state: JobState, allocations: list[Allocation]) -> JobState:

@@ -38,6 +38,7 @@ class World:
     load_waiters: Callable[[], Sequence[Waiter]]
     owners: Callable[[Collection[str]], list[JobKey]]  # the jobs of these allocations
     services: Callable[[Collection[JobKey]], set[JobKey]]  # those of these jobs that are services
+    as_stored: Callable[[Job], Job] | None = None  # a mirror keeps less of a job than is submitted
     _states: dict[JobKey, JobState] = field(default_factory=dict)
 
     @cached_property
@@ -58,6 +59,7 @@ class World:
         if job.is_template:
             return JobState(job.key, msgspec.structs.replace(job, periodic=None, parameterized_job=None))
         state = self.state(job.key)
+        job = self.as_stored(job) if self.as_stored and state.job else job
         versions = {**state.versions, state.job.version: state.job} if state.job else {}
         return replace(state, job=as_registered(job, state.job, self.snapshot.index + 1, self.now), versions=versions)
 

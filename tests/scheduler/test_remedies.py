@@ -162,3 +162,18 @@ def test_a_system_job_is_offered_a_larger_node_and_not_more_nodes(lab):
     lab.add_nodes([node("a", memory=1000)])
     lab.run(job("hog", group(memory=1000)))
     assert offered(lab, job("agent", group(memory=200), kind="system")) == {"Enlarge a to 1200 MB of memory": 1}
+
+
+def test_an_enlarged_node_leaves_room_for_the_system_jobs(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.run(job("agent", group(memory=100), kind="system"))
+    assert offered(lab, job("web", group(memory=3000)))["Add 1 node like a, but with 3100 MB of memory"] == 1
+
+
+def test_a_launch_is_offered_edits_to_make_in_its_parent(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.submit(job("call", group(memory=1200), kind="batch", ParameterizedJob={}))
+    child = lab.put("/v1/job/call/dispatch")["DispatchedJobID"]
+    lab.settle()
+    remedy = lab.explain(child)["Groups"]["app"]["Remedies"][0]
+    assert remedy["Text"] == "Lower memory from 1200 to 1000 MB" and "a launch of call" in remedy["Cost"]

@@ -56,7 +56,9 @@ def _search(bench: Bench, draft: Draft) -> _Search:
         # A job so large that one dry run uses up the budget still gets a few.
         bench.budget.left += len(start.plan.placements) / 10 + len(start.plan.state.allocations) / 10
         for trial in helpful(bench, start):
-            if trial.plan.missing < start.plan.missing and can_be_submitted(trial.draft):
+            # A mirrored job may break a rule as it stands, where its Nomad has other limits.
+            sound = not trial.draft.edits_job or can_be_submitted(trial.draft.job) or not can_be_submitted(draft.job)
+            if sound and trial.plan.missing < start.plan.missing:
                 search.found.append(trial)
         search.finished = True
     return search

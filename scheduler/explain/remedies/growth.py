@@ -14,7 +14,7 @@ from cluster.spec.standing import counted
 from scheduler.engine.ask import DISTINCT, Ask
 from scheduler.engine.placer import Failure
 from scheduler.engine.survey import Survey
-from scheduler.engine.usage import Usage
+from scheduler.engine.usage import Usage, amounts
 from scheduler.explain.account import STATES, account_of
 from scheduler.explain.remedies.clearing import Clearance, ways_past
 from scheduler.explain.remedies.copies import absent_host, copies_of, enlarged
@@ -66,7 +66,7 @@ def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
     draft, name = clearance.on_job(trial.draft), model.name
     for fix in clearance.node_fixes:
         model = fix.apply(model)
-    model, sizes = enlarged(model, survey.ask)
+    model, sizes = _large_enough(bench, draft, model, survey)
     pin = absent_host(survey)
     extras = listed(
         [*([f"the name {pin.r_target}"] if pin else []), *sizes, *(fix.result for fix in clearance.node_fixes)], 6
@@ -89,6 +89,19 @@ def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
         return None
     fewest = 1 if pin else _fewest(attempt, 1 if bench.company else min(math.ceil(unaided / each), MOST_ADDED))
     return tightened(bench, attempt(fewest))
+
+
+def _large_enough(bench: Bench, draft: Draft, model: Node, survey: Survey) -> tuple[Node, list[str]]:
+    """Enlarged only if one allocation would not fit beside the system jobs, which reach a new node first."""
+    bare = enlarged(model, survey.ask)
+    copy = next(copies_of(bare[0], survey), None)
+    if copy is None or not any(one.job for one in bench.world.waiters.values()):
+        return bare
+    plans = bench.run(replace(lifted(bench, draft), nodes={copy.id: copy})).simulation.plans
+    placed = [one for some in plans.values() for plan in some for one in plan.placements if one.node.id == copy.id]
+    if not placed or not all(one.slot.job.on_every_node for one in placed):
+        return bare
+    return enlarged(model, survey.ask, np.sum([amounts(one.holding.footprint) for one in placed], axis=0).tolist())
 
 
 def _suited_to(bench: Bench, trial: Trial, draft: Draft, copies: list[Node]) -> tuple[Draft, int]:

@@ -1,10 +1,12 @@
 """A trial, put into words for the person who must decide."""
 
 import msgspec
+from msgspec.structs import replace
 
 from cluster.spec.admission import admit
 from cluster.spec.changes import same_spec
 from cluster.spec.errors import Invalid
+from cluster.spec.job import Job
 from cluster.spec.standing import counted
 from scheduler.explain.answers import Audience, JobImpact
 from scheduler.explain.remedies.drafts import Draft, Trial
@@ -12,11 +14,11 @@ from scheduler.explain.what_if import impacts
 from scheduler.explain.wording import listed
 
 
-def can_be_submitted(draft: Draft) -> bool:
+def can_be_submitted(job: Job) -> bool:
     """An edit may break a rule, or touch something that admission would put back."""
-    job = draft.change.job
+    job = replace(job, parent_id="", dispatched=False, dispatch_idempotency_token="", payload=None)
     try:
-        return job is None or same_spec(admit(msgspec.to_builtins(job)).job, job)
+        return same_spec(admit(msgspec.to_builtins(job)).job, job)
     except Invalid:
         return False
 
@@ -44,6 +46,8 @@ def cost_of(trial: Trial) -> str:
         sentences.append(f"It also makes room for {listed(gainers)}.")
     if replaced := _replaced(trial):
         sentences.append(f"{counted(replaced, 'running allocation')} of this job will be replaced.")
+    if trial.draft.edits_job and (parent := trial.draft.job.parent_id):
+        sentences.append(f"This job is a launch of {parent}: make the edit there, for the launches to come.")
     return " ".join(sentences)
 
 

@@ -1,0 +1,121 @@
+"""The fields of Nomad's documents that may be stored. All others are dropped, since any of them may hold a secret."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from django.utils.crypto import salted_hmac
+from msgspec.structs import replace
+
+from cluster.spec import allocation, blocks, job, node, quota, scopes
+from cluster.spec.base import Json
+from cluster.spec.changes import fixed_in_group
+from cluster.spec.changes import comparable
+from cluster.spec.reading import folded
+
+T = TypeVar("T")
+
+WITHHELD = "withheld"
+DIGEST = "placewise_withheld"  # the one key of a stored group's Meta
+
+_INDEXES = "create_index modify_index"
+# A type that is not named here holds only names, numbers and rules of placement, and is kept whole.
+# Of services, Vault, secrets and identities, just enough stays to tell which constraints they implied.
+_KEPT: dict[type, str] = {
+    job.Job: f"""id name namespace region type priority all_at_once datacenters node_pool constraints affinities spreads
+        task_groups update periodic parameterized_job multiregion stop parent_id dispatched status stable version
+        submit_time job_modify_index {_INDEXES}""",
+    job.TaskGroup: """name count tasks constraints affinities spreads networks volumes ephemeral_disk update migrate
+        reschedule_policy restart_policy services consul disconnect""",
+    job.Task: """name driver kind constraints affinities resources lifecycle leader kill_timeout kill_signal services
+        restart_policy log_config templates vault consul secrets identity identities schedule""",
+    job.Resources: "cpu cores memory_mb memory_max_mb disk_mb secrets_mb networks devices numa",
+    job.Network: "mode device cidr ip m_bits reserved_ports dynamic_ports",
+    job.VolumeRequest: "name type source read_only sticky per_alloc access_mode attachment_mode",
+    job.Service: "name provider cluster namespace task_name port_label address_mode connect identity",
+    job.Connect: "native sidecar_service gateway",
+    blocks.SidecarService: "port proxy",
+    blocks.Vault: "cluster change_mode change_signal",
+    blocks.Secret: "name provider",
+    blocks.Identity: "name audience",
+    node.Node: f"""id name datacenter node_class node_pool status status_description status_updated_at
+        scheduling_eligibility drain drain_strategy http_addr attributes meta drivers host_volumes node_resources
+        reserved_resources node_max_allocs {_INDEXES}""",
+    allocation.Allocation: f"""id name namespace job_id job_type job_version job_priority task_group eval_id node_id
+        node_name allocated_resources metrics desired_status desired_description desired_transition client_status
+        client_description deployment_id deployment_status previous_allocation next_allocation followup_eval_id
+        reschedule_tracker preempted_allocations preempted_by_allocation create_time modify_time {_INDEXES}""",
+    scopes.Namespace: f"name description quota {_INDEXES}",
+    scopes.NodePool: f"name description scheduler_configuration {_INDEXES}",
+    quota.Amounts: "cpu cores memory_mb memory_max_mb devices",
+}
+
+
+def _naming(*keys: str) -> Callable[[Json], Json]:
+    """For a block of which only the presence of some parts matters."""
+    return lambda block: {key: {} for key in keys if key.lower() in folded(block)}
+
+
+def _region_names(multiregion: Any) -> Json:
+    return {"Regions": [{"Name": folded(one).get("name")} for one in folded(multiregion).get("regions", [])]}
+
+
+def _signals_only(templates: list[blocks.Template]) -> list[blocks.Template]:
+    """A node must support each signal that a template sends."""
+    signals = sorted({one.change_signal for one in templates if one.change_mode == "signal"})
+    return [blocks.Template(WITHHELD, f"{WITHHELD}/{one}", change_mode="signal", change_signal=one) for one in signals]
+
+
+_REDUCED: dict[tuple[type, str], Callable[[Any], Any]] = {
+    (job.Job, "multiregion"): _region_names,
+    (job.Task, "templates"): _signals_only,
+    (job.Task, "schedule"): _naming("Cron"),
+    (job.Connect, "gateway"): _naming("Ingress", "Terminating", "Mesh"),
+    (blocks.SidecarService, "proxy"): _naming("TransparentProxy"),
+}
+
+
+def allowed(documents: T) -> T:
+    """A document, or a list of them, as it may be stored. Doing this twice changes nothing more."""
+    return _kept(documents)  # type: ignore[no-any-return]
+
+
+def _kept(value: Any) -> Any:
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return kind(map(_kept, value))
+    if kind is dict:
+        return {key: _kept(item) for key, item in value.items()}
+    if not isinstance(value, msgspec.Struct):
+        return value
+    kept = kind(**{name: (part := getattr(value, name)) and keep(part) for name, keep in _fields(kind)})
+    return _with_digests(kept, value) if isinstance(value, job.Job) else kept
+
+
+@cache
+def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, Callable[[Any], Any]]]:
+    names = _KEPT[kind].split() if kind in _KEPT else kind.__struct_fields__
+    return [(name, _REDUCED.get((kind, name), _kept)) for name in names]
+
+
+def _with_digests(kept: job.Job, whole: job.Job) -> job.Job:
+    digests = (group.meta.get(DIGEST) or _digest(whole, group) for group in whole.task_groups)
+    groups = [replace(group, meta={DIGEST: one}) for group, one in zip(kept.task_groups, digests, strict=True)]
+    return replace(kept, task_groups=groups)
+
+
+def _digest(whole: job.Job, group: job.TaskGroup) -> str:
+    """Changes whenever what was dropped changes in a way that replaces allocations, as a new image does.
+
+    It is keyed, so that a reader can't test guesses at a password against it. It leaves out what remedies edit.
+    """
+    unedited = replace(
+        group,
+        tasks=[replace(task, driver="", resources=job.Resources()) for task in group.tasks],
+        networks=[replace(one, reserved_ports=[], dynamic_ports=[]) for one in group.networks],
+        volumes={name: replace(one, source="", read_only=False) for name, one in group.volumes.items()},
+        ephemeral_disk=job.EphemeralDisk(),
+    )
+    text = msgspec.json.encode(comparable(fixed_in_group(whole, unedited)), order="sorted")
+    return salted_hmac(DIGEST, text, algorithm="sha256").hexdigest()[:24]

@@ -1,0 +1,104 @@
+"""How costs grow with the cluster, and what a crowd of blocked jobs does to a new one.
+
+Times are milliseconds as an HTTP client sees them. With DATABASE_URL and REDIS_URL set, and a worker running on
+them, it measures that set-up; the database must be empty, so give one size.
+
+    python -m tests.benchmarks.growth [--nodes 1000 10000 50000]
+"""
+
+import argparse
+import statistics
+import sys
+import threading
+import time
+
+from tests.benchmarks.versus_nomad import LINUX, fleet, memory_mb, place, submit_all, timed
+from tests.conformance.builders import constraint, group, job
+from tests.conformance.clusters import placewise
+
+ALLOCATIONS_A_NODE = 10
+BLOCKED = 2000
+EXPLANATION_TARGET = 300  # at 10,000 nodes
+CROWDED_TARGET = 1000
+STUCK = {
+    "too large": job("stuck", group(count=3, memory=40_000), Constraints=[LINUX]),
+    "two typos": job(
+        "stuck", group(), Datacenters=["dc-1"], Constraints=[constraint("${attr.kernal.name}", "=", "linux")]
+    ),
+    "partly placed": job("stuck", group(count=400, memory=20_000), Constraints=[constraint("${meta.rack}", "=", "r1")]),
+}
+
+
+def median_ms(work, times):
+    return 1000 * statistics.median(timed(lambda number=number: work(number)) for number in range(times))
+
+
+def small_job(cluster, prefix):
+    return median_ms(lambda number: place(cluster, job(f"{prefix}-{number}", group(count=3), Constraints=[LINUX])), 21)
+
+
+def explanation(cluster, spec):
+    def explain(_):
+        found = cluster.put("/v1/explain", {"Job": spec})["Groups"]["app"]
+        assert any(remedy["Places"] == found["Missing"] for remedy in found["Remedies"]), found["Notes"]
+
+    return median_ms(explain, 5)
+
+
+def among_blocked(cluster):
+    """The slowest of 21 new jobs, while 2,000 with different asks wait and allocations end all the time."""
+    racks = [[constraint("${meta.rack}", "=", f"r{number % 50}")] for number in range(BLOCKED)]
+    asks = [
+        group(memory=40_000 + number) if number % 2 else group(cpu=1 + number, driver="qemu")
+        for number in range(BLOCKED)
+    ]
+    submit_all(cluster, [job(f"blocked-{n}", asks[n], Constraints=racks[n]) for n in range(BLOCKED)])
+    place(cluster, job("short-lived", group(count=2000, cpu=1, memory=10), kind="batch"))
+    ending, done = cluster.live("short-lived"), threading.Event()
+
+    def end_allocations():
+        while ending and not done.wait(0.02):
+            cluster.report([ending.pop()], "complete")
+
+    reporter = threading.Thread(target=end_allocations)
+    reporter.start()
+    try:
+        time.sleep(1)
+        slowest = max(timed(lambda number=number: place(cluster, job(f"new-{number}"))) for number in range(21))
+        assert ending, "allocations should have been ending throughout"
+        return 1000 * slowest
+    finally:
+        done.set()
+        reporter.join()
+
+
+def measure(cluster, nodes):
+    cluster.add_nodes(fleet(nodes))
+    place(cluster, job("warm-up"))
+    figures = {"small job, empty": small_job(cluster, "early")}
+    load = group(count=100, cpu=250, memory=512)
+    submit_all(cluster, [job(f"load-{number}", load) for number in range(nodes * ALLOCATIONS_A_NODE // 100)])
+    figures["small job, loaded"] = small_job(cluster, "late")
+    figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in STUCK.items()}
+    figures["slowest among blocked"] = among_blocked(cluster)
+    figures["memory MB"] = memory_mb(cluster)
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10_000, 50_000])
+    missed = False
+    for nodes in parser.parse_args().nodes:
+        with placewise() as cluster:
+            figures = measure(cluster, nodes)
+        print(f"{nodes} nodes:", "; ".join(f"{name} {value:.0f}" for name, value in figures.items()), flush=True)
+        slowest = max(value for name, value in figures.items() if name.startswith("explanation"))
+        missed |= figures["slowest among blocked"] > CROWDED_TARGET or (
+            nodes <= 10_000 and slowest > EXPLANATION_TARGET
+        )
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
