@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from cluster.spec import allocation, blocks, job, node, quota, scopes
 from cluster.spec.base import Json
-from cluster.spec.changes import fixed_in_group
-from cluster.spec.changes import comparable
+from cluster.spec.changes import comparable, fixed_in_group
 from cluster.spec.reading import folded
 
 T = TypeVar("T")
@@ -82,7 +81,7 @@ def allowed(documents: T) -> T:
 
 
 def _kept(value: Any) -> Any:
-    kind = type(value)
+    kind: Any = type(value)
     if kind is list or kind is tuple:
         return kind(map(_kept, value))
     if kind is dict:

@@ -1,0 +1,87 @@
+"""Documents on their way from Nomad into the database."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from cluster import models
+from cluster.mirror.allowed import allowed
+from cluster.models import of_job, of_jobs
+from cluster.models.stored import batches
+from cluster.operations import Write
+from cluster.operations.jobs import forget_job, store_version
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import JobKey
+from cluster.spec.deployment import Deployment
+from cluster.spec.evaluation import OPEN, Evaluation
+from cluster.spec.job import Job
+from cluster.spec.node import Node
+
+COLLECTED = "Nomad no longer has this evaluation"
+
+
+@dataclass
+class Batch:
+    """Documents as Nomad has them, secrets and all. Only `store` keeps any, and it keeps what is allowed."""
+
+    nodes: list[Node] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    versions: list[Job] = field(default_factory=list)  # earlier ones
+    deployments: list[Deployment] = field(default_factory=list)
+    allocations: list[Allocation] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
+
+    def store(self, write: Write) -> None:
+        write.copy(models.Node, allowed(self.nodes))
+        _store_jobs(write, allowed(self.jobs))
+        write.copy(models.JobVersion, allowed(self.versions))
+        write.copy(models.Deployment, allowed(self.deployments))
+        write.copy(models.Allocation, _with_priorities(allowed(self.allocations)))
+        write.copy(models.Evaluation, _with_waits(allowed(self.evaluations)))
+
+
+def _store_jobs(write: Write, jobs: list[Job]) -> None:
+    stored = stored_jobs([job.key for job in jobs])
+    for job in jobs:
+        if job.key in stored and stored[job.key].create_index != job.create_index:
+            forget_job(write, stored[job.key])  # purged and registered anew, so its versions count from 0 again
+        store_version(write, job)
+
+
+def stored_jobs(keys: list[JobKey]) -> dict[JobKey, Job]:
+    return {job.key: job for some in batches(set(keys)) for job in models.Job.where(of_jobs(some))}
+
+
+def _with_priorities(allocations: list[Allocation]) -> list[Allocation]:
+    """Nomad keeps an allocation's priority and type in its copy of the job, which lists and events leave out."""
+    current = stored_jobs([one.job_key for one in allocations])
+    jobs = {}
+    for key, version in {(one.job_key, one.job_version) for one in allocations if one.job_key in current}:
+        outdated = version != current[key].version
+        jobs[key, version] = (outdated and models.JobVersion.find(of_job(key), version=version)) or current[key]
+    return [
+        replace(one, job_priority=job.priority, job_type=job.type) if job else one
+        for one in allocations
+        for job in [jobs.get((one.job_key, one.job_version))]
+    ]
+
+
+def _with_waits(evaluations: list[Evaluation]) -> list[Evaluation]:
+    """A blocked evaluation that takes another's place goes on with the job's wait."""
+    since: dict[JobKey, int] = {}
+    for keys in batches({one.job_key for one in evaluations if one.status == "blocked"}):
+        rows = models.Job.objects.filter(of_jobs(keys)).values_list("namespace", "job_id", "waiting_since")
+        since |= {(namespace, id): time for namespace, id, time in rows}
+    return [
+        replace(one, waiting_since=since.get(one.job_key, 0)) if one.status == "blocked" else one for one in evaluations
+    ]
+
+
+def close_collected(write: Write, evaluations: list[Evaluation]) -> None:
+    """Evaluations outlive Nomad's, but one that is gone waits for nothing. The higher index outranks a late event."""
+    closed = [
+        replace(one, status="canceled", status_description=COLLECTED, modify_index=one.modify_index + 1)
+        for one in evaluations
+        if one.status in OPEN
+    ]
+    write.copy(models.Evaluation, closed)

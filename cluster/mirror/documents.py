@@ -1,0 +1,93 @@
+"""Reads Nomad's documents, and fetches what a list or an event leaves out of them."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from cluster import models
+from cluster.mirror.batch import stored_jobs
+from cluster.mirror.client import Client, of_job
+from cluster.models import of_jobs
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import Json
+from cluster.spec.deployment import Deployment
+from cluster.spec.errors import Invalid
+from cluster.spec.job import Job
+from cluster.spec.reading import read
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+def read_each(raws: Iterable[Json | None], kind: type[T]) -> list[T]:
+    """One that can't be read is left out, and halts nothing else."""
+    documents = []
+    for raw in filter(None, raws):
+        try:
+            documents.append(read(raw, kind, path=kind.__name__))
+        except Invalid as error:
+            _warn_once(f"{raw.get('ID') or raw.get('Name')!r} is left out of the mirror: {error}")
+    return documents
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
+
+
+def missed_versions(client: Client, jobs: list[Job]) -> list[Job]:
+    """The earlier versions of those of these jobs that moved on by more than the mirror saw."""
+    stored = stored_jobs([job.key for job in jobs])
+
+    def follows_on(job: Job) -> bool:
+        known = stored.get(job.key)
+        return job.version <= (known.version + 1 if known and known.create_index == job.create_index else 0)
+
+    behind = [job for job in jobs if not follows_on(job)]
+    replies = client.get_each(of_job(job.key, "/versions") for job in behind)
+    return [
+        version
+        for job, reply in zip(behind, replies, strict=True)
+        for version in read_each((reply or {}).get("Versions") or [], Job)
+        if version.version < job.version
+    ]
+
+
+def from_stubs(stubs: list[Json], stored: Mapping[Any, Allocation]) -> list[Allocation]:
+    """A listed allocation lacks its scores, its predecessor and its deployment. The last can be worked out."""
+    allocations = read_each(stubs, Allocation)
+    deployments = models.Deployment.where(of_jobs({one.job_key for one in allocations}))
+    of_version = {(one.job_key, one.job_version): one for one in sorted(deployments, key=lambda one: one.create_index)}
+
+    def completed(one: Allocation) -> Allocation:
+        known = stored.get(one.id)
+        if known:
+            one = replace(one, metrics=known.metrics, previous_allocation=known.previous_allocation)
+        if known and known.job_version == one.job_version:
+            return replace(one, deployment_id=known.deployment_id)
+        deployment = of_version.get((one.job_key, one.job_version))
+        return replace(one, deployment_id=deployment.id) if deployment and _took_part(one, deployment) else one
+
+    return [completed(one) for one in allocations]
+
+
+def _took_part(allocation: Allocation, deployment: Deployment) -> bool:
+    in_time = deployment.active or allocation.create_index <= deployment.modify_index
+    return in_time and allocation.task_group in deployment.task_groups
+
+
+def from_events(client: Client, raws: list[Json], stored: Mapping[Any, Allocation]) -> list[Allocation]:
+    """An event's allocation lacks its job's version. Only the server changes that, which moves AllocModifyIndex."""
+    versions = {
+        known.id: known.job_version
+        for raw in raws
+        if (known := stored.get(raw["ID"])) and raw.get("AllocModifyIndex", 0) <= known.modify_index
+    }
+    allocations = read_each(raws, Allocation)
+    unsure = {one.job_key for one in allocations if one.id not in versions}
+    for stubs in client.get_each(of_job(key, "/allocations") for key in unsure):
+        versions |= {stub["ID"]: stub["JobVersion"] for stub in stubs or []}
+    return [replace(one, job_version=versions[one.id]) for one in allocations if one.id in versions]

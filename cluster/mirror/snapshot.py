@@ -1,0 +1,151 @@
+"""Loads the JSON of `nomad operator snapshot state` as an ordinary cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, TypeVar
+
+from msgspec.structs import replace
+
+from cluster import models
+from cluster.mirror.batch import Batch
+from cluster.operations import Write, writing
+from cluster.operations.scopes import is_empty
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import Json
+from cluster.spec.deployment import Deployment
+from cluster.spec.errors import Invalid
+from cluster.spec.evaluation import Evaluation
+from cluster.spec.job import Job
+from cluster.spec.node import Node
+from cluster.spec.node_rules import admit_node
+from cluster.spec.reading import folded, load_json, read
+from cluster.spec.scopes import PREEMPTION_FIELDS, Namespace, NodePool
+from cluster.spec.standing import counted
+
+T = TypeVar("T", Node, Job, Deployment, Allocation, Evaluation)
+
+MAX_BYTES = 2**30
+_COMMAND = "`nomad operator snapshot state FILE > state.json`"
+_GZIP = b"\x1f\x8b"
+_SECTIONS = ("Nodes", "Jobs", "JobVersions", "Allocs", "Evals", "Deployments")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    summary: str
+    notes: list[str]  # what the file lacks, and what was assumed
+
+
+def read_snapshot(file: BinaryIO) -> Batch:
+    fields = _sections(file.read(MAX_BYTES + 1))
+
+    def section(name: str, kind: type[T]) -> list[T]:
+        documents = read(fields.get(name.lower(), []), list[kind], path=name)  # type: ignore[valid-type]
+        if unnamed := [at for at, one in enumerate(documents) if not one.id]:  # type: ignore[attr-defined]
+            raise Invalid(f"{name}[{unnamed[0]}] has no ID")
+        return documents
+
+    jobs, allocations = section("Jobs", Job), section("Allocs", Allocation)
+    if odd := next((job for job in jobs if job.type not in PREEMPTION_FIELDS), None):
+        raise Invalid(f"Job {odd.id!r} has the unknown type {odd.type!r}")
+    ran = list(_jobs_of(fields.get("allocs", [])))
+    versions = {(job.key, job.version): job for job in (*ran, *section("JobVersions", Job), *jobs) if job}
+    return Batch(
+        nodes=[admit_node(node) for node in section("Nodes", Node)],
+        jobs=jobs,
+        versions=list(versions.values()),
+        deployments=section("Deployments", Deployment),
+        allocations=[
+            replace(one, job_version=job.version) if job else one for one, job in zip(allocations, ran, strict=True)
+        ],
+        evaluations=section("Evals", Evaluation),
+    )
+
+
+def _sections(data: bytes) -> Json:
+    if data.startswith(_GZIP):
+        raise Invalid(f"This is a snapshot as Nomad saves it. Turn it into JSON first, with {_COMMAND}")
+    if len(data) > MAX_BYTES:
+        raise Invalid(f"The file is larger than {MAX_BYTES // 2**20} MB")
+    document = load_json(data) if data.strip() else None
+    present = {key.lower() for key in document} if isinstance(document, dict) else set()
+    if absent := [name for name in _SECTIONS if name.lower() not in present]:
+        raise Invalid(f"The file has no {', '.join(absent)}, so it is not the output of {_COMMAND}")
+    return folded(document)
+
+
+def _jobs_of(allocations: list[Any]) -> Iterator[Job | None]:
+    """Each allocation carries its job, even a version that Nomad has since forgotten."""
+    seen: dict[str, Job | None] = {"": None}
+    for at, raw in enumerate(one for one in allocations if one is not None):
+        job = folded(raw).get("job")
+        key = repr([folded(job).get(name) for name in ("namespace", "id", "version")]) if job else ""
+        if key not in seen:
+            seen[key] = read(job, Job, path=f"Allocs[{at}].Job")
+        yield seen[key]
+
+
+def load_snapshot(batch: Batch) -> Loaded:
+    """All of it in one write, or none of it."""
+    with writing() as write:
+        if not is_empty():
+            raise Invalid("it already holds a cluster, and a snapshot needs an empty one. Use another --data-dir")
+        # What happens from now on must sort after what happened in Nomad.
+        documents: list[Any] = [*batch.nodes, *batch.jobs, *batch.deployments, *batch.allocations, *batch.evaluations]
+        write.index = max([write.index, *(one.modify_index + 1 for one in documents)])
+        write.ledger.wait_for_reports = True  # so that a server without that flag reports for what was under way
+        notes = _assume_scopes(write, batch)
+        try:
+            _resumed(batch, write.now).store(write)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise Invalid(f"the snapshot holds a time, a schedule or a number that can't be used: {error}") from None
+        models.Deployment.objects.filter(status="running").update(stirred=True)
+    summary = (
+        f"Loaded {counted(len(batch.nodes), 'node')}, {counted(len(batch.jobs), 'job')}, "
+        f"{counted(len(batch.allocations), 'allocation')} and {counted(len(batch.evaluations), 'evaluation')}."
+    )
+    return Loaded(summary, notes + _notes(batch))
+
+
+def _assume_scopes(write: Write, batch: Batch) -> list[str]:
+    pools = {one.node_pool for one in batch.nodes} | {one.node_pool for one in batch.jobs}
+    pools -= {"", *(one.name for one in models.NodePool.where())}
+    namespaces = {one.namespace for one in batch.jobs} - {"", "default"}
+    write.save(models.NodePool, [NodePool(name) for name in sorted(pools)])
+    write.save(models.Namespace, [Namespace(name) for name in sorted(namespaces)])
+    return [
+        "The file has no scheduler configuration. Assumed: binpack, preemption for system jobs only, "
+        "and no memory oversubscription.",
+        f"It has no node pools, namespaces or quotas. Made from the names in use: {counted(len(pools), 'pool')} and "
+        f"{counted(len(namespaces), 'namespace')}, with no settings and no quota.",
+    ]
+
+
+def _resumed(batch: Batch, now: int) -> Batch:
+    """Progress deadlines start anew, and a job keeps only its oldest blocked evaluation, which covers the others."""
+    deployments = [
+        replace(one, task_groups={name: group.progressing(now) for name, group in one.task_groups.items()})
+        if one.deadline and one.active
+        else one
+        for one in batch.deployments
+    ]
+    newest_first = sorted(batch.evaluations, key=lambda one: -one.create_index)
+    waiting = {one.job_key: one.id for one in newest_first if one.status == "blocked"}
+    evaluations = [
+        replace(one, status="canceled", status_description="the job has another blocked evaluation")
+        if one.status == "blocked" and waiting[one.job_key] != one.id
+        else one
+        for one in newest_first[::-1]
+    ]
+    return Batch(batch.nodes, batch.jobs, batch.versions, deployments, batch.allocations, evaluations)
+
+
+def _notes(batch: Batch) -> list[str]:
+    notes = ["Env, Meta, task config, templates, artifacts and payloads of jobs were left out, as were all tokens."]
+    if any(one.status == "blocked" for one in batch.evaluations):
+        notes.append("Blocked jobs are tried again once the server starts. Older failures have no record of each node.")
+    if any(one.active for one in batch.deployments):
+        notes.append("Unfinished deployments go on, with their progress deadlines counted from now.")
+    if any(job.periodic and not job.stop for job in batch.jobs):
+        notes.append("Periodic jobs launch on their schedules from now on.")
+    return notes

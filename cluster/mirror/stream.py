@@ -1,0 +1,91 @@
+"""Nomad's event stream, read by a thread of its own so that nothing is missed while lists are read."""
+
+import socket
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
+
+import httpx
+import msgspec
+
+from cluster.mirror.client import Client, LinkError, Refused, translated
+from cluster.spec.base import Document, Json
+
+TOPICS = ("Node", "Job", "Deployment", "Allocation", "Evaluation")  # by name: `*` needs a management token
+_MOST_AT_ONCE = 2_000  # events in one write
+_MOST_WAITING = 100_000  # frames
+
+
+class Event(Document, frozen=True):
+    topic: str
+    index: int
+    payload: Json
+
+
+class _Frame(Document, frozen=True):
+    events: list[Event] | None = None  # a heartbeat has none
+
+
+class Stream:
+    """Where Nomad refuses it, it is not `live` and gives nothing."""
+
+    def __init__(self, client: Client) -> None:
+        self._waiting: SimpleQueue[list[Event] | LinkError] = SimpleQueue()
+        self._socket: socket.socket | None = None
+        self.denied = False  # for lack of a permission, and not because the server has no stream
+        try:
+            response = client.open("event/stream", {"namespace": "*", "topic": TOPICS}, encoding="identity")
+        except Refused as refusal:
+            self.denied = refusal.status == 403
+            return
+        frames = _frames(response)
+        # Nomad greets with a heartbeat. To a token that may not listen, it says 200 and then nothing.
+        self.denied = next(frames, None) is None
+        if not self.denied:
+            self._socket = response.extensions["network_stream"].get_extra_info("socket")
+            threading.Thread(target=self._read, args=[frames], name="mirror stream", daemon=True).start()
+
+    @property
+    def live(self) -> bool:
+        return self._socket is not None
+
+    def close(self) -> None:
+        """Wakes the reader, which closes the connection."""
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def take(self, wait_seconds: float = 0) -> list[Event]:
+        """Those that have arrived. Raises `LinkError` once the stream has ended."""
+        events: list[Event] = []
+        with suppress(Empty):
+            while len(events) < _MOST_AT_ONCE:
+                arrived = self._waiting.get(timeout=0 if events else wait_seconds)
+                if isinstance(arrived, LinkError):
+                    raise arrived
+                events += arrived
+        return events
+
+    def _read(self, frames: Iterable[list[Event]]) -> None:
+        end = LinkError("Nomad closed the event stream.")
+        try:
+            for events in frames:
+                if self._waiting.qsize() > _MOST_WAITING:
+                    raise LinkError("Events came faster than they could be stored.")
+                self._waiting.put(events)
+        except LinkError as error:
+            end = error
+        finally:
+            self._waiting.put(end)
+
+
+def _frames(response: httpx.Response) -> Iterator[list[Event]]:
+    """`iter_lines` would also split at the Unicode line breaks inside a string."""
+    decode, pending = msgspec.json.Decoder(_Frame).decode, bytearray()
+    with closing(response), translated():
+        for chunk in response.iter_bytes():
+            pending += chunk
+            if b"\n" in chunk:
+                *lines, pending = pending.split(b"\n")
+                yield from (decode(line).events or [] for line in lines if line.strip())

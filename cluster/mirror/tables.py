@@ -1,0 +1,112 @@
+"""The five large tables: how each is listed, and what to do about a row that changed or went."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import Q
+
+from cluster import models
+from cluster.mirror.batch import Batch, close_collected, stored_jobs
+from cluster.mirror.client import Client, Read, of_job
+from cluster.mirror.documents import from_stubs, missed_versions, read_each
+from cluster.mirror.status import Gap
+from cluster.models.stored import Stored, batches
+from cluster.operations import Write
+from cluster.operations.jobs import forget_job
+from cluster.operations.nodes import remove_nodes
+from cluster.spec.base import Json
+from cluster.spec.deployment import Deployment
+from cluster.spec.evaluation import OPEN, Evaluation
+from cluster.spec.job import Job
+from cluster.spec.node import Node
+
+Known = Mapping[Any, Any]  # stored documents, by key
+READ_JOB = 'namespace "*" { capabilities = ["read-job"] }'
+
+
+@dataclass(frozen=True)
+class Table:
+    topic: str
+    model: type[Stored[Any]]
+    gap: Gap  # if its list is refused
+    complete: Callable[[Client, list[Json], Known], Batch]  # from the listed items that changed
+    forget: Callable[[Write, list[Any]], object]  # those that Nomad no longer lists
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    mortal: Q = field(default_factory=Q)  # the rows that `forget` is for
+
+    @property
+    def name(self) -> str:
+        """Also its path."""
+        return self.model.table
+
+    def key(self, raw: Json) -> Any:
+        return (raw["Namespace"], raw["ID"]) if self.model is models.Job else raw["ID"]
+
+    def stored(self, keys: list[Any]) -> Known:
+        if self.model is models.Job:
+            return stored_jobs(keys)
+        return {one.id: one for some in batches(keys) for one in self.model.where(uuid__in=some)}
+
+    def keys_untouched_since(self, index: int) -> set[Any]:
+        rows = self.model._default_manager.filter(self.mortal, stamp__lte=index)
+        return set(rows.values_list(*self.model.identity, flat=self.model is not models.Job))
+
+
+def _whole_nodes(client: Client, stubs: list[Json], known: Known) -> Batch:
+    """No list has a node's attributes."""
+    return Batch(nodes=read_each(client.get_each(Read(f"node/{stub['ID']}") for stub in stubs), Node))
+
+
+def _whole_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
+    jobs = read_each(client.get_each(of_job(JOBS.key(stub)) for stub in stubs), Job)
+    return Batch(jobs=jobs, versions=missed_versions(client, jobs))
+
+
+def _forget_jobs(write: Write, jobs: list[Job]) -> None:
+    for job in jobs:
+        forget_job(write, job)
+
+
+def _deleting(model: type[models.Deployment | models.Allocation]) -> Callable[[Write, list[Any]], int]:
+    return lambda write, gone: write.delete(model.objects.filter(uuid__in=[one.id for one in gone]))
+
+
+NODES = Table(
+    "Node",
+    models.Node,
+    Gap('node { policy = "read" }', "Nodes are missing, so no explanation or remedy can be trusted."),
+    _whole_nodes,
+    remove_nodes,
+)
+JOBS = Table(
+    "Job",
+    models.Job,
+    Gap('namespace "*" { capabilities = ["list-jobs"] }', "Jobs are missing, except those that changed lately."),
+    _whole_jobs,
+    _forget_jobs,
+)
+DEPLOYMENTS = Table(
+    "Deployment",
+    models.Deployment,
+    Gap(READ_JOB, "Deployments are missing."),
+    lambda client, items, known: Batch(deployments=read_each(items, Deployment)),
+    _deleting(models.Deployment),
+)
+ALLOCATIONS = Table(
+    "Allocation",
+    models.Allocation,
+    Gap(READ_JOB, "Allocations are missing, so nodes look empty."),
+    lambda client, stubs, known: Batch(allocations=from_stubs(stubs, known)),
+    _deleting(models.Allocation),
+    parameters={"resources": "true", "task_states": "false"},
+)
+EVALUATIONS = Table(
+    "Evaluation",
+    models.Evaluation,
+    Gap(READ_JOB, "Evaluations are missing, so no job shows as blocked."),
+    lambda client, items, known: Batch(evaluations=read_each(items, Evaluation)),
+    close_collected,
+    mortal=Q(status__in=OPEN),
+)
+TABLES = (NODES, JOBS, DEPLOYMENTS, ALLOCATIONS, EVALUATIONS)  # each builds on those before it
