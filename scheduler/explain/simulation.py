@@ -57,7 +57,8 @@ class Simulation:
         self._pending: dict[JobKey, Waiter] = {}
         self._blocked: dict[JobKey, Waiter] = {}
         self._retries: set[JobKey] = set()
-        self._changed_nodes = [node.id for node in change.nodes]
+        self._change_ids = [*(node.id for node in change.nodes), *change.remove_nodes]
+        self._missing_elsewhere: dict[JobKey, int] = {}  # of a system job that was planned on the changed nodes alone
         if change.touches_cluster:
             budget.spend(self.snapshot, 2 * bool(change.nodes), 3 * len(change.nodes))
             self._room_grew()
@@ -81,7 +82,11 @@ class Simulation:
             return self.world.waiters[key].missing if key in self.world.waiters else 0
         plan = self.plans[key][-1]
         waited = key in self.world.waiters and self.world.waiters[key].missing
-        return plan.missing + (sum(one.held_back for one in plan.changes.values()) if waited else 0)
+        return (
+            plan.missing
+            + self._missing_elsewhere.get(key, 0)
+            + (sum(one.held_back for one in plan.changes.values()) if waited else 0)
+        )
 
     def _room_grew(self) -> None:
         self._blocked = {
@@ -102,7 +107,11 @@ class Simulation:
                 if key not in self._retries:
                     continue
                 self._retries.discard(key)
-                if waiter.demands and not any(self._might_be_met(one, met) for one in waiter.demands):
+                if (
+                    waiter.demands
+                    and not waiter.job
+                    and not any(self._might_be_met(one, met) for one in waiter.demands)
+                ):
                     continue
             if self._plan(waiter).placer.released:
                 return True
@@ -124,8 +133,8 @@ class Simulation:
         self._pending.pop(key, None)
         self._retries.discard(key)
         older = self._blocked.pop(key, waiter)
-        if plan.missing:
-            self._blocked[key] = waiter._replace(since=older.since, missing=plan.missing, demands=demands_of(plan))
+        if missing := plan.missing + self._missing_elsewhere.get(key, 0):
+            self._blocked[key] = waiter._replace(since=older.since, missing=missing, demands=demands_of(plan))
         self.victims += plan.victims
         for placement in plan.placements:
             for victim in placement.victims:
@@ -133,18 +142,38 @@ class Simulation:
         return plan
 
     def _plan_in_full(self, key: JobKey) -> Plan:
+        self._missing_elsewhere.pop(key, None)
         plan = self.world.plan(self._state(key), self.snapshot)
         self.snapshot = plan.after
         return plan
 
     def _plan_bystander(self, waiter: Waiter) -> Plan | None:
-        """An untouched system job that misses nothing has business only with the changed nodes."""
+        """For a system job that the change leaves as it is: the snapshot tells which nodes it has."""
         job, key = waiter.job, waiter.key
-        if job is None or waiter.missing or key in self._states or key in self.plans or _counts_across_nodes(job):
+        if job is None or key in self._states or key in self.plans:
             return None
-        plan = self.world.plan(JobState(key, job), self.snapshot.narrowed(self._changed_nodes))
+        state, snapshot = JobState(key, job), self.snapshot
+        if not self._may_gain_elsewhere(job, waiter):
+            snapshot = snapshot.narrowed(self._change_ids)
+            before = (
+                self.world.plan(state, self.world.snapshot.narrowed(self._change_ids)).missing if waiter.missing else 0
+            )
+            self._missing_elsewhere[key] = max(self.world.waiters[key].missing - before, 0)
+        plan = self.world.plan(state, snapshot)
         self.snapshot = self.snapshot.with_holdings([one.holding for one in plan.placements], plan.placer.released)
         return plan
+
+    def _may_gain_elsewhere(self, job: Job, waiter: Waiter) -> bool:
+        """Whether it has business with other nodes than the changed ones."""
+        constraints = (one for part in (job, *job.task_groups) for one in part.constraints)
+        if any(one.operand == "distinct_property" for one in constraints):
+            return True
+        before, now = self.world.snapshot, self.snapshot
+        rules_changed = before.config is not now.config or before.quota_of(job.namespace) is not now.quota_of(
+            job.namespace
+        )
+        released = any(plan.placer.released for plans in self.plans.values() for plan in plans)
+        return bool(waiter.missing) and (rules_changed or released)
 
     def _state(self, key: JobKey) -> JobState:
         state = self._states.get(key) or self.world.state(key)
@@ -182,11 +211,6 @@ class Simulation:
                 if drain and one.live and not (drain.ignore_system_jobs and one.job_type == "system"):
                     moved.append(one.drained())
             self._alter(key, moved)
-
-
-def _counts_across_nodes(job: Job) -> bool:
-    constraints = (one for part in (job, *job.task_groups) for one in part.constraints)
-    return any(one.operand == "distinct_property" for one in constraints)
 
 
 def _with(state: JobState, allocations: list[Allocation]) -> JobState:

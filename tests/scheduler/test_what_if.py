@@ -99,3 +99,9 @@ def test_a_placement_names_the_score_that_won(lab):
     choice = lab.get(f"/v1/allocation/{lab.live('web')[0]['ID']}/explain")
     assert [one["Name"] for one in choice["Nodes"]] == ["b", "a"]
     assert choice["Summary"].endswith("for a: it meets more of the job's affinities.")
+
+
+@pytest.mark.parametrize(("added", "missing"), [(node("a", memory=2000), 1), (node("c"), 2), (node("c", memory=50), 3)])
+def test_a_blocked_system_job_is_counted_over_all_nodes(full, added, missing):
+    full.run(job("agent", group(memory=100), kind="system"))
+    assert what_if(full, Nodes=[added])["agent"] == (2, missing, 0)
