@@ -1,3 +1,34 @@
-from django.urls import URLPattern
+from django.urls import path, register_converter
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages import allocations, evaluations, job, jobs, nodes, overview, quotas, remedies, submit, what_if
+from dashboard.pages.links import Segment
+
+register_converter(Segment, "name")
+
+_JOB = "jobs/<name:namespace>/<name:id>"
+
+app_name = "pages"
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("fix", remedies.fix_for_cause, name="fix"),
+    path("fix/<slug:mark>", remedies.review_fix, name="review-fix"),
+    path("jobs", jobs.job_list, name="jobs"),
+    path(_JOB, job.status, name="job"),
+    path(f"{_JOB}/evaluations", job.evaluations, name="job-evaluations"),
+    path(f"{_JOB}/allocations", job.allocations, name="job-allocations"),
+    path(f"{_JOB}/deployments", job.deployments, name="job-deployments"),
+    path(f"{_JOB}/versions", job.versions, name="job-versions"),
+    path(f"{_JOB}/definition", job.definition, name="job-definition"),
+    path(f"{_JOB}/remedies", remedies.remedies_for_job, name="job-remedies"),
+    path(f"{_JOB}/remedies/<slug:mark>", remedies.review_remedy, name="review-remedy"),
+    path("evaluations", evaluations.evaluation_list, name="evaluations"),
+    path("evaluations/<name:id>", evaluations.evaluation, name="evaluation"),
+    path("allocations/<name:id>", allocations.allocation, name="allocation"),
+    path("nodes", nodes.node_list, name="nodes"),
+    path("nodes/<name:id>", nodes.node, name="node"),
+    path("nodes/<name:id>/drain", nodes.drain, name="drain"),
+    path("quotas", quotas.quota_list, name="quotas"),
+    path("quotas/<name:name>", quotas.quota, name="quota"),
+    path("what-if", what_if.what_if, name="what-if"),
+    path("submit", submit.submit, name="submit"),
+]

@@ -1,0 +1,28 @@
+"""Allocations in a list, and why one of them got its node."""
+
+from typing import Any
+
+from django.core.paginator import Page
+from django.db.models import Q
+from django.db.models.functions import Length
+from django.http import HttpRequest
+
+from cluster import models
+from cluster.spec.errors import NotFound
+from dashboard.pages.listing import paged
+from dashboard.pages.live import Context, live
+from scheduler.explanations import explain_allocation
+
+
+def allocation_page(request: HttpRequest, which: Q) -> "Page[Any]":
+    """Those that hold resources come first. Ordering by length puts `[2]` before `[10]`."""
+    rows = models.Allocation.objects.filter(which).alias(ended=Q(holding=""))
+    return paged(request, rows.order_by("ended", "job_id", "task_group", Length("name"), "name", "-pk"))
+
+
+@live("allocation")
+def allocation(request: HttpRequest, id: str) -> Context:
+    found = models.Allocation.find(uuid=id)
+    if found is None:
+        raise NotFound(f"There is no allocation {id}. Old ones are removed after a while.")
+    return {"allocation": found, "choice": explain_allocation(found)}

@@ -1,0 +1,119 @@
+"""One group's failure laid out for the eye: the funnel, Nomad's metrics as bars, the map and the node table."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from django.core.paginator import Page
+from django.http import HttpRequest
+
+from cluster.spec.metrics import Metrics
+from dashboard.pages.gauges import percent
+from dashboard.pages.listing import asked, filters, paged
+from dashboard.pages.maps import NodeMap, Square, node_map
+from scheduler.explain.account import Account
+from scheduler.explain.answers import FunnelStep, GroupExplanation
+from scheduler.explain.funnel import NodeQuery, explain_group, funnel
+
+_NODES_A_PAGE = 15
+_SHADES = 3  # of each kind of reason
+
+
+class Step(NamedTuple):
+    number: int
+    shade: str
+    facts: FunnelStep
+
+
+class Bar(NamedTuple):
+    reason: str
+    nodes: int
+    percent: float
+
+
+class Counts(NamedTuple):
+    """The three things that Nomad reports of a failure."""
+
+    filtered: list[Bar]
+    exhausted: list[Bar]
+    quota: list[str]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str
+    groups: list[Account]  # all that wait
+    group: GroupExplanation
+    steps: list[Step]
+    left: int  # the nodes that only a quota keeps it from
+    counts: Counts
+    map: NodeMap
+    page: "Page[Any]"
+
+
+def counts_of(metrics: Metrics) -> Counts:
+    def bars(counts: dict[str, int] | None) -> list[Bar]:
+        whole = max(metrics.nodes_evaluated, metrics.nodes_filtered + metrics.nodes_exhausted)
+        return [Bar(reason, nodes, percent(nodes, whole)) for reason, nodes in Counter(counts).most_common()]
+
+    return Counts(bars(metrics.constraint_filtered), bars(metrics.dimension_exhausted), metrics.quota_exhausted or [])
+
+
+def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping[str, Metrics] = {}) -> Analysis | None:
+    """Of the group that the address names, or the first. `reported` are an evaluation's own metrics, by group."""
+    if not accounts:
+        return None
+    groups = sorted(accounts, key=lambda one: not one.missing)
+    account = next((one for one in groups if one.group == asked(request, "group")), groups[0])
+    node, reason = asked(request, "node").strip(), asked(request, "reason")
+    matching = explain_group(account, NodeQuery(node, reason, limit=0)).nodes_matching
+    page = paged(request, range(matching), _NODES_A_PAGE)
+    group = explain_group(account, NodeQuery(node, reason, (page.number - 1) * _NODES_A_PAGE, _NODES_A_PAGE))
+    steps = _numbered(group.funnel)
+    return Analysis(
+        name=account.group,
+        groups=groups,
+        group=group,
+        steps=steps,
+        left=group.funnel[-1].left if steps else group.node_count,
+        counts=counts_of(reported.get(account.group) or _as_metrics(group)),
+        map=_map_by_reason(request, account, steps),
+        page=page,
+    )
+
+
+def _numbered(steps: list[FunnelStep]) -> list[Step]:
+    seen: Counter[str] = Counter()
+    numbered = []
+    for number, step in enumerate(steps, 1):
+        numbered.append(Step(number, f"{step.kind} shade{seen[step.kind] % _SHADES}", step))
+        seen[step.kind] += 1
+    return numbered
+
+
+def _as_metrics(group: GroupExplanation) -> Metrics:
+    def removed(kind: str) -> dict[str, int]:
+        return {step.reason: step.removed for step in group.funnel if step.kind == kind}
+
+    return Metrics(
+        nodes_evaluated=group.node_count - sum(removed("unavailable").values()),
+        constraint_filtered=removed("filtered"),
+        dimension_exhausted=removed("exhausted"),
+        quota_exhausted=[f"{one.dimension} exhausted ({one.needed} needed > {one.limit} limit)" for one in group.quota],
+    )
+
+
+def _map_by_reason(request: HttpRequest, account: Account, steps: list[Step]) -> NodeMap:
+    step_of, kept = funnel(account)[1], filters(request, "group", "view")
+
+    def draw(at: int) -> Square:
+        node = account.nodes[at]
+        url = f"?{urlencode(kept | {'node': node.id})}#nodes"
+        if step_of[at] < 0:
+            return Square("fits", "✓", f"{node.name} has room", url)
+        step = steps[step_of[at]]
+        return Square(step.shade, str(step.number), f"{node.name}: the job needs {step.facts.text}", url)
+
+    return node_map(account.nodes, account.nearest_first, step_of, draw)

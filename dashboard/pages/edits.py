@@ -1,0 +1,106 @@
+"""Changes as diffs that a person can read."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from django.http import HttpRequest
+
+from cluster import models
+from cluster.models.stored import batches, to_text
+from cluster.spec.change import Change
+from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
+from cluster.spec.job import Job
+from cluster.spec.node import Node
+from dashboard.access import visible_job
+from scheduler.engine.snapshot import Snapshot
+
+
+class Line(NamedTuple):
+    sign: str  # "+", "-", or "@" for the place of the lines that follow
+    text: str
+
+
+def job_lines(request: HttpRequest, old: Job | None, new: Job) -> list[Line]:
+    diff = diff_jobs(old and visible_job(request, old), visible_job(request, new), contextual=False)
+    lines = list(_block(f"job {new.id}", diff))
+    for group in diff.task_groups:
+        lines += _block(f"group {group.name}", group)
+        for task in group.tasks:
+            lines += _block(f"group {group.name} › task {task.name}", task)
+    return lines
+
+
+def _block(place: str, block: JobDiff | ObjectDiff) -> Iterator[Line]:
+    own = []
+    for field in block.fields:
+        own += [Line("-", f"{field.name} = {field.old}")] if field.type in ("Edited", "Deleted") else []
+        own += [Line("+", f"{field.name} = {field.new}")] if field.type in ("Edited", "Added") else []
+    for kind, sign in (("Deleted", "-"), ("Added", "+")):
+        own += [Line(sign, _whole(inner)) for inner in block.objects if inner.type == kind]
+    yield from _under(place, own)
+    for inner in block.objects:
+        if inner.type == "Edited":
+            yield from _block(f"{place} › {inner.name}", inner)
+
+
+def _whole(block: ObjectDiff) -> str:
+    """A block that comes or goes as a whole, on one line."""
+    values = {field.name: field.new or field.old for field in block.fields if field.new or field.old}
+    if block.name == "Constraint":
+        return " ".join(["Constraint", *(values[part] for part in ("LTarget", "Operand", "RTarget") if part in values)])
+    parts = [*(f"{name} = {value}" for name, value in values.items()), *map(_whole, block.objects)]
+    return f"{block.name} {{ {', '.join(parts)} }}"
+
+
+def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> list[Line]:
+    lines = job_lines(request, models.Job.find(models.of_job(change.job.key)), change.job) if change.job else []
+    for quota in change.quotas:
+        lines += _under(f"quota {quota.name}", _differences(snapshot.quotas.get(quota.name), quota))
+    if change.scheduler_config:
+        lines += _under("scheduler configuration", _differences(snapshot.config, change.scheduler_config))
+    for node in change.nodes:
+        if old := snapshot.fleet.node(node.id):
+            lines += _under(f"node {node.name}", _differences(old, node))
+    added = [Line("+", _described(node)) for node in change.nodes if node.id not in snapshot.fleet.position]
+    removed = [Line("-", _described(node)) for id in change.remove_nodes if (node := snapshot.fleet.node(id))]
+    stopped = [
+        Line("-", f"{one.name} on {one.node_name} ({one.id[:8]})")
+        for ids in batches(change.stop_allocs)
+        for one in models.Allocation.where(uuid__in=ids)
+    ]
+    return lines + _under("nodes", added + removed) + _under("allocations to stop and place again", stopped)
+
+
+def _under(place: str, lines: list[Line]) -> list[Line]:
+    return [Line("@", place), *lines] if lines else []
+
+
+def _described(node: Node) -> str:
+    return f"{node.name} in {node.datacenter}: {node.usable_cpu} MHz, {node.usable_memory_mb} MB"
+
+
+def _differences(old: object, new: object) -> list[Line]:
+    before, after = (dict(_leaves(msgspec.to_builtins(document), "")) for document in (old, new))
+    return [
+        Line(sign, f"{path} = {side[path]}")
+        for path in before | after
+        if before.get(path) != after.get(path) and path not in ("CreateIndex", "ModifyIndex")
+        for sign, side in (("-", before), ("+", after))
+        if path in side
+    ]
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list | tuple) and all(isinstance(item, dict) for item in value):
+        for number, item in enumerate(value):
+            yield from _leaves(item, f"{path}[{number}]")
+    elif value is not None:
+        yield path, to_text(value)
+
+
+def as_json(document: object) -> str:
+    return msgspec.json.format(to_text(document))

@@ -1,0 +1,74 @@
+"""The cluster's evaluations, and what one of them found."""
+
+from django.db.models import Q
+from django.http import HttpRequest
+
+from cluster import models
+from cluster.models.stored import starting_with
+from cluster.spec.errors import NotFound
+from dashboard.pages.allocations import allocation_page
+from dashboard.pages.analysis import analyse
+from dashboard.pages.listing import asked, filters, menu, paged
+from dashboard.pages.live import Context, live
+from dashboard.pages.remedies import NO_NODES
+from dashboard.pages.stories import TRIGGERS, Story, stories_of
+from scheduler.explanations import accounts_now, accounts_recorded, explain_evaluation, explain_job
+
+_RESULTS = {
+    "blocked": Q(status="blocked"),
+    "fell short": Q(status="complete", has_failures=True),
+    "failed": Q(status="failed"),
+    "pending": Q(status="pending"),
+    "complete": Q(status="complete", has_failures=False),
+    "canceled": Q(status="canceled"),
+}
+
+
+@live("evaluations")
+def evaluation_list(request: HttpRequest) -> Context:
+    rows = models.Evaluation.objects.filter(
+        _RESULTS.get(asked(request, "result"), Q()), **filters(request, "namespace", "triggered_by")
+    )
+    if words := asked(request, "q").strip():
+        rows = rows.filter(Q(job_id__icontains=words) | starting_with("uuid", words.lower()))
+    page = paged(request, rows.order_by("-create_index", "-pk").values_list("pk", flat=True))
+    found = models.Evaluation.objects.in_bulk(page)
+    return {
+        "page": page,
+        "stories": [Story(found[pk].spec) for pk in page],
+        "results": list(_RESULTS),
+        "kept": filters(request, "result"),
+        "menus": [
+            menu(request, "namespace", "All namespaces", models.Namespace.objects.values_list("name", flat=True)),
+            menu(request, "triggered_by", "All triggers", TRIGGERS),
+        ],
+    }
+
+
+@live("evaluation")
+def evaluation(request: HttpRequest, id: str) -> Context:
+    found = models.Evaluation.find(uuid=id)
+    if found is None:
+        raise NotFound(f"There is no evaluation {id}. Old ones are removed after a while.")
+    row = models.Job.objects.filter(models.of_job(found.job_key)).first()
+    explanation = explain_evaluation(found, NO_NODES)
+    context = {
+        "evaluation": found,
+        "row": row,
+        "story": stories_of(found.job_key, [found])[0],
+        "explanation": explanation,
+    }
+    if row and asked(request, "view") == "now":
+        now = explain_job(row.key, NO_NODES, remedies=False)
+        analysis = analyse(request, accounts_now(row.key))
+        return context | {"now": True, "summary": now.summary, "computed": now.time, "analysis": analysis}
+    # A blocked evaluation of Nomad's has no metrics until it is tried: they are on the one that made it.
+    reporter = found if found.failed_tg_allocs else models.Evaluation.find(uuid=explanation.recorded_by) or found
+    analysis = analyse(request, accounts_recorded(found), reporter.failed_tg_allocs)
+    return context | {
+        "summary": explanation.summary,
+        "computed": explanation.time,
+        "analysis": analysis,
+        "reported": bool(reporter.failed_tg_allocs),
+        "page": None if analysis else allocation_page(request, models.of_job(found.job_key) & Q(eval_id=id)),
+    }

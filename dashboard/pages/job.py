@@ -1,0 +1,112 @@
+"""One job: its verdict, and a tab for each side of it."""
+
+from itertools import zip_longest
+from zlib import crc32
+
+import msgspec
+from django.db.models import Q
+from django.http import HttpRequest
+
+from cluster import models
+from cluster.models import of_job
+from cluster.spec.base import JobKey
+from cluster.spec.errors import NotFound
+from cluster.spec.job import Submission
+from dashboard.access import may, visible_job
+from dashboard.pages.allocations import allocation_page
+from dashboard.pages.analysis import analyse
+from dashboard.pages.chain import chain_of
+from dashboard.pages.edits import as_json, job_lines
+from dashboard.pages.jobs import worst_first
+from dashboard.pages.links import job_url
+from dashboard.pages.listing import asked, paged
+from dashboard.pages.live import Context, current_snapshot, live, read_frame
+from dashboard.pages.remedies import NO_NODES, advice_in
+from dashboard.pages.stories import stories_of
+from scheduler.explanations import accounts_now, current_evaluation, explain_job, headroom
+
+_TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition")
+_MOST_NODES_FOR_INLINE_REMEDIES = 100  # with more, they follow the page
+_MOST_GROUPS_FOR_HEADROOM = 10
+_EVALUATIONS_READ = 1000
+
+
+def _heading(key: JobKey, tab: str) -> Context:
+    row = models.Job.objects.filter(of_job(key)).first()
+    if row is None:
+        raise NotFound(f'There is no job "{key[1]}" in namespace "{key[0]}". It may have been purged.')
+    tabs = [("Status", job_url(*key)), *((tab, job_url(*key, f"job-{tab.lower()}")) for tab in _TABS)]
+    return {"row": row, "job": row.spec, "placement": row.placement, "tabs": tabs, "tab": tab}
+
+
+@live("job/status")
+def status(request: HttpRequest, namespace: str, id: str) -> Context:
+    key = namespace, id
+    context = _heading(key, "Status")
+    row: models.Job = context["row"]
+    if row.spec.is_template:
+        children = models.Job.objects.filter(namespace=namespace, parent_id=id)
+        return context | {"page": paged(request, worst_first(children))}
+    inline = len(current_snapshot().fleet) <= _MOST_NODES_FOR_INLINE_REMEDIES
+    explanation = explain_job(key, NO_NODES, remedies=inline)
+    roomy = row.state == "placed" and len(row.spec.task_groups) <= _MOST_GROUPS_FOR_HEADROOM
+    room = headroom(key) if roomy and not row.spec.on_every_node else {}
+    context |= {
+        "explanation": explanation,
+        "analysis": analyse(request, accounts_now(key)),
+        "groups": [(name, group, room.get(name)) for name, group in row.placement.groups.items()],
+        # Remedies that were loaded apart are dropped as soon as the question changes.
+        "question": crc32(f"{row.spec.version} {row.cause} {row.missing}".encode()),
+    }
+    if not explanation.groups:
+        context["page"] = allocation_page(request, of_job(key) & ~Q(holding=""))
+    return context | (advice_in(request, explanation) if inline else {})
+
+
+@live("job/evaluations")
+def evaluations(request: HttpRequest, namespace: str, id: str) -> Context:
+    key = namespace, id
+    context = _heading(key, "Evaluations")
+    rows = models.Evaluation.objects.filter(of_job(key)).order_by("-create_index", "-pk")
+    total, live_id = rows.count(), current_evaluation(key)
+    skip = asked(request, "skip")
+    start = min(int(skip[:12]), total) if skip.isdecimal() else 0
+    stories = stories_of(key, models.Evaluation.specs(rows[start : start + _EVALUATIONS_READ]))
+    chain = chain_of(stories, live_id, fold=not asked(request, "unfold"))
+    end = start + sum(len(row.stories) for row in chain)
+    return context | {"chain": chain, "live": live_id, "total": total, "start": start, "end": end}
+
+
+@live("job/allocations")
+def allocations(request: HttpRequest, namespace: str, id: str) -> Context:
+    return _heading((namespace, id), "Allocations") | {"page": allocation_page(request, of_job((namespace, id)))}
+
+
+@live("job/deployments")
+def deployments(request: HttpRequest, namespace: str, id: str) -> Context:
+    rows = models.Deployment.objects.filter(of_job((namespace, id))).order_by("-create_index")
+    return _heading((namespace, id), "Deployments") | {"page": paged(request, rows, 20)}
+
+
+@live("job/versions")
+def versions(request: HttpRequest, namespace: str, id: str) -> Context:
+    context = _heading((namespace, id), "Versions")
+    kept = models.JobVersion.specs(models.JobVersion.objects.filter(of_job((namespace, id))).order_by("-version"))
+    history = [(new, old, job_lines(request, old, new) if old else []) for new, old in zip_longest(kept, kept[1:])]
+    return context | {"history": history}
+
+
+@live("job/definition")
+def definition(request: HttpRequest, namespace: str, id: str) -> Context:
+    context = _heading((namespace, id), "Definition")
+    submission = submission_of(context["job"].key, context["job"].version) if may(request, "submitter") else None
+    as_submitted = submission and asked(request, "view") != "json"
+    text = submission.source if submission and as_submitted else as_json({"Job": visible_job(request, context["job"])})
+    whole = may(request, "submitter") and not read_frame().mirror
+    return context | {"text": text, "whole": whole, "has_source": bool(submission), "as_submitted": as_submitted}
+
+
+def submission_of(key: JobKey, version: int) -> Submission | None:
+    rows = models.JobVersion.objects.filter(of_job(key), version=version)
+    text = rows.values_list("submission", flat=True).first()
+    return msgspec.json.decode(text, type=Submission) if text else None

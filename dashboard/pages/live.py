@@ -1,0 +1,77 @@
+"""What all pages do alike: read one consistent state, and answer a poll with 204 while it is unchanged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from time import time_ns
+from typing import Any
+from zlib import crc32
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_cache_control
+from django.views.decorators.http import require_safe
+
+from cluster import models
+from cluster.mirror.status import MirrorStatus, read_status
+from cluster.spec.base import SECOND
+from cluster.spec.errors import NotFound
+from cluster.transactions import reading
+from scheduler.engine.snapshot import Snapshot
+from scheduler.queue import queue_age_ns
+from scheduler.snapshots import snapshot_at
+
+Context = dict[str, Any]
+_PATIENCE = 10 * SECOND  # with an evaluation that no worker takes
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What every page says about the cluster as a whole."""
+
+    epoch: str
+    index: int
+    mirror: MirrorStatus | None
+    paused: bool
+    worker_away: bool
+
+    @property
+    def version(self) -> str:
+        return f"{self.index}-{crc32(repr(self).encode()):x}"
+
+
+def read_frame() -> Frame:
+    ledger = models.Ledger.read()
+    mirror = (read_status() or MirrorStatus(ledger.mirror_of)) if ledger.mirror_of else None
+    paused = ledger.config.pause_eval_broker
+    away = not mirror and not paused and queue_age_ns(time_ns()) > _PATIENCE
+    return Frame(ledger.epoch, ledger.index, mirror, paused, away)
+
+
+def current_snapshot() -> Snapshot:
+    return snapshot_at(models.Ledger.read())
+
+
+def show(request: HttpRequest, template: str, context: Context, status: int = 200) -> HttpResponse:
+    response = render(request, f"pages/{template}.html", {"frame": read_frame()} | context, status=status)
+    patch_cache_control(response, private=True, no_cache=True)
+    return response
+
+
+def live(template: str) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
+    """Makes a view of a function that gives the template's context."""
+
+    def decorate(gather: Callable[..., Context]) -> Callable[..., HttpResponse]:
+        @wraps(gather)
+        @reading()
+        def view(request: HttpRequest, **names: str) -> HttpResponse:
+            if "X-Seen" in request.headers and request.headers["X-Seen"] == read_frame().version:
+                return HttpResponse(status=204)
+            try:
+                return show(request, template, gather(request, **names))
+            except NotFound as error:
+                return show(request, "missing", {"problem": error}, 404)
+
+        return require_safe(view)
+
+    return decorate

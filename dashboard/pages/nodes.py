@@ -1,0 +1,128 @@
+"""Nodes: all of them as a map and a list, one in full, and what draining it would do."""
+
+from operator import attrgetter
+
+import numpy as np
+from django.db.models import Q
+from django.http import HttpRequest
+from django.urls import reverse
+
+from cluster import models
+from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.node import Node
+from dashboard.pages.allocations import allocation_page
+from dashboard.pages.gauges import NODE_ROWS, node_gauges
+from dashboard.pages.listing import asked, filters, menu, paged
+from dashboard.pages.live import Context, current_snapshot, live
+from dashboard.pages.maps import NodeMap, Square, node_map
+from scheduler.engine.fleet import Column, Positions, Row
+from scheduler.engine.snapshot import Snapshot
+from scheduler.explain.funnel import reasons_at
+from scheduler.explanations import accounts_now, preview_drain
+
+_FILTERS = {
+    "state": "All states",
+    "datacenter": "All datacenters",
+    "node_pool": "All pools",
+    "node_class": "All classes",
+}
+_GLYPHS = {"down": "×", "draining": "↓", "ineligible": "–"}
+_WAITING_JOBS_LISTED = 200
+
+
+def _column(snapshot: Snapshot, field: str) -> Column[str]:
+    return snapshot.fleet.column((__name__, field), attrgetter(field))
+
+
+def states_of(snapshot: Snapshot) -> Column[str]:
+    return _column(snapshot, "state")
+
+
+@live("nodes")
+def node_list(request: HttpRequest) -> Context:
+    snapshot = current_snapshot()
+    fleet = snapshot.fleet
+    order = fleet.once((__name__, "order"), lambda: np.argsort(np.array([node.name for node in fleet.nodes], object)))
+    for field, value in filters(request, *_FILTERS).items():
+        order = order[_column(snapshot, field).where(value.__eq__)[order]]
+    if words := asked(request, "q").strip().casefold():
+        named = np.array([words in node.name.casefold() or node.id.startswith(words) for node in fleet.nodes], bool)
+        order = order[named[order]]
+    fill = 100 * snapshot.usage.used // np.maximum(fleet.capacity, 1)
+    if (row := NODE_ROWS.get(asked(request, "sort"))) is not None:
+        order = order[np.argsort(-fill[row, order], kind="stable")]
+    page = paged(request, order.tolist())
+    return {
+        "page": page,
+        "rows": [
+            (fleet.nodes[at], node_gauges(snapshot, [at], devices=False), snapshot.usage.used[Row.ALLOCATIONS, at])
+            for at in page
+        ],
+        "map": _map_by_use(snapshot, order, fill[list(NODE_ROWS.values())].max(axis=0)),
+        "capacity": node_gauges(snapshot, order),
+        "kept": filters(request, "sort"),
+        "menus": [menu(request, name, label, _column(snapshot, name).counts()) for name, label in _FILTERS.items()],
+    }
+
+
+def _map_by_use(snapshot: Snapshot, order: Positions, fill: Positions) -> NodeMap:
+    def draw(at: int) -> Square:
+        node, full = snapshot.fleet.nodes[at], min(int(fill[at]), 100)
+        shade = "idle" if node.state in _GLYPHS else "filled warn" if full >= 90 else "filled busy"
+        title = f"{node.name}: {node.state}, {full}% full"
+        return Square(shade, _GLYPHS.get(node.state, ""), title, reverse("pages:node", args=[node.id]), full)
+
+    fullest_first = order[np.argsort(-fill[order], kind="stable")]
+    return node_map(snapshot.fleet.nodes, fullest_first, states_of(snapshot).codes, draw)
+
+
+def _present(snapshot: Snapshot, id: str) -> Node:
+    if found := snapshot.fleet.node(id):
+        return found
+    raise NotFound(f"There is no node {id} in the cluster now.")
+
+
+@live("node")
+def node(request: HttpRequest, id: str) -> Context:
+    snapshot = current_snapshot()
+    found = _present(snapshot, id)
+    at = snapshot.fleet.position[id]
+    ports = {(port, address, *one.job_key) for one in snapshot.holdings_at(at) for address, port in one.footprint.ports}
+    return {
+        "node": found,
+        "pk": snapshot.fleet.ordinals[at],
+        "capacity": node_gauges(snapshot, [at]),
+        "page": allocation_page(request, Q(node_id=id)),
+        "ports": sorted(ports),
+        "properties": [
+            (f"{scope}.{key}", value)
+            for scope, values in (("meta", found.meta), ("attr", found.attributes))
+            for key, value in sorted(values.items())
+        ],
+    } | _why_not(request, at)
+
+
+def _why_not(request: HttpRequest, at: int) -> Context:
+    """For the waiting job that the address names, or the one that has waited longest."""
+    blocked = models.Job.objects.filter(state="blocked").order_by("waiting_since", "pk")
+    waiting = list(blocked.values_list("namespace", "job_id")[:_WAITING_JOBS_LISTED])
+    namespace, _, id = asked(request, "job").partition("/")
+    key = (namespace, id) if id else next(iter(waiting), None)
+    if key is None:
+        return {}
+    accounts = accounts_now(key) if models.Job.objects.filter(models.of_job(key)).exists() else []
+    return {
+        "waiting": sorted({*waiting, key}),
+        "asked": key,
+        "answers": [(one.group, reasons_at(one, at), one.quota) for one in accounts],
+    }
+
+
+@live("drain")
+def drain(request: HttpRequest, id: str) -> Context:
+    snapshot = current_snapshot()
+    context = {"node": _present(snapshot, id), "pk": snapshot.fleet.ordinals[snapshot.fleet.position[id]]}
+    try:
+        return context | {"outcome": preview_drain(id)}
+    except Invalid as refusal:
+        return context | {"problem": refusal}

@@ -1,0 +1,147 @@
+"""Remedies: shown with their diffs, reviewed, and applied only if they are still what was reviewed."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.crypto import salted_hmac
+from django.views.decorators.http import require_http_methods
+from msgspec.structs import replace
+
+from cluster import operations
+from cluster.models.stored import to_text
+from cluster.spec.base import JobKey
+from cluster.spec.change import Change
+from cluster.spec.errors import Invalid, NotFound, Refusal
+from cluster.transactions import reading
+from dashboard.access import Role, may
+from dashboard.pages.edits import Line, as_json, change_lines
+from dashboard.pages.links import job_url
+from dashboard.pages.listing import asked
+from dashboard.pages.live import Context, current_snapshot, live, read_frame, show
+from scheduler.engine.snapshot import Snapshot
+from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
+from scheduler.explain.funnel import NodeQuery
+from scheduler.explanations import explain_job, what_if
+from scheduler.stuck import remedy_for
+
+NO_NODES = NodeQuery(limit=0)
+_LONGEST_COPY = 150_000  # characters of JSON in a page
+
+AnyRemedy = Remedy | ClusterRemedy
+
+
+@dataclass(frozen=True)
+class Offer:
+    remedy: Remedy
+    missing: int
+    lines: list[Line]
+    mark: str
+
+
+def mark_of(snapshot: Snapshot, change: Change) -> str:
+    """Names a change in an address. It is keyed, as a job holds secrets; and new nodes get new IDs in every search."""
+    nodes = [node if node.id in snapshot.fleet.position else replace(node, id="") for node in change.nodes]
+    return salted_hmac(__name__, to_text(replace(change, nodes=nodes)), algorithm="sha256").hexdigest()[:20]
+
+
+def advice_in(request: HttpRequest, explanation: Explanation) -> Context:
+    """The context of the remedies' template."""
+    snapshot = current_snapshot()
+
+    def offer(remedy: Remedy, missing: int) -> Offer:
+        return Offer(remedy, missing, change_lines(request, snapshot, remedy.change), mark_of(snapshot, remedy.change))
+
+    advice = [
+        (name, [offer(remedy, group.missing) for remedy in group.remedies], group.notes)
+        for name, group in explanation.groups.items()
+    ]
+    return {"advice": advice, "explanation": explanation}
+
+
+@live("parts/remedies")
+def remedies_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
+    return advice_in(request, explain_job((namespace, id), NO_NODES))
+
+
+@live("parts/fix")
+def fix_for_cause(request: HttpRequest) -> Context:
+    remedy = remedy_for(asked(request, "cause"))
+    if remedy is None:
+        return {}
+    path = reverse("pages:review-fix", args=[mark_of(current_snapshot(), remedy.change)])
+    return {"remedy": remedy, "url": f"{path}?{urlencode({'cause': remedy.cause})}"}
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def review_remedy(request: HttpRequest, namespace: str, id: str, mark: str) -> HttpResponse:
+    return _review(request, mark, lambda: _remedies_of((namespace, id)), job_url(namespace, id), id)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def review_fix(request: HttpRequest, mark: str) -> HttpResponse:
+    cause = asked(request, "cause")
+    return _review(request, mark, lambda: filter(None, [remedy_for(cause)]), reverse("pages:overview"), "Overview")
+
+
+def _remedies_of(key: JobKey) -> list[Remedy]:
+    with suppress(NotFound):
+        return [remedy for group in explain_job(key, NO_NODES).groups.values() for remedy in group.remedies]
+    return []
+
+
+def _review(
+    request: HttpRequest, mark: str, search: Callable[[], Iterable[AnyRemedy]], origin: str, origin_name: str
+) -> HttpResponse:
+    def find() -> AnyRemedy | None:
+        snapshot = current_snapshot()
+        return next((remedy for remedy in search() if mark_of(snapshot, remedy.change) == mark), None)
+
+    if request.method == "POST":
+        _apply(request, find)
+        return redirect(origin)
+    context: Context = {"origin": origin, "origin_name": origin_name}
+    with reading():
+        remedy = find()
+        return show(request, "review", context | (_preview(request, remedy) if remedy else {}))
+
+
+def _role_for(change: Change) -> Role:
+    return "operator" if change.touches_cluster else "submitter"
+
+
+def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None]) -> None:
+    if not may(request, "submitter"):
+        raise PermissionDenied
+    try:
+        # It is sought again under the lock, so nothing can change between the comparison and the write.
+        with operations.writing():
+            remedy = find()
+            if remedy is None:
+                raise Invalid("the cluster or the job has changed since you reviewed that remedy")
+            if not may(request, _role_for(remedy.change)):
+                raise PermissionDenied
+            operations.apply_change(remedy.change)
+    except Refusal as refusal:
+        messages.error(request, f"Nothing was applied: {refusal}.")
+    else:
+        messages.success(request, f"Applied: {remedy.text}.")
+
+
+def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
+    change, role = remedy.change, _role_for(remedy.change)
+    context = {"remedy": remedy, "lines": change_lines(request, current_snapshot(), change), "role": role}
+    # A mirrored job lacks its Env and config, and a viewer may not see them: submitting it would erase them.
+    whole = change.job is None or (may(request, "submitter") and not read_frame().mirror)
+    text = as_json(change) if whole else ""
+    context |= {"permitted": may(request, role), "json": text if len(text) <= _LONGEST_COPY else ""}
+    try:
+        return context | {"outcome": what_if(change)}
+    except Refusal as refusal:
+        return context | {"problem": refusal}

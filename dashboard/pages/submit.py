@@ -1,0 +1,185 @@
+"""Paste or upload a job, plan it, then run it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import NamedTuple
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods
+
+from cluster import models, operations
+from cluster.models.stored import to_text
+from cluster.spec.admission import Admitted, admit
+from cluster.spec.errors import Invalid, Refusal
+from cluster.spec.files import is_json, locate, read_job_file, text_of
+from cluster.spec.hcl import HclError, Variable, declared_variables
+from cluster.spec.job import Job, Submission
+from cluster.transactions import reading
+from dashboard.access import may
+from dashboard.pages.analysis import analyse
+from dashboard.pages.edits import as_json, job_lines
+from dashboard.pages.job import submission_of
+from dashboard.pages.links import job_url
+from dashboard.pages.listing import asked
+from dashboard.pages.live import Context, read_frame, show
+from dashboard.pages.remedies import NO_NODES, advice_in
+from dashboard.pages.stories import WOULD, deeds_of
+from scheduler.dry_runs import plan_draft
+from scheduler.explanations import accounts_of_draft, explain_draft
+
+MAX_FILE_BYTES = 4 * 2**20
+_PROBLEMS_LOCATED = 10  # each takes a parse of the file
+_EXAMPLE = """\
+job "hello" {
+  group "web" {
+    count = 2
+
+    task "server" {
+      driver = "docker"
+
+      config {
+        image = "nginx:1.27"
+      }
+
+      resources {
+        cpu    = 200
+        memory = 256
+      }
+    }
+  }
+}
+"""
+
+
+class Problem(NamedTuple):
+    text: str
+    line: int | None = None
+    excerpt: tuple[tuple[int, str], ...] = ()
+
+
+@dataclass
+class Draft:
+    """What the form holds."""
+
+    source: str
+    values: dict[str, str]  # of variables
+    var_file: str
+
+    @property
+    def variables(self) -> list[Variable]:
+        with suppress(Invalid):  # reading the job reports it
+            return [] if is_json(self.source) else declared_variables(self.source)
+        return []
+
+    @property
+    def submission(self) -> Submission:
+        values = {one.name: self.values[one.name] for one in self.variables if self.values.get(one.name)}
+        return Submission(self.source, "json" if is_json(self.source) else "hcl2", values, self.var_file)
+
+    def admitted(self) -> Admitted:
+        var_files = [self.var_file] if self.var_file.strip() else []
+        return admit(read_job_file(self.source, variables=self.submission.variable_flags, var_files=var_files))
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def submit(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _form(request, _to_begin_with(request), {})
+    values = {name.removeprefix("var."): request.POST.get(name, "") for name in request.POST if name.startswith("var.")}
+    draft = Draft(_typed(request, "source"), values, _typed(request, "var_file"))
+    try:
+        draft.source = _uploaded(request) or draft.source
+    except Invalid as refusal:
+        return _form(request, draft, {"problems": [Problem(str(refusal))]})
+    try:
+        admitted = draft.admitted()
+        seen, _, index = request.POST.get("run", "").partition(":")
+        if seen == _digest(draft) and index.isdecimal():
+            return _run(request, admitted.job, draft, int(index[:20]))
+        return _form(request, draft, _plan(request, admitted) | {"digest": _digest(draft), "edited": bool(seen)})
+    except Refusal as refusal:
+        return _form(request, draft, {"problems": _problems(draft.source, refusal)})
+
+
+def _to_begin_with(request: HttpRequest) -> Draft:
+    """An existing job to edit, the example, or nothing."""
+    job = models.Job.find(namespace=asked(request, "namespace"), job_id=asked(request, "job"))
+    if job is None or not may(request, "submitter") or read_frame().mirror:
+        return Draft(_EXAMPLE if "example" in request.GET else "", {}, "")
+    submission = submission_of(job.key, job.version)
+    if submission:
+        draft = Draft(submission.source, submission.variable_flags, submission.variables)
+        with suppress(Invalid):  # the file may read others, or have been sent to a namespace that it does not name
+            if draft.admitted().job.key == job.key:
+                return draft
+    return Draft(as_json({"Job": job}), {}, "")
+
+
+def _typed(request: HttpRequest, name: str) -> str:
+    return request.POST.get(name, "").replace("\r\n", "\n")  # browsers send every line break as CRLF
+
+
+def _uploaded(request: HttpRequest) -> str:
+    file = request.FILES.get("file")
+    if file is None:
+        return ""
+    if (file.size or 0) > MAX_FILE_BYTES:
+        raise Invalid(f"{file.name} is larger than {MAX_FILE_BYTES // 2**20} MiB, the most that a job file may be")
+    return text_of(file.read()).replace("\r\n", "\n")
+
+
+def _digest(draft: Draft) -> str:
+    """Tells whether the text to run is the one that was planned. The job itself may hold a time or a random ID."""
+    return sha256(to_text(draft.submission).encode()).hexdigest()
+
+
+def _form(request: HttpRequest, draft: Draft, context: Context) -> HttpResponse:
+    variables = [(one, draft.values.get(one.name, "")) for one in draft.variables]
+    return show(request, "submit", context | {"draft": draft, "variables": variables})
+
+
+@reading()
+def _plan(request: HttpRequest, admitted: Admitted) -> Context:
+    job = admitted.job
+    explanation, current = explain_draft(job, NO_NODES), models.Job.find(models.of_job(job.key))
+    plan, _ = plan_draft(job)
+    failures = plan.failed_tg_allocs or {}
+    return advice_in(request, explanation) | {
+        "job": job,
+        "plan": plan,
+        "groups": [
+            (name, deeds_of([updates], [failures[name]] if name in failures else [], WOULD))
+            for name, updates in plan.annotations.desired_tg_updates.items()
+        ],
+        "current": current,
+        "lines": job_lines(request, current, job) if current else [],
+        "warnings": list(dict.fromkeys([*admitted.warnings, *explanation.warnings])),
+        "analysis": analyse(request, accounts_of_draft(job)),
+    }
+
+
+def _run(request: HttpRequest, job: Job, draft: Draft, planned_index: int) -> HttpResponse:
+    if not may(request, "submitter"):
+        raise PermissionDenied
+    with operations.writing():
+        current = models.Job.find(models.of_job(job.key))
+        if (current.job_modify_index if current else 0) != planned_index:
+            raise Invalid(f"Someone has changed {job.id} since you planned it. Plan it again to see the difference")
+        receipt = operations.register_job(job, submission=draft.submission)
+    messages.success(request, f"Submitted {job.id}, version {receipt.job.version}.")
+    return redirect(job_url(*job.key))
+
+
+def _problems(source: str, refusal: Refusal) -> list[Problem]:
+    def at(text: str, line: int | None) -> Problem:
+        near = list(enumerate(source.split("\n"), 1))[max(line - 2, 0) : line + 1] if line else []
+        return Problem(text, line, tuple(near))
+
+    if isinstance(refusal, HclError):
+        return [Problem(str(refusal)) if refusal.source else at(refusal.cause, refusal.line)]
+    texts = refusal.problems if isinstance(refusal, Invalid) else (str(refusal),)
+    return [at(text, locate(source, text) if number < _PROBLEMS_LOCATED else None) for number, text in enumerate(texts)]

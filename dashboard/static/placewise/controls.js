@@ -1,0 +1,49 @@
+// Copy buttons, filters that apply themselves, and the job editor's line numbers.
+
+async function copy(button) {
+  const source = document.getElementById(button.dataset.copy);
+  const label = button.textContent;
+  try {
+    await navigator.clipboard.writeText(source.innerText);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(source); // there is no clipboard over plain HTTP
+    button.textContent = "Selected: press Ctrl+C";
+  }
+  button.disabled = true;
+  setTimeout(() => Object.assign(button, { textContent: label, disabled: false }), 1500);
+}
+
+function showLine(editor, number) {
+  const lines = editor.value.split("\n");
+  const start = lines.slice(0, number - 1).reduce((length, line) => length + line.length + 1, 0);
+  editor.focus({ preventScroll: true });
+  editor.setSelectionRange(start, start + (lines[number - 1] ?? "").length);
+  editor.scrollTop = (number - 5) * parseFloat(getComputedStyle(editor).lineHeight);
+}
+
+function numberLines(editor) {
+  const gutter = editor.previousElementSibling;
+  gutter.textContent = editor.value.split("\n").map((_, index) => index + 1).join("\n");
+  gutter.scrollTop = editor.scrollTop;
+}
+
+const editor = document.getElementById("source");
+
+document.addEventListener("click", ({ target }) => {
+  const control = target.closest("[data-copy], [data-line]");
+  if (control?.dataset.copy) copy(control);
+  if (control?.dataset.line) showLine(editor, Number(control.dataset.line));
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submit-on-change] select, input[data-submit-on-change]")) target.form.requestSubmit();
+});
+
+if (editor) {
+  editor.addEventListener("input", () => numberLines(editor));
+  editor.addEventListener("scroll", () => (editor.previousElementSibling.scrollTop = editor.scrollTop));
+  numberLines(editor);
+  const problem = document.querySelector("[data-line]");
+  if (problem) showLine(editor, Number(problem.dataset.line));
+}

@@ -1,0 +1,90 @@
+"""The small pieces that pages are made of."""
+
+from time import time_ns
+from typing import cast
+
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html
+
+from cluster.spec.base import SECOND
+from cluster.spec.standing import Placement
+from cluster.spec.times import moment
+from dashboard.access import Role, may
+from dashboard.pages.gauges import percent
+
+register = template.Library()
+register.filter("percent", percent)
+
+# Each tone has a shape of its own, so that a state never rests on colour.
+_SHAPES = {
+    "good": "M1.5 5.5l2.3 2.3 4.7-5.3",
+    "warn": "M3 1.5v7M7 1.5v7",
+    "bad": "M2 2l6 6M8 2l-6 6",
+    "busy": "M5 1a4 4 0 1 1-4 4",
+    "quiet": "M2 5h6",
+}
+_STATES = {
+    "good": ("placed", "ready", "running", "successful", "healthy", "fits"),
+    "warn": ("blocked", "fell short", "draining", "ineligible", "paused"),
+    "bad": ("failed", "down", "lost", "unhealthy"),
+    "busy": ("pending", "rolling out"),
+}
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+@register.filter
+def tone(state: str) -> str:
+    return next((name for name, states in _STATES.items() if state in states), "quiet")
+
+
+@register.filter
+def badge(state: str) -> str:
+    icon = format_html('<svg viewBox="0 0 10 10" aria-hidden="true"><path d="{}"/></svg>', _SHAPES[tone(state)])
+    return format_html('<span class="badge {}">{}{}</span>', tone(state), icon, state.capitalize())
+
+
+@register.filter
+def age(unix_ns: int) -> str:
+    """The distance from now, which the page's script keeps current."""
+    seconds = abs(time_ns() - unix_ns) // SECOND
+    unit, size = next((one for one in _UNITS if seconds >= one[1]), _UNITS[-1])
+    return format_html(
+        '<time datetime="{}" title="{}">{} {}</time>',
+        moment(unix_ns).isoformat(timespec="seconds"),
+        clock(unix_ns),
+        seconds // size,
+        unit,
+    )
+
+
+@register.filter
+def clock(unix_ns: int) -> str:
+    return f"{moment(unix_ns):%Y-%m-%d %H:%M:%S} UTC"
+
+
+@register.filter
+def figure(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def tally(placement: Placement) -> str:
+    desired = sum(group.desired for group in placement.groups.values())
+    return f"{sum(group.placed for group in placement.groups.values()):,} of {desired:,}" if desired else ""
+
+
+@register.filter
+def short_link(id: str, page: str) -> str:
+    """To an evaluation, an allocation or a node, under the start of its ID."""
+    return format_html('<a class="mono nowrap" href="{}">{}</a>', reverse(f"pages:{page}", args=[id]), id[:8])
+
+
+@register.simple_tag
+def job_link(namespace: str, id: str) -> str:
+    return format_html('<a href="{}">{}</a>', reverse("pages:job", args=[namespace, id]), id)
+
+
+@register.simple_tag(takes_context=True)
+def may_write(context: template.Context, role: str) -> bool:
+    return not context["frame"].mirror and may(context["request"], cast(Role, role))
