@@ -1,13 +1,14 @@
 """The web server: uvicorn, the gate, and Django's WSGI application on a few threads."""
 
 import asyncio
+import contextlib
 import socket
 
 import uvicorn
 from django.urls import get_resolver
 
 from dashboard.bridge import Bridge
-from dashboard.gate import Gate
+from dashboard.gate import MOST_PARKED, Gate
 
 
 class Server(uvicorn.Server):
@@ -36,7 +37,18 @@ class Server(uvicorn.Server):
 
 
 def listen(address: str, port: int) -> socket.socket:
+    _allow_open_files()
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     listener = socket.create_server((address, port), family=family, backlog=2048)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _allow_open_files() -> None:
+    """The usual soft limit of 1,024 is less than the number of requests that may be parked."""
+    with contextlib.suppress(ImportError, ValueError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < (wanted := 4 * MOST_PARKED):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))

@@ -30,15 +30,15 @@ def collect_garbage() -> int:
 
 def sweep(before: int) -> Iterator[int]:
     """Deletes what ended before this time. Makes one write for each step, and yields how much it deleted."""
+    yield from _sweep_tombstones()  # first, so that snapshots have until the next sweep to read this one's
     if not models.Ledger.read().mirror_of:  # a mirror loses these when Nomad does
         yield from _sweep_jobs(before)
         yield from _sweep_rows(_spent_allocations(before))
         yield from _sweep_rows(_replaced_deployments(before))
     yield from _sweep_evaluations(before)
-    yield from _sweep_tombstones()
 
 
-def _pages(rows: QuerySet[Any], size: int = _ROWS_A_WRITE) -> Iterator[QuerySet[Any]]:
+def _pages(rows: QuerySet[Any], size: int) -> Iterator[QuerySet[Any]]:
     """Found without the write lock. Each page keeps the conditions, so a write sees only rows that still meet them."""
     last = 0
     while ids := list(rows.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True)[:size]):
@@ -52,7 +52,7 @@ def _delete(rows: QuerySet[Any]) -> int:
 
 
 def _sweep_rows(rows: QuerySet[Any]) -> Iterator[int]:
-    return map(_delete, _pages(rows))
+    return map(_delete, _pages(rows, _ROWS_A_WRITE))
 
 
 def _sweep_jobs(before: int) -> Iterator[int]:
@@ -92,7 +92,9 @@ def _replaced_deployments(before: int) -> QuerySet[models.Deployment]:
 def _sweep_evaluations(before: int) -> Iterator[int]:
     """An evaluation that is not needed never is again, so that needs no second look under the lock."""
     needed: dict[JobKey, set[str]] = {}
-    for page in _pages(models.Evaluation.objects.filter(modify_time__lt=before).exclude(status__in=OPEN)):
+    for page in _pages(
+        models.Evaluation.objects.filter(modify_time__lt=before).exclude(status__in=OPEN), _ROWS_A_WRITE
+    ):
         rows = list(page.values_list("namespace", "job_id", "uuid"))
         needed |= {key: _needed_evaluations(key) for key in {row[:2] for row in rows} - needed.keys()}
         spent = [id for namespace, job_id, id in rows if id not in needed[namespace, job_id]]
@@ -114,7 +116,7 @@ def _needed_evaluations(key: JobKey) -> set[str]:
 
 def _sweep_tombstones() -> Iterator[int]:
     """A snapshot from before the horizon is then read anew, and not brought up to date."""
-    for page in _pages(models.Tombstone.objects.all()):
+    for page in _pages(models.Tombstone.objects.all(), _ROWS_A_WRITE):
         with writing("scheduler") as write:
             write.ledger.horizon = max(write.ledger.horizon, page.aggregate(last=Max("stamp"))["last"] or 0)
             page.delete()

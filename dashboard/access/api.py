@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 from rest_framework import authentication, permissions
-from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 
 from dashboard.access.roles import may, refusal
@@ -22,7 +22,7 @@ class TokenAuthentication(authentication.BaseAuthentication):
             return None
         if user := owner_of(secret.strip()):
             return user, None
-        raise AuthenticationFailed("Permission denied: the token is unknown or revoked, or its user is inactive.")
+        raise PermissionDenied("Permission denied: the token is unknown or revoked, or its user is inactive.")
 
 
 class SessionAuthentication(authentication.SessionAuthentication):

@@ -18,6 +18,8 @@ from cluster.spec.job import Job, Resources, TaskGroup
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.listing import Listing
 
+MOST_REPORTS = 50_000  # in one request
+
 
 class Stub(Document, frozen=True):
     """An allocation as lists give it."""
@@ -163,6 +165,7 @@ class Status(Endpoint):
     takes = Reports
 
     def put(self, request: Request) -> ReportsReply:
+        self.limit("Allocs", MOST_REPORTS)
         reports = self.body(Reports).allocs
         if reports is None:
             raise Invalid('Allocs is missing: send {"Allocs": [{"ID": …, "ClientStatus": …}]}')

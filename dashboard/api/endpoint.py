@@ -20,7 +20,7 @@ from cluster import models
 from cluster.operations import actor
 from cluster.spec.base import MINUTE, SECOND, JobKey
 from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
-from cluster.spec.reading import load_json, read, require_storable
+from cluster.spec.reading import folded, load_json, read, require_storable
 from cluster.transactions import reading
 from dashboard.access import Role, visible
 from dashboard.errors import DATABASE_ERRORS, database_trouble, plain
@@ -138,6 +138,12 @@ class Endpoint(APIView):
 
     def body(self, kind: type[T]) -> T:
         return read({} if self.json is None else self.json, kind)
+
+    def limit(self, field: str, most: int) -> None:
+        """Refuses a body whose list is too long, before its items are read."""
+        items = folded(self.json).get(field.lower())
+        if isinstance(items, list) and len(items) > most:
+            raise Invalid(f"{field} may hold at most {most} items: send them in parts")
 
     def text(self, name: str) -> str:
         return self.request.query_params.get(name, "")

@@ -11,6 +11,8 @@ from cluster.spec.errors import Invalid
 from dashboard.api.endpoint import Endpoint, found, same_id
 from dashboard.api.listing import Listing
 
+MOST_NODES = 10_000  # in one request
+
 
 class NodeStub(Document, frozen=True, omit_defaults=True):
     """A node as lists give it."""
@@ -96,6 +98,7 @@ class Nodes(NodeList, NodeEndpoint):
         return self.stubs()
 
     def put(self, request: Request) -> NodeReply:
+        self.limit("Nodes", MOST_NODES)
         nodes = self.body(NodesRequest).nodes
         if nodes is None:
             raise Invalid('Nodes is missing: send {"Nodes": [node, …]}')
