@@ -20,12 +20,17 @@ _JSON_START = re.compile(r"\ufeff?\s*+[{\[]")
 
 
 def read_job_file(
-    data: bytes | str, *, variables: Mapping[str, str] = {}, var_files: Sequence[str] = (), folder: Path | None = None
+    data: bytes | str,
+    *,
+    variables: Mapping[str, str] = {},
+    var_files: Sequence[str] = (),
+    ambient: Mapping[str, str] = {},
+    folder: Path | None = None,
 ) -> Json:
     """The job in the API's JSON, without the `Job` wrapper. The options are `parse_job`'s, and apply only to HCL."""
     text = text_of(data)
     if not is_json(text):
-        return parse_job(text, variables=variables, var_files=var_files, folder=folder)
+        return parse_job(text, variables=variables, var_files=var_files, ambient=ambient, folder=folder)
     job = unwrap(_load(text))
     if len(job) == 1 and "group" in folded(*job.values()):
         raise Invalid("This is HCL written as JSON. Convert it to the API's JSON with `nomad job run -output FILE`")

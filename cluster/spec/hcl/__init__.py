@@ -24,11 +24,17 @@ __all__ = ["HclError", "Variable", "declared_variables", "parse_job", "parse_quo
 
 
 def parse_job(
-    text: str, *, variables: Mapping[str, str] = {}, var_files: Sequence[str] = (), folder: Path | None = None
+    text: str,
+    *,
+    variables: Mapping[str, str] = {},
+    var_files: Sequence[str] = (),
+    ambient: Mapping[str, str] = {},
+    folder: Path | None = None,
 ) -> Json:
     """The job as `POST /v1/jobs/parse` gives it, less the fields that are not set.
 
-    `variables` are `-var` values and `var_files` the texts of var files. Files are read only if `folder` is given.
+    `variables` are `-var` values, `var_files` the texts of var files, and `ambient` the values of `NOMAD_VAR_name`.
+    Files are read only if `folder` is given.
     """
     text = clean(text)
     with reported(text):
@@ -38,7 +44,7 @@ def parse_job(
         block = _job_block(file)
         constants = Scope(Budget(), {})
         declared = declarations(file, text, constants)
-        names = {"var": variable_values(declared, variables, var_files, constants)}
+        names = {"var": variable_values(declared, variables, var_files, ambient, constants)}
         scope = Scope(constants.budget, names, job_functions(folder))
         validate(declared, scope)
         job = decode(block, JOB, with_locals(file, scope))

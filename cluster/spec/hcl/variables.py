@@ -97,10 +97,15 @@ def _written(argument: Argument, text: str) -> str:
 
 
 def variable_values(
-    declared: Mapping[str, Declaration], given: Mapping[str, str], var_files: Sequence[str], constants: Scope
+    declared: Mapping[str, Declaration],
+    given: Mapping[str, str],
+    var_files: Sequence[str],
+    ambient: Mapping[str, str],
+    constants: Scope,
 ) -> dict[str, Value]:
-    """A value given by name wins over the var files, a later file over an earlier one, and any over the default."""
+    """Each wins over those before it: the default, an `ambient` value, each var file, and a `given` value."""
     found = {name: each.default for name, each in declared.items() if not each.variable.required}
+    found |= {name: _read_given(text, declared[name], constants) for name, text in ambient.items() if name in declared}
     for number, text in enumerate(var_files, 1):
         source = f"var file {number}" if len(var_files) > 1 else "var file"
         found |= _read_var_file(clean(text, source), source, declared, constants)

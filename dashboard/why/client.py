@@ -1,0 +1,122 @@
+"""The few calls that `why` makes, and what to say when they fail."""
+
+import difflib
+import time
+from collections.abc import Iterator
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from cluster.spec.base import JobKey, Json
+from cluster.spec.errors import Invalid, NotFound, Refusal
+from cluster.spec.standing import JobListing, Placement
+
+T = TypeVar("T")
+
+DEFAULT_ADDRESS = "http://127.0.0.1:4646"
+_LONGEST_BLOCK_SECONDS = 30  # within the idle timeout of common proxies
+_TIMEOUT = httpx.Timeout(_LONGEST_BLOCK_SECONDS + 30, connect=5)
+_LONGEST_COMPLAINT = 2000
+
+
+class Client:
+    def __init__(self, address: str, token: str) -> None:
+        if not (token.isascii() and token.isprintable()):
+            raise Invalid("NOMAD_TOKEN holds characters that no token has")
+        url = _url(address)
+        self.address = str(url.copy_with(username=None, password=None)).rstrip("/")
+        self.http = httpx.Client(base_url=url, headers={"X-Nomad-Token": token} if token else {}, timeout=_TIMEOUT)
+
+    def explain_job(self, key: JobKey, nodes: int) -> httpx.Response:
+        return self._of_job(key, "explain", per_page=nodes)
+
+    def explain_draft(self, job: Json, namespace: str, nodes: int) -> httpx.Response:
+        params = {"namespace": namespace, "per_page": nodes}
+        return self._checked(self._send("PUT", "/v1/explain", params=params, json={"Job": job}))
+
+    def placements(self, key: JobKey, seconds: float) -> Iterator[Placement]:
+        """The job's placement now, and again whenever it may have changed, for that long."""
+        deadline = time.monotonic() + seconds
+        blocking: dict[str, str] = {}
+        while True:
+            response = self._of_job(key, "placement", **blocking)
+            yield self.read(response, Placement)
+            left = min(deadline - time.monotonic(), _LONGEST_BLOCK_SECONDS)
+            if left <= 0:
+                return
+            blocking = {"index": response.headers.get("X-Nomad-Index", "0"), "wait": f"{int(left * 1000) + 1}ms"}
+
+    def read(self, response: httpx.Response, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.content, type=kind)
+        except msgspec.DecodeError as error:
+            raise Refusal(
+                f"The answer from {self.address} is not Placewise's, or not this version's: {error}"
+            ) from None
+
+    def _of_job(self, key: JobKey, route: str, **params: Any) -> httpx.Response:
+        id = quote(key[1], safe="").replace(".", "%2E")  # or the ID ".." would be resolved away
+        try:
+            return self._checked(self._send("GET", f"/v1/job/{id}/{route}", params={"namespace": key[0], **params}))
+        except NotFound:
+            raise NotFound(f'There is no job "{key[1]}" in namespace "{key[0]}".{self._suggestion(key)}') from None
+
+    def _suggestion(self, key: JobKey) -> str:
+        response = self._send("GET", "/v1/jobs", params={"namespace": "*"})
+        jobs = self.read(response, list[JobListing]) if response.is_success else []
+        namespaces = {job.id: job.namespace for job in sorted(jobs, key=lambda job: job.namespace == key[0])}
+        for id in difflib.get_close_matches(key[1], namespaces, n=1):
+            elsewhere = "" if namespaces[id] == key[0] else f" with -namespace {namespaces[id]}"
+            return f' Did you mean "{id}"{elsewhere}?'
+        return ""
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        try:
+            return self.http.request(method, path, **options)
+        except httpx.ConnectError as error:
+            raise Refusal(
+                f"Can't connect to {self.address} ({error}). "
+                "Start a server with `placewise serve`, or set NOMAD_ADDR to the address of one."
+            ) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Refusal(f"No answer from {self.address}: {str(error) or type(error).__name__}") from None
+
+    def _checked(self, response: httpx.Response) -> httpx.Response:
+        if response.is_success:
+            return response
+        if response.is_redirect:
+            raise Refusal(f"{self.address} redirects to {response.headers.get('Location')}. Check NOMAD_ADDR.")
+        self._require_placewise()
+        complaint = response.text.strip()[:_LONGEST_COMPLAINT]
+        match response.status_code:
+            case 400:
+                raise Invalid(complaint)
+            case 401 | 403:
+                raise Refusal(f"{self.address} refused: {complaint}\nSet NOMAD_TOKEN to a token of this Placewise.")
+            case 404:
+                raise NotFound(complaint)
+        raise Refusal(f"{self.address} answered {response.status_code}: {complaint}")
+
+    def _require_placewise(self) -> None:
+        """Nomad reads `web/explain` as a job's ID, so its refusals look like ours. It has no `/v1/explain`."""
+        if self._send("GET", "/v1/explain").status_code != 404:
+            return
+        if not self._send("GET", "/v1/status/leader").is_success:
+            raise Refusal(f"The server at {self.address} is not Placewise. Check NOMAD_ADDR.")
+        raise Refusal(
+            f"{self.address} is a real Nomad, which has no explanations. Mirror it, and ask the mirror:\n"
+            f"  placewise serve --follow {self.address} --port 4747\n"
+            "  NOMAD_ADDR=http://127.0.0.1:4747 placewise why ..."
+        )
+
+
+def _url(address: str) -> httpx.URL:
+    try:
+        url = httpx.URL(address)
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 2**16:
+        raise Invalid(f"NOMAD_ADDR must be an address such as {DEFAULT_ADDRESS}")
+    return url

@@ -1,0 +1,110 @@
+"""An explanation, laid out for a terminal: the cause, the fixes, and then the evidence."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from cluster.spec.base import HOUR, MINUTE, SECOND
+from cluster.spec.standing import counted
+from scheduler.explain.answers import Explanation, GroupExplanation
+
+_FIXES_SHOWN = 4
+_BAR_WIDTH = 20
+_COLOURS = {"placed": "green", "pending": "yellow", "stopped": "yellow"}
+
+
+def printable(text: str) -> str:
+    """Control characters are spelled out, so that no name can steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Unlike a plain string, this is never read as markup."""
+    return Text(printable(text), style)
+
+
+def report(explanation: Explanation, *, draft: bool, link: str) -> RenderableType:
+    parts: list[RenderableType] = [_headline(explanation, draft), _text(explanation.summary)]
+    for name, group in explanation.groups.items():
+        if len(explanation.groups) > 1:
+            parts += ["", _text(f"Group {name}: {group.missing} missing", "bold underline")]
+        for title, body in _sections(group):
+            parts += ["", Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
+    if explanation.warnings:
+        parts += ["", *(Text.assemble(("Warning: ", "yellow"), _text(one)) for one in explanation.warnings)]
+    if link and explanation.groups:
+        parts += ["", _text(f"More: {link}", "dim")]
+    return Group(*parts)
+
+
+def _headline(explanation: Explanation, draft: bool) -> Text:
+    state = explanation.state
+    word = ("fits" if state == "placed" else "does not fit") if draft else state
+    facts = [] if explanation.namespace == "default" else [f"in {explanation.namespace}"]
+    if waiting := explanation.waiting:
+        facts.append(f"waiting {_span(explanation.time - waiting.since)} for {waiting.for_}")
+    return Text("  ").join(
+        [
+            Text(word.upper(), f"bold {_COLOURS.get(state, 'red')}"),
+            _text(explanation.job_id, "bold"),
+            _text(", ".join(facts), "dim"),
+        ]
+    )
+
+
+def _span(nanoseconds: int) -> str:
+    for unit, size in (("day", 24 * HOUR), ("hour", HOUR), ("minute", MINUTE)):
+        if nanoseconds >= 2 * size:
+            return counted(nanoseconds // size, unit)
+    return counted(max(nanoseconds // SECOND, 0), "second")
+
+
+def _sections(group: GroupExplanation) -> Iterator[tuple[str, RenderableType]]:
+    yield "Fixes, each checked by a dry run" if group.remedies else "Fixes", _fixes(group)
+    if group.quota:
+        yield "Quota", Group(*(_text(one.text) for one in group.quota))
+    if group.node_count:
+        yield "Nodes left after each need", _funnel(group)
+    if any(node.reasons for node in group.nodes):
+        yield "Nearest nodes", _nearest(group)
+
+
+def _columns(count: int) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for _ in range(count):
+        table.add_column(overflow="fold")
+    return table
+
+
+def _fixes(group: GroupExplanation) -> RenderableType:
+    table = _columns(2)
+    for number, remedy in enumerate(group.remedies[:_FIXES_SHOWN], 1):
+        complete = remedy.places >= group.missing and not remedy.drastic
+        effect = f"Places {remedy.places} of {group.missing}. {remedy.cost}"
+        table.add_row(str(number), _text(remedy.text, "green" if complete else "yellow"))
+        table.add_row("", _text(effect, "dim"))
+    notes = list(group.notes)
+    if len(group.remedies) > _FIXES_SHOWN:
+        notes.append(f"--json has {len(group.remedies) - _FIXES_SHOWN} more.")
+    return Group(table, *(_text(note, "dim") for note in notes))
+
+
+def _funnel(group: GroupExplanation) -> Table:
+    table, digits = _columns(3), len(str(group.node_count))
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    for left, need in ((group.node_count, "in the cluster"), *((step.left, step.text) for step in group.funnel)):
+        bar = Text("━" * -(-left * _BAR_WIDTH // group.node_count), "blue")
+        style = "" if left else "bold red"
+        table.add_row(Text(f"{left:>{digits}}", style), bar, _text(need, style))
+    return table
+
+
+def _nearest(group: GroupExplanation) -> Table:
+    table = _columns(2)
+    for node in group.nodes:
+        reasons = [_text(reason.text) for reason in node.reasons] or [Text("has room")]
+        table.add_row(_text(node.name, "cyan"), Group(*reasons))
+    return table
