@@ -15,6 +15,7 @@ from cluster.transactions import write_lock
 class AdminSite(admin.AdminSite):
     site_title = site_header = "Placewise"
     index_title = "Admin"
+    enable_nav_sidebar = False  # the tables need the width
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:
         # The admin opens transactions of its own, and the lock has to come before them.
@@ -26,6 +27,9 @@ class AdminSite(admin.AdminSite):
                 return view(request, *args, **kwargs)
 
         return super().admin_view(locked, cacheable)
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        return sorted(super().get_app_list(request, app_label), key=lambda app: app["app_label"] != "cluster")
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         ledger = apps.get_model("cluster", "Ledger").read()

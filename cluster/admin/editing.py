@@ -7,7 +7,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponseRedirect
 
 from cluster import models, operations
 from cluster.spec.errors import Invalid, Refusal
@@ -129,11 +129,11 @@ class DocumentAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for_each(queryset, self.remove)
 
-    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         return self._unless_refused(super().delete_view, request, *args, **kwargs)
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
-        return self._unless_refused(transaction.atomic(super().response_action), request, queryset)
+    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return self._unless_refused(transaction.atomic(super().response_action), request, *args, **kwargs)
 
     def _unless_refused(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:

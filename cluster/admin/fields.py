@@ -9,7 +9,7 @@ from django import forms
 
 from cluster.spec.errors import Invalid
 from cluster.spec.node_rules import MAX_AMOUNT
-from cluster.spec.reading import load_json
+from cluster.spec.reading import load_json, require_storable
 
 _PAIR = re.compile(r'("(?:[^"\\]|\\.)*+"|[^=]++)\s*+(?:=(.*))?')
 
@@ -49,6 +49,7 @@ class PairsField(forms.CharField):
         return pairs
 
     def _add(self, line: str, pairs: dict[str, str]) -> None:
+        require_storable(line)
         found = _PAIR.fullmatch(line)
         value = found and (self.bare if found[2] is None else found[2])
         if not found or value is None:

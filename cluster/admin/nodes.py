@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -43,11 +45,17 @@ class NodeAdmin(UploadingAdmin):
         "A node replaces the one with its ID."
     )
 
-    def view_on_site(self, row: models.Node) -> str:  # type: ignore[override]
+    def view_on_site(self, row: models.Node) -> str:
         return reverse("pages:node", args=[row.uuid])
 
     def remove(self, row: models.Node) -> None:
         operations.purge_node(row.uuid)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        listed, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        held = models.Allocation.objects.filter(node_id__in=[row.uuid for row in objs]).exclude(holding="").count()
+        losses = {"allocations that will be lost, and placed again where they can be": held} if held else {}
+        return listed, {**counts, **losses}, lacking, protected
 
     def store_file(self, data: bytes) -> int:
         nodes = read_nodes(data)

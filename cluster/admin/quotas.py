@@ -74,7 +74,7 @@ class QuotaAdmin(UploadingAdmin):
             ("Limits" if region == REGION else f"Limits in region {region}", limits),
         ]
 
-    def view_on_site(self, row: models.Quota) -> str:  # type: ignore[override]
+    def view_on_site(self, row: models.Quota) -> str:
         return reverse("pages:quota", args=[row.name])
 
     def remove(self, row: models.Quota) -> None:

@@ -23,6 +23,7 @@ def _link(model: str, text: str, **filters: str) -> str:
 
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ordering = ["-pk"]
+    list_per_page = 50
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
 
@@ -35,7 +36,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         # Django would filter on any column, and so tell what a document contains.
         return "document" not in lookup and super().lookup_allowed(lookup, value, request)
 

@@ -55,6 +55,7 @@ class PoolForm(NamedForm):
     algorithm = forms.ChoiceField(required=False, choices={"": _AS_THE_CLUSTER} | {name: name for name in ALGORITHMS})
     oversubscription = forms.NullBooleanField(
         label="Memory oversubscription",
+        required=False,
         widget=forms.Select(choices=[("", _AS_THE_CLUSTER), ("True", "On"), ("False", "Off")]),
     )
     meta = PairsField(help_text="One key=value a line.")
