@@ -7,7 +7,7 @@ job "cache" {
   }
 
   group "redis" {
-    count = 3
+    count = 2
 
     network {
       port "redis" {

@@ -58,7 +58,7 @@ def test_the_demo_has_a_history(demo):
 def test_the_example_job_does_not_fit_as_written(demo):
     job = read_job_file((Path(__file__).parents[2] / "docs/examples/cache.nomad.hcl").read_bytes())
     group = demo.put("/v1/explain", {"Job": job})["Groups"]["redis"]
-    assert group["Missing"] == group["Remedies"][0]["Places"] == 3
+    assert group["Missing"] == group["Remedies"][0]["Places"] == 2
 
 
 def test_a_load_that_fails_leaves_nothing(db, monkeypatch):
