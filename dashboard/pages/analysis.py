@@ -17,7 +17,7 @@ from scheduler.explain.account import Account
 from scheduler.explain.answers import FunnelStep, GroupExplanation
 from scheduler.explain.funnel import NodeQuery, explain_group, funnel
 
-_NODES_A_PAGE = 15
+_NODES_A_PAGE = 12
 _SHADES = 3  # of each kind of reason
 
 

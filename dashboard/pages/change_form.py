@@ -1,8 +1,8 @@
 """The what-if form: plain fields that add up to the `Change` which the API takes."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 from django import forms
@@ -20,7 +20,7 @@ from cluster.spec.quota import REGION, Limit, Quota
 from cluster.spec.reading import folded, load_json
 from cluster.spec.scopes import ALGORITHMS, PREEMPTION_FIELDS, SchedulerConfig
 from scheduler.engine.snapshot import Snapshot
-from scheduler.explain.remedies.copies import copies_of
+from scheduler.explain.remedies.node_fixes import eligible
 
 _MOST_COPIES = 1000
 _UNCHANGED = "unchanged"
@@ -121,10 +121,13 @@ class ChangeForm(forms.Form):
         return [self._node(name) for name in self._words(field)]
 
     def _copies(self) -> Iterator[Node]:
-        if name := self._given("like"):
-            fleet = self.snapshot.fleet
-            copies = copies_of(self._node(name), {node.name for node in fleet.nodes}, fleet.position, 0)
-            yield from islice(copies, self._given("copies") or 1)
+        if like := self._given("like"):
+            model = replace(eligible(self._node(like)), status="ready")
+            for number in range(self._given("copies") or 1):
+                name = f"new-node-{number + 1}"
+                yield replace(
+                    model, id=str(uuid4()), name=name, attributes=model.attributes | {"unique.hostname": name}
+                )
 
     def _allocation(self, prefix: str) -> str:
         found = models.Allocation.objects.filter(starting_with("uuid", prefix.lower())).values_list("uuid", flat=True)

@@ -46,15 +46,19 @@ def _block(place: str, block: JobDiff | ObjectDiff) -> Iterator[Line]:
 
 def _whole(block: ObjectDiff) -> str:
     """A block that comes or goes as a whole, on one line."""
-    values = {field.name: field.new or field.old for field in block.fields if field.new or field.old}
+    values = [(field.name, field.new or field.old) for field in block.fields if field.new or field.old]
     if block.name == "Constraint":
-        return " ".join(["Constraint", *(values[part] for part in ("LTarget", "Operand", "RTarget") if part in values)])
-    parts = [*(f"{name} = {value}" for name, value in values.items()), *map(_whole, block.objects)]
-    return f"{block.name} {{ {', '.join(parts)} }}"
+        named = dict(values)
+        return " ".join(["Constraint", *(named[part] for part in ("LTarget", "Operand", "RTarget") if part in named)])
+    parts = [value if name == block.name else f"{name} = {value}" for name, value in values]
+    return f"{block.name} {{ {', '.join([*parts, *map(_whole, block.objects)])} }}"
 
 
-def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> list[Line]:
-    lines = job_lines(request, models.Job.find(models.of_job(change.job.key)), change.job) if change.job else []
+def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change, draft: Job | None = None) -> list[Line]:
+    """A job is compared with the `draft` that it was made from, or else with the stored one."""
+    lines = []
+    if change.job:
+        lines += job_lines(request, draft or models.Job.find(models.of_job(change.job.key)), change.job)
     for quota in change.quotas:
         lines += _under(f"quota {quota.name}", _differences(snapshot.quotas.get(quota.name), quota))
     if change.scheduler_config:

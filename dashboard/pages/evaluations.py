@@ -19,7 +19,7 @@ _RESULTS = {
     "fell short": Q(status="complete", has_failures=True),
     "failed": Q(status="failed"),
     "pending": Q(status="pending"),
-    "complete": Q(status="complete", has_failures=False),
+    "succeeded": Q(status="complete", has_failures=False),
     "canceled": Q(status="canceled"),
 }
 

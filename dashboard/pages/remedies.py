@@ -19,6 +19,7 @@ from cluster.models.stored import to_text
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, NotFound, Refusal
+from cluster.spec.job import Job
 from cluster.transactions import reading
 from dashboard.access import Role, may
 from dashboard.pages.edits import Line, as_json, change_lines
@@ -51,12 +52,13 @@ def mark_of(snapshot: Snapshot, change: Change) -> str:
     return salted_hmac(__name__, to_text(replace(change, nodes=nodes)), algorithm="sha256").hexdigest()[:20]
 
 
-def advice_in(request: HttpRequest, explanation: Explanation) -> Context:
+def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None = None) -> Context:
     """The context of the remedies' template."""
     snapshot = current_snapshot()
 
     def offer(remedy: Remedy, missing: int) -> Offer:
-        return Offer(remedy, missing, change_lines(request, snapshot, remedy.change), mark_of(snapshot, remedy.change))
+        lines = change_lines(request, snapshot, remedy.change, draft)
+        return Offer(remedy, missing, lines, mark_of(snapshot, remedy.change))
 
     advice = [
         (name, [offer(remedy, group.missing) for remedy in group.remedies], group.notes)

@@ -19,7 +19,7 @@ TRIGGERS = {
     "job-deregister": "Job stopped",
     "job-scaling": "Job scaled",
     "periodic-job": "Periodic launch",
-    "queued-allocs": "Wait for room",
+    "queued-allocs": "Waiting to place",
     "node-update": "Node changed",
     "node-drain": "Node drained",
     "alloc-stop": "Allocation stopped",
@@ -74,8 +74,9 @@ class Story:
     @property
     def result(self) -> str:
         """Nomad calls an evaluation complete even where it placed nothing."""
-        short = self.evaluation.status == "complete" and self.evaluation.failed_tg_allocs
-        return "fell short" if short else self.evaluation.status
+        if self.evaluation.status != "complete":
+            return self.evaluation.status
+        return "fell short" if self.evaluation.failed_tg_allocs else "succeeded"
 
     @property
     def due(self) -> int:

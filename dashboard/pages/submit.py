@@ -148,7 +148,7 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
     explanation, current = explain_draft(job, NO_NODES), models.Job.find(models.of_job(job.key))
     plan, _ = plan_draft(job)
     failures = plan.failed_tg_allocs or {}
-    return advice_in(request, explanation) | {
+    return advice_in(request, explanation, job) | {
         "job": job,
         "plan": plan,
         "groups": [

@@ -1,17 +1,20 @@
 """The small pieces that pages are made of."""
 
+import re
 from time import time_ns
 from typing import cast
 
 from django import template
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
+from django.utils.text import capfirst
 
 from cluster.spec.base import SECOND
 from cluster.spec.standing import Placement
 from cluster.spec.times import moment
 from dashboard.access import Role, may
 from dashboard.pages.gauges import percent
+from scheduler.explain.answers import Reason
 
 register = template.Library()
 register.filter("percent", percent)
@@ -25,9 +28,9 @@ _SHAPES = {
     "quiet": "M2 5h6",
 }
 _STATES = {
-    "good": ("placed", "ready", "running", "successful", "healthy", "fits"),
-    "warn": ("blocked", "fell short", "draining", "ineligible", "paused"),
-    "bad": ("failed", "down", "lost", "unhealthy"),
+    "good": ("placed", "ready", "running", "successful", "succeeded"),
+    "warn": ("blocked", "fell short", "draining", "ineligible", "paused", "stalled"),
+    "bad": ("failed", "down", "lost"),
     "busy": ("pending", "rolling out"),
 }
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
@@ -70,8 +73,10 @@ def figure(number: int) -> str:
 
 @register.filter
 def tally(placement: Placement) -> str:
+    """An old version that stands in for a missing replacement does not count."""
     desired = sum(group.desired for group in placement.groups.values())
-    return f"{sum(group.placed for group in placement.groups.values()):,} of {desired:,}" if desired else ""
+    missing = sum(group.missing for group in placement.groups.values())
+    return f"{max(desired - missing, 0):,} of {desired:,}" if desired else ""
 
 
 @register.filter
@@ -83,6 +88,18 @@ def short_link(id: str, page: str) -> str:
 @register.simple_tag
 def job_link(namespace: str, id: str) -> str:
     return format_html('<a href="{}">{}</a>', reverse("pages:job", args=[namespace, id]), id)
+
+
+@register.filter
+def with_holders_linked(reason: Reason) -> str:
+    """A reason's text ends with the jobs that hold what is lacking, in their order."""
+    lead, by, rest = reason.text.partition(" by ")
+    parts = [capfirst(lead), by]
+    for holder in reason.holders:
+        if found := re.search(rf"(?<![^ (]){re.escape(holder.job_id)}(?![^ ,)])", rest):
+            parts += [rest[: found.start()], job_link(holder.namespace, holder.job_id)]
+            rest = rest[found.end() :]
+    return format_html_join("", "{}", ((part,) for part in [*parts, rest]))
 
 
 @register.simple_tag(takes_context=True)

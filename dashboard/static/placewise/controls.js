@@ -1,7 +1,7 @@
 // Copy buttons, filters that apply themselves, and the job editor's line numbers.
 
 async function copy(button) {
-  const source = document.getElementById(button.dataset.copy);
+  const source = button.closest("li, section").querySelector(button.dataset.copy);
   const label = button.textContent;
   try {
     await navigator.clipboard.writeText(source.innerText);
