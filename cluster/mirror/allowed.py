@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
 
 from cluster.spec import allocation, blocks, job, node, quota, scopes
-from cluster.spec.base import Json
+from cluster.spec.base import SECOND, Json
 from cluster.spec.changes import comparable, fixed_in_group
 from cluster.spec.reading import folded
 
@@ -32,7 +32,7 @@ _KEPT: dict[type, str] = {
     job.Resources: "cpu cores memory_mb memory_max_mb disk_mb secrets_mb networks devices numa",
     job.Network: "mode device cidr ip m_bits reserved_ports dynamic_ports",
     job.VolumeRequest: "name type source read_only sticky per_alloc access_mode attachment_mode",
-    job.Service: "name provider cluster namespace task_name port_label address_mode connect identity",
+    job.Service: "name provider cluster namespace task_name port_label address_mode checks connect identity",
     job.Connect: "native sidecar_service gateway",
     blocks.SidecarService: "port proxy",
     blocks.Vault: "cluster change_mode change_signal",
@@ -66,10 +66,18 @@ def _signals_only(templates: list[blocks.Template]) -> list[blocks.Template]:
     return [blocks.Template(WITHHELD, f"{WITHHELD}/{one}", change_mode="signal", change_signal=one) for one in signals]
 
 
+def _any_check(checks: list[blocks.Check]) -> list[blocks.Check]:
+    """Having a check at all can imply a constraint."""
+    owner = {"task_name": checks[0].task_name, "on_update": checks[0].on_update}
+    return [replace(blocks.Check(WITHHELD, "tcp", port_label=WITHHELD, interval=SECOND, timeout=SECOND), **owner)]
+
+
 _REDUCED: dict[tuple[type, str], Callable[[Any], Any]] = {
     (job.Job, "multiregion"): _region_names,
     (job.Task, "templates"): _signals_only,
     (job.Task, "schedule"): _naming("Cron"),
+    (job.Resources, "numa"): lambda numa: {"Affinity": folded(numa).get("affinity", "")},
+    (job.Service, "checks"): _any_check,
     (job.Connect, "gateway"): _naming("Ingress", "Terminating", "Mesh"),
     (blocks.SidecarService, "proxy"): _naming("TransparentProxy"),
 }

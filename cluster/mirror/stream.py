@@ -2,7 +2,8 @@
 
 import socket
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
@@ -13,6 +14,7 @@ from cluster.mirror.client import Client, LinkError, Refused, translated
 from cluster.spec.base import Document, Json
 
 TOPICS = ("Node", "Job", "Deployment", "Allocation", "Evaluation")  # by name: `*` needs a management token
+_GREETING_SECONDS = 3
 _MOST_AT_ONCE = 2_000  # events in one write
 _MOST_WAITING = 100_000  # frames
 
@@ -32,23 +34,18 @@ class Stream:
 
     def __init__(self, client: Client) -> None:
         self._waiting: SimpleQueue[list[Event] | LinkError] = SimpleQueue()
+        self._greeted = threading.Event()
         self._socket: socket.socket | None = None
-        self.denied = False  # for lack of a permission, and not because the server has no stream
         try:
             response = client.open("event/stream", {"namespace": "*", "topic": TOPICS}, encoding="identity")
         except Refused as refusal:
-            self.denied = refusal.status == 403
+            self.live, self.denied = False, refusal.status == 403  # any other: the server has no stream
             return
-        frames = _frames(response)
-        # Nomad greets with a heartbeat. To a token that may not listen, it says 200 and then nothing.
-        self.denied = next(frames, None) is None
-        if not self.denied:
-            self._socket = response.extensions["network_stream"].get_extra_info("socket")
-            threading.Thread(target=self._read, args=[frames], name="mirror stream", daemon=True).start()
-
-    @property
-    def live(self) -> bool:
-        return self._socket is not None
+        self._socket = response.extensions["network_stream"].get_extra_info("socket")
+        threading.Thread(target=self._read, args=[response], name="mirror stream", daemon=True).start()
+        # Nomad greets with a heartbeat. To a token that may not listen, it says 200 and then nothing at all.
+        self.live = self._greeted.wait(_GREETING_SECONDS)
+        self.denied = not self.live
 
     def close(self) -> None:
         """Wakes the reader, which closes the connection."""
@@ -59,18 +56,23 @@ class Stream:
     def take(self, wait_seconds: float = 0) -> list[Event]:
         """Those that have arrived. Raises `LinkError` once the stream has ended."""
         events: list[Event] = []
+        if not self.live:
+            time.sleep(wait_seconds)
+            return events
         with suppress(Empty):
             while len(events) < _MOST_AT_ONCE:
-                arrived = self._waiting.get(timeout=0 if events else wait_seconds)
+                arrived = self._waiting.get(timeout=wait_seconds)
                 if isinstance(arrived, LinkError):
                     raise arrived
                 events += arrived
+                wait_seconds = 0
         return events
 
-    def _read(self, frames: Iterable[list[Event]]) -> None:
-        end = LinkError("Nomad closed the event stream.")
+    def _read(self, response: httpx.Response) -> None:
+        end = LinkError("The connection for Nomad's events was closed.")
         try:
-            for events in frames:
+            for events in _frames(response):
+                self._greeted.set()
                 if self._waiting.qsize() > _MOST_WAITING:
                     raise LinkError("Events came faster than they could be stored.")
                 self._waiting.put(events)

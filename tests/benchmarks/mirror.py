@@ -1,0 +1,58 @@
+"""How long a mirror takes to copy a real Nomad, and then to show a change. Both run on this machine.
+
+A change is a job that can't be placed. It is timed from its registration until the mirror says why it is blocked.
+
+    python -m tests.benchmarks.mirror [--nodes 5000]
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from contextlib import suppress
+
+from tests.benchmarks.versus_nomad import fleet, memory_mb, placed, submit_all, timed
+from tests.conformance.builders import group, job
+from tests.conformance.clusters import ApiError, Cluster, eventually, nomad, placewise
+
+SYNC_TARGET_SECONDS, CHANGE_TARGET_SECONDS = 60, 2
+CHANGES = 75  # a second apart, so that some fall into the periodic listings
+
+
+def explained(mirror: Cluster, name: str) -> bool:
+    with suppress(ApiError):
+        return "memory" in mirror.get(f"/v1/job/{name}/placement")["Summary"]
+    return False
+
+
+def change(source: Cluster, mirror: Cluster, name: str) -> None:
+    source.submit(job(name, group(memory=99_000)))
+    eventually(lambda: explained(mirror, name), "the change showing", 60, 0.02)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=5000)
+    nodes = parser.parse_args().nodes
+    with nomad() as source:
+        source.add_nodes(fleet(nodes))
+        submit_all(source, [job(f"app-{i}", group(count=10, cpu=250, memory=512)) for i in range(nodes // 5)])
+        source.run(job("stuck", group(memory=99_000)))
+        began = time.perf_counter()
+        with placewise("--follow", source.url) as mirror:
+            eventually(lambda: explained(mirror, "stuck"), "the first sync", 600, 0.2)
+            sync = time.perf_counter() - began
+            assert len(mirror.get("/v1/nodes")) == nodes
+            assert placed(mirror, "app-") == placed(source, "app-") == 10 * (nodes // 5)
+            changes = []
+            for number in range(CHANGES):
+                changes.append(timed(lambda number=number: change(source, mirror, f"change-{number}")))
+                time.sleep(max(1 - changes[-1], 0))
+            memory = memory_mb(mirror)
+    print(f"{nodes} nodes, {10 * (nodes // 5)} allocations: synced {sync:.1f} s after the start, in {memory:.0f} MB")
+    print(f"a change showed in {statistics.median(changes):.2f} s (median of {CHANGES}), at worst {max(changes):.2f} s")
+    return sync > SYNC_TARGET_SECONDS or max(changes) > CHANGE_TARGET_SECONDS
+
+
+if __name__ == "__main__":
+    sys.exit(main())
