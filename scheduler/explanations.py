@@ -75,7 +75,7 @@ def explain_draft(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = T
     world = read_world()
     state, warnings = draft_state(world, job)
     plan = world.plan(state)
-    accounts = accounts_of(plan)
+    accounts = accounts_of(plan, unsubmitted=True)
     groups = _groups(accounts, query)
     return Explanation(
         _summary(accounts) or f"{job.id} fits: {counted(len(plan.placements), 'allocation')} would be placed.",
@@ -126,7 +126,7 @@ def accounts_now(key: JobKey) -> list[Account]:
 def accounts_of_draft(job: Job) -> list[Account]:
     """The masks behind `explain_draft`."""
     world = read_world()
-    return accounts_of(world.plan(world.proposed(job)))
+    return accounts_of(world.plan(world.proposed(job)), unsubmitted=True)
 
 
 @reading()

@@ -62,7 +62,7 @@ class Ledger(models.Model):
 
 
 class Tombstone(models.Model):
-    """An allocation that was deleted while it held resources."""
+    """A deleted allocation, which a snapshot may still count."""
 
     stamp = models.BigIntegerField(db_index=True)
     allocation_id = models.TextField()

@@ -60,12 +60,14 @@ class Write:
         model = rows.model
         if hasattr(model, "job_id"):
             self.touch(rows.values_list("namespace", "job_id").distinct())
-        held = rows.exclude(holding="").values_list("uuid", "node_id") if model is models.Allocation else []
-        tombstones = [models.Tombstone(stamp=self.index, allocation_id=id, node_id=node) for id, node in held]
-        models.Tombstone.objects.bulk_create(tombstones)
-        deleted = rows.only("pk").delete()[0]
+        # One that has ended needs a tombstone too: a snapshot may be older than its end.
+        gone = list(rows.values_list("uuid", "node_id", "holding")) if model is models.Allocation else []
+        models.Tombstone.objects.bulk_create(
+            models.Tombstone(stamp=self.index, allocation_id=id, node_id=node) for id, node, _ in gone
+        )
+        deleted = rows.only(*model.identity).delete()[0]
         if deleted:
-            self.changed(model.table, room=bool(tombstones) or not hasattr(model, "job_id"))
+            self.changed(model.table, room=any(holding for *_, holding in gone) or not hasattr(model, "job_id"))
         return deleted
 
     def changed(self, table: str, *, room: bool = False) -> None:

@@ -1,6 +1,11 @@
 """Nomad's account of one placement attempt."""
 
+from typing import Literal
+
 from cluster.spec.base import Document
+
+# Why a node is passed over: it is not looked at, it is of the wrong kind, or it has no room.
+Kind = Literal["unavailable", "filtered", "exhausted"]
 
 
 class NodeScore(Document, frozen=True):

@@ -1,6 +1,7 @@
 """What a blocked evaluation waits for, and the quick test of whether it might now be met."""
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from scheduler.engine.ask import DISTINCT, Ask
@@ -9,7 +10,7 @@ from scheduler.engine.placer import quota_hits
 from scheduler.engine.plan import Plan
 from scheduler.engine.preempt import may_preempt
 from scheduler.engine.snapshot import Snapshot
-from scheduler.engine.survey import Survey
+from scheduler.engine.survey import Survey, findings_of
 
 
 class Demand(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -40,6 +41,11 @@ def might_be_met(snapshot: Snapshot, demand: Demand) -> bool:
     evicts = may_preempt(snapshot, ask)
     if not evicts and (ask.memory_mb > most[Row.MEMORY] or ask.cpu(0) > most[Row.CPU] or ask.disk_mb > most[Row.DISK]):
         return False
-    survey = Survey.of(snapshot, ask)
-    candidates = survey.feasible if evicts else survey.fits
-    return bool(candidates.any()) and not quota_hits(survey)
+    findings, left = [], np.ones(len(snapshot.fleet), np.bool_)
+    for finding in findings_of(snapshot, ask):
+        findings.append(finding)
+        if not (evicts and finding.need.kind == "exhausted"):
+            left &= finding.passed
+            if not left.any():
+                return False
+    return not quota_hits(Survey(snapshot, ask, findings))

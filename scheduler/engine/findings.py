@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import msgspec
 import numpy as np
 
 from cluster.spec.job import Constraint
+from cluster.spec.metrics import Kind
 from scheduler.engine.fleet import Column, Mask, Numbers, Positions, V
-
-Kind = Literal["unavailable", "filtered", "exhausted"]
 
 
 class Need(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -1,18 +1,22 @@
 """Every check run over every node, for one ask."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from cluster.spec.metrics import Metrics
+from cluster.spec.metrics import Kind, Metrics
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import CHECKS
-from scheduler.engine.findings import Finding, Kind
+from scheduler.engine.findings import Finding
 from scheduler.engine.fleet import UNLIMITED, Mask, Numbers, Positions
 from scheduler.engine.snapshot import Snapshot
+
+
+def findings_of(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
+    return (finding for check in CHECKS for finding in check(snapshot, ask))
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Survey:
 
     @classmethod
     def of(cls, snapshot: Snapshot, ask: Ask) -> "Survey":
-        return cls(snapshot, ask, [finding for check in CHECKS for finding in check(snapshot, ask)])
+        return cls(snapshot, ask, list(findings_of(snapshot, ask)))
 
     def passing(self, findings: Iterable[Finding], among: Mask | None = None) -> Mask:
         mask = np.ones(len(self.snapshot.fleet), np.bool_) if among is None else among.copy()

@@ -83,10 +83,16 @@ class Evidence:
         return int(self.need.needed) if self.finding.each is None else self.finding.each
 
     @property
+    def absent(self) -> Mask:
+        """Where the node lacks the driver, volume or device altogether."""
+        seen = self.finding.seen or [Seen(None)]
+        return np.array([one.value == "absent" for one in seen])[self.finding.have]
+
+    @property
     def remoteness(self) -> Numbers | int:
         """Of a node that fails a check of its kind: one that has the thing, but not as needed, is a nearer miss."""
-        if self.need.check in ("driver", "volume", "device") and self.finding.seen:
-            return np.array([3 if one.value == "absent" else 1 for one in self.finding.seen])[self.finding.have]
+        if self.need.check in ("driver", "volume", "device"):
+            return np.where(self.absent, 3, 1)
         return 1 if self.need.check in STATES else 2 if self.need.kind == "unavailable" else 3
 
     @cached_property
@@ -113,6 +119,7 @@ class Account:
     evidence: list[Evidence]
     quota: list[tuple[QuotaHit, list[Holder]]]
     would_evict: Sequence[str] = ()  # the jobs that would give way, were preemption on
+    unsubmitted: bool = False
 
     @property
     def on_every_node(self) -> bool:
@@ -130,6 +137,8 @@ class Account:
         size = len(self.nodes)
         reasons, others, shortfall = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
         for one in self.evidence:
+            if one.passed.all():
+                continue
             reasons += ~one.passed * (len(self.evidence) if one.need.check == "served" else 1)
             if one.need.kind != "exhausted":
                 others += ~one.passed * one.remoteness

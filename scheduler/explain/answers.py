@@ -4,7 +4,7 @@ from typing import Literal
 
 from cluster.spec.base import Document
 from cluster.spec.change import Change
-from scheduler.engine.findings import Kind
+from cluster.spec.metrics import Kind
 
 # never: it can't fit as written; unavailable: the nodes that suit it take no work; room: it waits for room;
 # fragmented: there is room in all, but not on one node; quota: only a quota stops it.

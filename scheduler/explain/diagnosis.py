@@ -51,7 +51,7 @@ def summary_of(diagnoses: Sequence[Diagnosis]) -> str:
 
 
 def _lead(account: Account) -> str:
-    verb = "is" if account.missing == 1 else "are"
+    verb = "would be" if account.unsubmitted else "is" if account.missing == 1 else "are"
     if not account.missing:
         return f"{account.title} matches no node, so it runs nowhere"
     if account.purpose == "canary":
@@ -62,7 +62,7 @@ def _lead(account: Account) -> str:
             f"{counted(account.missing, 'replacement')} for {account.title} {verb} waiting, and the old version stays"
         )
     if account.desired == 1:
-        return f"{account.title} is waiting"
+        return f"{account.title} {verb} waiting"
     return f"{account.missing} of {account.desired} allocations of {account.title} {verb} waiting"
 
 
@@ -125,23 +125,23 @@ def _nobody_passes(account: Account, evidence: Evidence) -> str:
     if need.check in ("datacenter", "pool"):
         text = f"no node is in {asked(evidence)} (nodes are in {listed(values, 5)})"
     elif need.check != "constraint":
-        at = next((at for at in account.nearest_first.tolist() if evidence.seen_at(at).value != "absent"), None)
-        if at is None:
-            text = f"no node has {asked(evidence)}"
-        else:
-            text = (
-                f"no node has {asked(evidence)} in working order"
-                if evidence.seen_at(at).value == "unhealthy"
-                else f"no node has {asked(evidence)}"
-            )
-            text += f" (nearest is {account.nodes[at].name}: {wording.shortfall(account, evidence, at)})"
+        text = _nobody_has(account, evidence)
     elif not values:
         text = f"no node has {need.subject}, which a constraint asks for"
     else:
-        operand = need.constraint.operand if need.constraint else ""
-        catch = next(filter(None, (wording.pitfall(operand, one.value, one.detail) for one in seen[:20])), "")
+        catch = next(filter(None, (wording.pitfall(need, one) for one in seen[:20])), "")
         text = f"no node meets {asked(evidence)} (nodes have {listed(map(quoted, values))}{catch and f'; {catch}'})"
     return text + _remarks(evidence)
+
+
+def _nobody_has(account: Account, evidence: Evidence) -> str:
+    """A node that has the thing, but not as needed, tells more than one that lacks it."""
+    order, text = account.nearest_first, f"no node has {asked(evidence)}"
+    if not len(near := order[~evidence.absent[order]]):
+        return text
+    at = int(near[0])
+    state = " in working order" if evidence.seen_at(at).value == "unhealthy" else ""
+    return f"{text}{state} (nearest is {account.nodes[at].name}: {wording.shortfall(account, evidence, at)})"
 
 
 def _remarks(evidence: Evidence) -> str:

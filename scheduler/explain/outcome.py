@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from cluster.spec.standing import Outcome
-from scheduler.engine.checks.properties import matching
+from scheduler.engine.checks.properties import matching, right_side
 from scheduler.engine.findings import Finding
 from scheduler.engine.plan import Plan
 from scheduler.engine.preempt import would_evict
@@ -15,7 +15,7 @@ from scheduler.explain.diagnosis import diagnose, summary_of
 from scheduler.explain.wording import ORDERINGS, pitfall, quoted
 
 
-def accounts_of(plan: Plan) -> list[Account]:
+def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
     """Of every failed group, those with something missing first."""
     job = plan.state.job
     failures = sorted(plan.failures.items(), key=lambda one: not one[1].missing)
@@ -23,6 +23,7 @@ def accounts_of(plan: Plan) -> list[Account]:
         replace(
             account_of(failure, job, plan.live_in(name)),
             would_evict=[one.job_id for one in would_evict(failure.survey)],
+            unsubmitted=unsubmitted,
         )
         for name, failure in failures
         if job
@@ -63,9 +64,9 @@ def plan_warnings(plan: Plan) -> list[str]:
         constraints += [*group.constraints, *(one for task in group.tasks for one in task.constraints)]
     warnings = []
     for constraint in dict.fromkeys(one for one in constraints if one.operand in ORDERINGS):
-        seen = matching(fleet, constraint).seen or ()
-        if textual := next((one for one in seen if pitfall(constraint.operand, one.value, one.detail)), None):
-            example = f"{quoted(textual.value)} and {quoted(textual.detail)}"
+        found = matching(fleet, constraint)
+        if textual := next((one for one in found.seen or () if pitfall(found.need, one)), None):
+            example = f"{quoted(textual.value)} and {quoted(right_side(found.need, textual))}"
             warnings.append(
                 f"Constraint {constraint} compared {example} as text, not as numbers: the comparison is textual."
             )

@@ -11,6 +11,7 @@ from cluster.spec.node import Node
 from cluster.spec.operators import holds
 from cluster.spec.scopes import in_datacenters
 from scheduler.engine.ask import Ask
+from scheduler.engine.checks.properties import EQUALITIES
 from scheduler.engine.findings import Finding
 from scheduler.engine.fleet import NODE_TARGETS, Fleet, is_variable
 
@@ -73,7 +74,7 @@ def _constraint(fleet: Fleet, constraint: Constraint) -> Correction | None:
         in_another_scope = (one for scope in ("attr", "meta", "node") if (one := f"${{{scope}.{key}}}") in targets)
         meant = next(in_another_scope, None) or nearest(left, targets, key)
         return Correction("attribute", left, meant) if meant else None
-    if operand in ("=", "==", "is") and not is_variable(right):
+    if operand in EQUALITIES and not is_variable(right):
         meant = nearest(right, values)
         return Correction("value", right, meant) if meant else None
     if operand == "version" and any(holds("semver", value, right) for value in values):

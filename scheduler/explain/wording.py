@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from cluster.spec.operators import compares_as_text
 from cluster.spec.standing import counted
 from cluster.spec.versions import is_prerelease, is_version
-from scheduler.engine.findings import Need
-from scheduler.engine.fleet import Mask
+from scheduler.engine.checks.properties import right_side
+from scheduler.engine.findings import Need, Seen
+from scheduler.engine.fleet import Mask, is_variable
 from scheduler.engine.quotas import QuotaHit
 from scheduler.explain.account import Account, Evidence
 from scheduler.explain.answers import Holder
@@ -92,7 +93,7 @@ def hint(evidence: Evidence) -> str:
 def held_by(account: Account, holders: Sequence[Holder], dimension: str = "") -> str:
     def name(holder: Holder) -> str:
         if (holder.namespace, holder.job_id) == account.job_key:
-            who = f"this job's own allocation{'' if dimension else f' ({holder.job_id})'}"
+            who = "this job itself" if dimension else f"this job's own allocation ({holder.job_id})"
         else:
             who = holder.job_id + ("" if holder.namespace == account.job_key[0] else f" in {holder.namespace}")
         return f"{who} ({amount(dimension, holder.amount)})" if dimension else who
@@ -164,15 +165,16 @@ def _device_lack(need: Need, lack: str | None, detail: str | None) -> str:
 def _constraint_unmet(evidence: Evidence, at: int) -> str:
     need, seen = evidence.need, evidence.seen_at(at)
     text = f"{need.subject} is {quoted(seen.value)}, needs {need.needed}"
-    if need.constraint and need.constraint.r_target != seen.detail:
+    if need.constraint and is_variable(need.constraint.r_target):
         text += f" (which is {quoted(seen.detail)})"
-    if need.constraint and (catch := pitfall(need.constraint.operand, seen.value, seen.detail)):
+    if need.constraint and (catch := pitfall(need, seen)):
         text += f": {catch}"
     return text + (f"; implied by {evidence.implied_by}" if evidence.implied_by else "")
 
 
-def pitfall(operand: str, left: str | None, right: str | None) -> str:
-    """Where a comparison does not work the way that it reads."""
+def pitfall(need: Need, seen: Seen) -> str:
+    """Where a constraint's comparison does not work the way that it reads."""
+    operand, left, right = need.constraint.operand if need.constraint else "", seen.value, right_side(need, seen)
     if left is None or right is None:
         return ""
     if operand in ("version", "semver") and not is_version(left, operand):

@@ -13,7 +13,7 @@ import threading
 import time
 
 from tests.benchmarks.versus_nomad import LINUX, fleet, memory_mb, place, submit_all, timed
-from tests.conformance.builders import constraint, group, job
+from tests.conformance.builders import constraint, group, job, on_node
 from tests.conformance.clusters import placewise
 
 ALLOCATIONS_A_NODE = 10
@@ -45,14 +45,19 @@ def explanation(cluster, spec):
     return median_ms(explain, 5)
 
 
+def blocked_job(number):
+    """In turn: too large for any node, too large for its one node, and needing a driver that none has."""
+    asks = [
+        group(memory=40_000 + number),
+        group(memory=20_000, Constraints=[on_node(f"n{2 * (number // 6)}")]),
+        group(cpu=1 + number, driver="qemu", Constraints=[constraint("${meta.rack}", "=", f"r{number % 50}")]),
+    ]
+    return job(f"blocked-{number}", asks[number % 3])
+
+
 def among_blocked(cluster):
     """The slowest of 21 new jobs, while 2,000 with different asks wait and allocations end all the time."""
-    racks = [[constraint("${meta.rack}", "=", f"r{number % 50}")] for number in range(BLOCKED)]
-    asks = [
-        group(memory=40_000 + number) if number % 2 else group(cpu=1 + number, driver="qemu")
-        for number in range(BLOCKED)
-    ]
-    submit_all(cluster, [job(f"blocked-{n}", asks[n], Constraints=racks[n]) for n in range(BLOCKED)])
+    submit_all(cluster, [blocked_job(number) for number in range(BLOCKED)])
     place(cluster, job("short-lived", group(count=2000, cpu=1, memory=10), kind="batch"))
     ending, done = cluster.live("short-lived"), threading.Event()
 

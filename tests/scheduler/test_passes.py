@@ -187,3 +187,12 @@ def test_a_pass_takes_as_many_queries_for_many_jobs_as_for_one(lab, django_asser
     with django_assert_max_num_queries(25):
         lab.scheduler.run_pass()
     assert len(lab.get("/v1/allocations")) == 61
+
+
+def test_room_is_free_once_an_allocation_has_ended_and_been_deleted_between_two_passes(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.run(job("old", group(memory=1000), kind="batch"))
+    lab.run(job("new", group(memory=1000)))
+    lab.report(lab.live("old"), "complete")
+    lab.stop("old", purge=True)
+    assert lab.where("new") == ["a"]

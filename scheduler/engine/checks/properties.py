@@ -10,6 +10,7 @@ from scheduler.engine.findings import Finding, Need, Seen, judged
 from scheduler.engine.fleet import Fleet, is_variable, resolver
 from scheduler.engine.snapshot import Snapshot
 
+EQUALITIES = ("=", "==", "is")
 TRUE = ("1", "t", "T", "true", "TRUE", "True")  # as Go reads a boolean
 
 
@@ -26,18 +27,34 @@ def _constraints(fleet: Fleet, constraints: Iterable[Constraint]) -> Iterator[Fi
 
 
 def matching(fleet: Fleet, constraint: Constraint) -> Finding:
-    """What is seen is the left side's value and, as its detail, the right side's."""
+    """What is seen is the left side's value and, as its detail, that of a right side which is a variable."""
     left, operand, right = constraint.l_target, constraint.operand, constraint.r_target
 
     def find() -> Finding:
         need = Need("constraint", "filtered", str(constraint), left, f"{operand} {right}".strip(), constraint)
         if not is_variable(right):
-            return judged(need, fleet.target(left), lambda value: (holds(operand, value, right), Seen(value, right)))
+            return _against_literal(fleet, need, constraint)
         read_left, read_right = resolver(left), resolver(right)
         sides = fleet.column(("sides", left, right), lambda node: (read_left(node), read_right(node)))
         return judged(need, sides, lambda pair: (holds(operand, *pair), Seen(*pair)))
 
     return fleet.once(constraint, find)
+
+
+def _against_literal(fleet: Fleet, need: Need, constraint: Constraint) -> Finding:
+    column, operand, right = fleet.target(constraint.l_target), constraint.operand, constraint.r_target
+    seen = fleet.once(("seen", constraint.l_target), lambda: [Seen(value, None) for value in column.values])
+    if operand in EQUALITIES:  # jobs pinned to hosts bring many of these, on an attribute with a value for each node
+        passed = column.codes == (column.values.index(right) if right in column.values else -1)
+    else:
+        passed = column.where(lambda value: holds(operand, value, right))
+    return Finding(need, passed, column.codes, seen)
+
+
+def right_side(need: Need, seen: Seen) -> str | None:
+    """What a node's value was compared with."""
+    literal = need.constraint and not is_variable(need.constraint.r_target)
+    return need.constraint.r_target if need.constraint and literal else seen.detail
 
 
 def drivers(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from cluster.spec.job import Constraint
 from cluster.spec.node import Node, NodeCpu, NodeDisk, NodeMemory
 from cluster.spec.node_rules import MAX_CORES, MAX_TEXT
 from scheduler.engine.ask import Ask
+from scheduler.engine.checks.properties import EQUALITIES
 from scheduler.engine.fleet import Row, is_variable
 from scheduler.engine.survey import Survey
 from scheduler.explain.remedies.node_fixes import eligible
@@ -21,7 +22,7 @@ _NAME_TARGETS = ("${node.unique.name}", "${attr.unique.hostname}")
 def absent_host(survey: Survey) -> Constraint | None:
     """A constraint that pins the job to a host which the cluster lacks. A new node may bear that name."""
     unmet = (one.need.constraint for one in survey.findings if not one.passed.any())
-    pins = (one for one in unmet if one and one.l_target in _NAME_TARGETS and one.operand in ("=", "==", "is"))
+    pins = (one for one in unmet if one and one.l_target in _NAME_TARGETS and one.operand in EQUALITIES)
     return next((one for one in pins if 0 < len(one.r_target) <= MAX_TEXT and not is_variable(one.r_target)), None)
 
 

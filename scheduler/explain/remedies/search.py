@@ -29,10 +29,11 @@ def _candidates(bench: Bench, start: Trial) -> Iterator[Trial | None]:
     for trial in islice(ways, _CLEARANCES_KEPT - 1):
         cleared.append(trial)
         yield trial
-    if all(one.missing for one in cleared):
-        yield _lowered_for_all(bench, start)
-        if gentle := [one for one in cleared if not one.draft.drastic]:
-            yield _carried_on(bench, min(gentle, key=lambda one: (one.missing, one.draft.weight)))
+    incomplete = all(one.missing for one in cleared)
+    if start.missing > 1 and (lowered := _lowered_for_all(bench, start)) and (incomplete or not lowered.draft.drastic):
+        yield lowered
+    if incomplete and (gentle := [one for one in cleared if not one.draft.drastic]):
+        yield _carried_on(bench, min(gentle, key=lambda one: (one.missing, one.draft.weight)))
     if evicting := enable_preemption(bench, start):
         yield raise_quota(bench, evicting)
     yield move_allocations(bench, start)
