@@ -36,7 +36,7 @@ def _url(name: str, example: str, *schemes: str) -> SplitResult | None:
     if not (text := env.str(name, "").strip()):
         return None
     try:
-        url = urlsplit(text)
+        url: SplitResult = urlsplit(text)
         if url.scheme in schemes and url.port != 0:
             return url
     except ValueError:

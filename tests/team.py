@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 
@@ -46,6 +47,13 @@ class Team(contextlib.ExitStack):
 
     def server(self, *flags, **environment):
         return ready(self.start_server(*flags, **environment))
+
+    def sign_in(self, browser, server):
+        """As the administrator, whose password exactly one server printed."""
+        [password] = re.findall(r"as admin, password (\S+)", self.log)
+        browser.get(f"{server.url}/login")
+        form = {"username": "admin", "password": password, "csrfmiddlewaretoken": browser.cookies["placewise_csrf"]}
+        assert browser.post(f"{server.url}/login", data=form).status_code == 302
 
 
 def ready(server):

@@ -23,7 +23,7 @@ def collect_garbage() -> int:
     """`nomad system gc`: all that has ended, however recently, and the empty nodes that are down."""
     with writing() as write:
         occupied = models.Allocation.objects.filter(node_id=OuterRef("uuid")).exclude(holding="")
-        down = [node for node in models.Node.where(~Exists(occupied), state="down") if node.status == "down"]
+        down = [node for node in models.Node.where(~Q(Exists(occupied)), state="down") if node.status == "down"]
         remove_nodes(write, down)
     return len(down) + sum(sweep(time.time_ns()))
 

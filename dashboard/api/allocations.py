@@ -95,7 +95,7 @@ def _whole(allocation: spec.Allocation, job: Job) -> Whole:
 
 class AllocationList(Listing):
     tables = ("allocations",)
-    options = ("resources",)
+    parameters = ("resources",)
 
     def stubs(self, *conditions: Q) -> list[Stub]:
         decode = msgspec.json.Decoder(StubWithResources if self.flag("resources") else Stub).decode

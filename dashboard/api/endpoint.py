@@ -56,7 +56,7 @@ class Endpoint(APIView):
     reader: ClassVar[Role | None] = "viewer"  # the least role that may GET; None for anyone
     writer: ClassVar[Role] = "operator"  # the least role that may use any other method
     takes: ClassVar[type | None] = None  # the body of a PUT, for the OpenAPI document
-    options: ClassVar[tuple[str, ...]] = ()  # its own query parameters, likewise
+    parameters: ClassVar[tuple[str, ...]] = ()  # its own query parameters, likewise
     known_filters: ClassVar[tuple[str, ...]] = ()
 
     renderer_classes = [JSONRenderer]

@@ -19,7 +19,7 @@ class EvaluationList(Listing):
 
 
 class Evaluations(EvaluationList):
-    options = ("job", "status")
+    parameters = ("job", "status")
 
     def get(self, request: Request) -> list[spec.Evaluation]:
         wanted = {
@@ -39,7 +39,7 @@ class WithRelated(spec.Evaluation, frozen=True, omit_defaults=True):
 
 class Evaluation(Endpoint):
     tables = ("evaluations",)
-    options = ("related",)
+    parameters = ("related",)
 
     def get(self, request: Request, id: str) -> WithRelated:
         evaluation = found(models.Evaluation.find(uuid=id), "eval")

@@ -39,7 +39,7 @@ class Explaining(Endpoint):
 
 
 class OfJob(Explaining):
-    options = (*_OF_NODES, "remedies")
+    parameters = (*_OF_NODES, "remedies")
 
     def get(self, request: Request, id: str) -> Explanation:
         self.as_of()
@@ -48,7 +48,7 @@ class OfJob(Explaining):
 
 class OfDraft(Explaining, JobEndpoint):
     takes = JobRequest
-    options = (*_OF_NODES, "remedies")
+    parameters = (*_OF_NODES, "remedies")
 
     def put(self, request: Request) -> Explanation:
         job, warnings = self.admitted()
@@ -57,7 +57,7 @@ class OfDraft(Explaining, JobEndpoint):
 
 
 class OfEvaluation(Explaining):
-    options = _OF_NODES
+    parameters = _OF_NODES
 
     def get(self, request: Request, id: str) -> Explanation:
         evaluation = found(models.Evaluation.find(uuid=id), "eval")
@@ -79,7 +79,7 @@ class JobHeadroom(Explaining):
 
 
 class StuckJobs(Explaining):
-    options = ("remedies",)
+    parameters = ("remedies",)
 
     def get(self, request: Request) -> Stuck:
         self.as_of()

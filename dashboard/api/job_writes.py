@@ -247,7 +247,7 @@ class DispatchReply(Document, frozen=True):
 
 class DispatchJob(JobEndpoint):
     takes = Dispatch
-    options = ("idempotency_token",)
+    parameters = ("idempotency_token",)
 
     def put(self, request: Request, id: str) -> DispatchReply:
         receipt = operations.dispatch_job(self.key(id), self.body(Dispatch), self.text("idempotency_token"))

@@ -60,7 +60,7 @@ class OneJob(Endpoint):
 
 class Job(OneJob, JobEndpoint):
     takes = RegisterRequest
-    options = ("purge", "eval_priority")
+    parameters = ("purge", "eval_priority")
 
     def get(self, request: Request, id: str) -> spec.Job:
         return self.row(id).current
@@ -88,7 +88,7 @@ class History(Document, frozen=True):
 
 
 class Versions(OneJob):
-    options = ("diffs",)
+    parameters = ("diffs",)
 
     def get(self, request: Request, id: str) -> History:
         if self.text("diff_tag") or self.text("diff_version"):
@@ -103,7 +103,7 @@ class Versions(OneJob):
 
 class Source(OneJob):
     reader = SEES_SECRETS
-    options = ("version",)
+    parameters = ("version",)
 
     def get(self, request: Request, id: str) -> spec.Submission:
         self.as_of()

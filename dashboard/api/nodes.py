@@ -79,7 +79,7 @@ class NodeEndpoint(Endpoint):
 
 class NodeList(Listing):
     tables = ("nodes",)
-    options = ("resources", "os")
+    parameters = ("resources", "os")
 
     def stubs(self, *conditions: Q) -> list[NodeStub]:
         texts = self.page(models.Node.objects.filter(self.prefixed("uuid"), *conditions), ("uuid",))

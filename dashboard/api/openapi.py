@@ -106,7 +106,7 @@ def _json(schema: Json) -> Json:
 
 
 def _parameters(route: str, endpoint: type[Endpoint], method: str) -> list[Json]:
-    names = ["namespace", *endpoint.options]
+    names = ["namespace", *endpoint.parameters]
     if method == "get" and endpoint.tables:
         names += ["index", "wait"]
     if method == "get" and issubclass(endpoint, Listing) and get_origin(_answer(endpoint, method)) is list:

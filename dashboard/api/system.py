@@ -30,7 +30,7 @@ class Updated(Document, frozen=True):
 class Configuration(Endpoint):
     tables = (CONFIG_TABLE,)
     takes = SchedulerConfig
-    options = ("cas",)
+    parameters = ("cas",)
 
     def get(self, request: Request) -> ConfigReply:
         self.as_of()
@@ -64,7 +64,7 @@ class AgentHealth(Endpoint):
 
     reader = None
     authentication_classes = []
-    options = ("type",)
+    parameters = ("type",)
 
     def get(self, request: Request) -> Health | HttpResponse:
         health = read_health()
@@ -75,7 +75,7 @@ class AgentHealth(Endpoint):
 class Metrics(Endpoint):
     """In Prometheus's text format."""
 
-    options = ("format",)
+    parameters = ("format",)
 
     def get(self, request: Request) -> HttpResponse:
         from dashboard.monitoring import metrics  # slow to import, and most servers are never scraped

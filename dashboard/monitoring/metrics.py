@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
+from typing import Any
 
 from django.db.models import Count
 from prometheus_client import generate_latest
@@ -34,7 +35,7 @@ class _Cluster(Collector):
         return [*_counts(now), *_blocked_jobs(now), *_quotas(), *_workers()]
 
 
-def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[str | float]]) -> Metric:
+def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:
     """Each row is its labels' values, and then its number."""
     gauge = GaugeMetricFamily(f"placewise_{name}", meaning, labels=labels)
     for *values, number in rows:

@@ -1,6 +1,5 @@
 """Servers and workers as separate processes."""
 
-import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,12 +16,6 @@ def team(request):
     return request.getfixturevalue(request.param)
 
 
-def sign_in(browser, url, password):
-    browser.get(f"{url}/login")
-    form = {"username": "admin", "password": password, "csrfmiddlewaretoken": browser.cookies["placewise_csrf"]}
-    assert browser.post(f"{url}/login", data=form).status_code == 302
-
-
 def test_processes_that_start_together_share_one_cluster(team, tmp_path):
     elsewhere = {"PLACEWISE_DATA_DIR": str(tmp_path / "other")} if "DATABASE_URL" in team.environment else {}
     worker, first, second = team.worker(), team.start_server(), team.start_server(**elsewhere)
@@ -35,9 +28,8 @@ def test_processes_that_start_together_share_one_cluster(team, tmp_path):
         first.add_nodes([node("n1")])
         assert parked.result(30)["State"] == "placed"
 
-    [password] = re.findall(r"password (\S+)", team.log)
     with httpx.Client(trust_env=False) as browser:
-        sign_in(browser, first.url, password)
+        team.sign_in(browser, first)
         assert browser.get(f"{second.url}/admin/").status_code == 200, "one server's session holds at the other"
 
     for process in (worker, first.process, second.process):

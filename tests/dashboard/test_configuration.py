@@ -1,0 +1,87 @@
+"""The command and its environment, as real processes."""
+
+import sqlite3
+import stat
+from contextlib import closing
+
+import httpx
+import pytest
+
+from dashboard import environment
+from tests.conformance.builders import job
+from tests.team import Team
+
+PUBLIC = "https://placewise.test"
+
+
+@pytest.fixture
+def team(tmp_path):
+    with Team(tmp_path) as team:
+        yield team
+
+
+@pytest.mark.parametrize("arguments", [[], ["--help"]])
+def test_the_help_names_our_commands_and_creates_nothing(team, tmp_path, arguments):
+    shown = team.run(*arguments).stdout
+    assert ("serve --demo" in shown, "makemigrations" in shown, (tmp_path / "data").exists()) == (True, False, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("DATABASE_URL", "mysql://user:hunter2@127.0.0.1/placewise"),
+        ("REDIS_URL", "127.0.0.1:6379"),
+        ("PLACEWISE_URL", "placewise.test"),
+        ("PLACEWISE_URL", f"{PUBLIC}/placewise"),
+        ("PLACEWISE_RETENTION_DAYS", "7d"),
+        ("PLACEWISE_LOG_LEVEL", "loud"),
+    ],
+)
+def test_a_setting_that_cannot_be_meant_is_refused_by_name(team, name, value):
+    team.environment[name] = value
+    refused = team.run("worker")
+    assert (refused.returncode, refused.stderr.split()[0], "hunter2" in refused.stderr) == (1, name, False)
+
+
+@pytest.mark.parametrize("typed", [PUBLIC, " HTTPS://Placewise.test:443/ "])
+def test_the_public_address_is_read_as_browsers_spell_it(monkeypatch, typed):
+    monkeypatch.setenv("PLACEWISE_URL", typed)
+    assert environment.public_url() == PUBLIC
+
+
+@pytest.mark.parametrize(("address", "needed"), [("127.0.0.2", False), ("::1", False), ("0.0.0.0", True)])
+def test_sign_in_is_needed_on_any_address_but_loopback(team, address, needed):
+    team.environment["PLACEWISE_BIND"] = address
+    assert (
+        team.run("shell", "-v0", "-c", "from django.conf import settings; print(settings.SIGN_IN)").stdout
+        == f"{needed}\n"
+    )
+
+
+def test_behind_a_proxy_everything_needs_tls_and_a_token(team, tmp_path):
+    team.environment["PLACEWISE_URL"] = PUBLIC
+    server = team.server()
+    team.run("user", "ci", "--role", "submitter")
+    token = {"X-Nomad-Token": team.run("token", "create", "ci").stdout.strip()}
+    proxied = {"Host": "placewise.test", "X-Forwarded-Proto": "https"}
+    with httpx.Client(base_url=server.url, trust_env=False) as client:
+        assert client.get("/v1/jobs").headers["Location"] == f"{PUBLIC}/v1/jobs"
+        assert client.get("/", headers=proxied).headers["Location"] == "/login?next=/"
+        assert "Secure" in client.get("/login", headers=proxied).headers["Set-Cookie"]
+        assert client.put("/v1/jobs", json={"Job": job("web")}, headers=proxied).status_code == 403
+        assert client.put("/v1/jobs", json={"Job": job("web")}, headers=proxied | token).status_code == 200
+    assert "'ci': PUT '/v1/jobs' gave 200" in team.log
+
+    checked = team.run("check", "--deploy", "--fail-level", "WARNING")
+    assert checked.returncode == 0, checked.stderr
+    for name in ("", "secret-key", "placewise.sqlite3"):
+        assert not stat.S_IMODE((tmp_path / "data" / name).stat().st_mode) & 0o077
+
+
+def test_a_database_from_a_newer_release_is_left_alone(team, tmp_path):
+    team.run("user", "first")
+    with closing(sqlite3.connect(tmp_path / "data" / "placewise.sqlite3")) as database, database:
+        database.execute(
+            "INSERT INTO django_migrations (app, name, applied) VALUES ('cluster', '9999_x', '2030-01-01')"
+        )
+    assert "a newer Placewise" in team.run("user", "second").stderr
