@@ -10,6 +10,7 @@ from cluster.admin.editing import for_each
 from cluster.admin.node_form import DEFAULT_DRAIN, NodeForm
 from cluster.admin.uploading import UploadingAdmin
 from cluster.spec.files import read_nodes
+from cluster.spec.node import Node
 from cluster.spec.standing import counted
 
 
@@ -57,10 +58,15 @@ class NodeAdmin(UploadingAdmin):
         losses = {"allocations that will be lost, and placed again where they can be": held} if held else {}
         return listed, {**counts, **losses}, lacking, protected
 
-    def store_file(self, data: bytes) -> int:
+    def store_file(self, data: bytes) -> list[Node]:
         nodes = read_nodes(data)
         operations.upsert_nodes(nodes)
-        return len(nodes)
+        return nodes
+
+    def caveat(self, node: Node) -> str:
+        amounts = {"CPU": node.usable_cpu, "memory": node.usable_memory_mb, "disk": node.usable_disk_mb}
+        lacks = " and no ".join(name for name, amount in amounts.items() if not amount)
+        return f'Node "{node.name}" has no {lacks} to offer. Check its NodeResources.' if lacks else ""
 
     @admin.display(description="CPU")
     def cpu_mhz(self, row: models.Node) -> str:

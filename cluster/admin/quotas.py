@@ -80,10 +80,18 @@ class QuotaAdmin(UploadingAdmin):
     def remove(self, row: models.Quota) -> None:
         operations.delete_quota(row.name)
 
-    def store_file(self, data: bytes) -> int:
+    def store_file(self, data: bytes) -> list[Quota]:
         quotas = read_quotas(data)
         for_each(quotas, operations.apply_quota)
-        return len(quotas)
+        return quotas
+
+    def caveat(self, quota: Quota) -> str:
+        shown = _shown_limit(quota)
+        if not any(by_dimension(shown.region_limit).values()):
+            return f'Quota "{quota.name}" limits nothing. Check its Limits and their RegionLimit.'
+        if shown.region != REGION:
+            return f'Quota "{quota.name}" has a limit for region "{shown.region}", and none for jobs in "{REGION}".'
+        return ""
 
     @admin.display(description="namespaces")
     def namespaces(self, row: models.Quota) -> str:

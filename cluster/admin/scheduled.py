@@ -61,6 +61,9 @@ class JobAdmin(ReadOnlyAdmin):
     ordering = ["namespace", "job_id"]
     fields = ["job_id", "namespace", "summary", "type", "priority", "node_pool", "version", "groups", "related"]
 
+    def view_on_site(self, row: models.Job) -> str:
+        return reverse("pages:job", args=row.key)
+
     def summary(self, row: models.Job) -> str:
         return row.placement.summary
 
@@ -68,7 +71,8 @@ class JobAdmin(ReadOnlyAdmin):
         return row.spec.version
 
     def groups(self, row: models.Job) -> str:
-        return _lines([f"{name}: {one.placed} of {one.desired} placed" for name, one in row.placement.groups.items()])
+        groups = row.placement.groups.items()
+        return _lines([f"{name}: {one.placed} of {one.desired} placed, {one.missing} waiting" for name, one in groups])
 
     @admin.display(description="see also")
     def related(self, row: models.Job) -> str:
@@ -83,6 +87,9 @@ class EvaluationAdmin(ReadOnlyAdmin):
     search_fields = ["job_id", "^uuid"]
     fields = ["uuid", "job", "namespace", "triggered_by", "status", "note", "failures", "reason", "chain", "changed"]
 
+    def view_on_site(self, row: models.Evaluation) -> str:
+        return reverse("pages:evaluation", args=[row.uuid])
+
     def note(self, row: models.Evaluation) -> str:
         return row.spec.status_description
 
@@ -92,7 +99,10 @@ class EvaluationAdmin(ReadOnlyAdmin):
         return ", ".join(f"{metrics.coalesced_failures + 1} of {group}" for group, metrics in failed)
 
     def reason(self, row: models.Evaluation) -> str:
-        return row.records.order_by("pk").values_list("summary", flat=True).last() or ""
+        """One that never ran has the reason of the evaluation that made it."""
+        ids = [row.uuid, row.spec.previous_eval] if row.triggered_by == "queued-allocs" else [row.uuid]
+        records = models.Record.objects.filter(evaluation_id__in=ids).order_by("pk")
+        return records.values_list("summary", flat=True).last() or ""
 
     def chain(self, row: models.Evaluation) -> str:
         links = {"Follows": row.spec.previous_eval, "Waits in": row.spec.blocked_eval, "Next is": row.spec.next_eval}
@@ -106,6 +116,9 @@ class AllocationAdmin(ReadOnlyAdmin):
     search_fields = ["name", "^uuid"]
     fields = ["uuid", "name", "job", "job_version", "namespace", "node", "resources"]
     fields += ["desired_status", "client_status", "changed"]
+
+    def view_on_site(self, row: models.Allocation) -> str:
+        return reverse("pages:allocation", args=[row.uuid])
 
     def node(self, row: models.Allocation) -> str:
         return _link("node", row.spec.node_name or row.node_id, uuid=row.node_id)

@@ -1,6 +1,7 @@
 """Adding or replacing documents from a file."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib import messages
@@ -15,6 +16,7 @@ from cluster.admin.editing import DocumentAdmin, errors_of
 from cluster.spec.errors import Refusal
 
 MAX_UPLOAD_MB = 32
+_CAVEATS_SHOWN = 5
 
 
 class UploadForm(forms.Form):
@@ -32,8 +34,12 @@ class UploadingAdmin(DocumentAdmin):
 
     upload_help: ClassVar[str]
 
-    def store_file(self, data: bytes) -> int:
-        """Calls the operations, and says how many documents the file held."""
+    def store_file(self, data: bytes) -> Sequence[Any]:
+        """Calls the operations, and returns the file's documents."""
+        raise NotImplementedError
+
+    def caveat(self, document: Any) -> str:
+        """What a valid document says that is unlikely to be meant: mistyped keys are passed over, as in Nomad."""
         raise NotImplementedError
 
     def get_urls(self) -> list[URLPattern]:
@@ -58,7 +64,9 @@ class UploadingAdmin(DocumentAdmin):
     def _store(self, request: HttpRequest, data: bytes) -> None:
         with operations.writing():
             before = self.model.objects.count()
-            total = self.store_file(data)
-            added = self.model.objects.count() - before
+            documents = self.store_file(data)
+            total, added = len(documents), self.model.objects.count() - before
         noun = self.opts.verbose_name if total == 1 else self.opts.verbose_name_plural
         self.message_user(request, f"Stored {total} {noun}: {added} added, {total - added} replaced.", messages.SUCCESS)
+        for caveat in list(filter(None, map(self.caveat, documents)))[:_CAVEATS_SHOWN]:
+            self.message_user(request, caveat, messages.WARNING)

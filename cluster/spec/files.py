@@ -14,9 +14,9 @@ from cluster.spec.hcl.lexer import clean
 from cluster.spec.node import Node
 from cluster.spec.outline import hcl_outline, json_outline, subject_of
 from cluster.spec.quota import Quota
-from cluster.spec.reading import folded, load_json, read
+from cluster.spec.reading import InvalidJson, folded, load_json, read
 
-_JSON_START = re.compile(r"\ufeff?\s*+[{\[]")
+_JSON_START = re.compile(r"\ufeff?(?:\s++|(?://|#)[^\n]*+|/\*.*?\*/)*+[{\[]", re.DOTALL)  # HCL never starts so
 
 
 def read_job_file(
@@ -94,7 +94,24 @@ def is_json(text: str) -> bool:
 
 
 def _load(text: str) -> Any:
-    return load_json(text.encode(errors="surrogatepass"))
+    try:
+        return load_json(text.encode(errors="surrogatepass"))
+    except InvalidJson as error:
+        lines = text.removeprefix("\ufeff").split("\n")
+        at = sum(len(line) + 1 for line in lines[: error.line - 1]) + error.column - 1
+        habit = _habit("\n".join(lines), at)
+        raise InvalidJson(habit, error.line, error.column) if habit else error from None
+
+
+def _habit(text: str, at: int) -> str:
+    """What people type that JSON does not allow, if that is what stands here."""
+    if text.startswith(("//", "/*", "#"), at):
+        return "JSON has no comments"
+    if text.startswith("`", at):
+        return "remove the Markdown fence"
+    if text.startswith(("}", "]"), at) and text[:at].rstrip().endswith(","):
+        return "JSON has no comma after the last item"
+    return ""
 
 
 def _documents(document: Any, noun: str) -> list[Json]:

@@ -83,3 +83,10 @@ def test_a_post_holds_the_write_lock_before_its_view_opens_a_transaction(operato
     monkeypatch.setattr(model_admin, "changeform_view", view)
     assert not operator.add(models.Quota, name="team")
     assert seen == [True, False]  # while the form is shown, and while it is saved
+
+
+def test_a_canceled_evaluation_gives_its_reason(filled, lab, operator):
+    lab.put("/v1/job/web/evaluate", {})
+    lab.settle()
+    canceled = models.Evaluation.objects.get(status="canceled")
+    assert "5000 MB" in operator.client.get(operator.url(models.Evaluation, "change", canceled.pk)).text

@@ -42,3 +42,16 @@ def test_a_quota_in_hcl_as_windows_saves_it(operator):
 def test_a_file_with_a_fault_stores_nothing(operator, model, content, complaint):
     assert complaint in upload(operator, model, content).context["form"].errors["file"][0]
     assert not model.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "content", "caveat"),
+    [
+        (Node, node("n1", memory=None), "has no memory to offer"),
+        (Quota, {"Name": "team", "Limits": [{"RegionLimit": {"Memory": 100}}]}, "limits nothing"),
+        (Quota, QUOTA_HCL.replace("global", "Global").encode(), "and none for jobs in"),
+    ],
+)
+def test_a_valid_file_that_is_unlikely_to_be_meant_gets_a_warning(operator, model, content, caveat):
+    assert caveat in upload(operator, model, content).text
+    assert model.objects.count() == 1

@@ -72,7 +72,7 @@ def test_json_gives_the_bare_job(text):
         (HCL.encode("utf-16-le"), "save it as UTF-8"),
         (b'{"ID":\n}', "line 2, column 1"),
         (b'# web\rjob "web" {}\r', "not in CR alone"),
-        (b'// web\n{"ID": "web"}', "must have no comments"),
+        (b'// web\n{"ID": "web"}', "JSON has no comments"),
         (b"[]", "Job must be specified"),
         (b'{"job": {"web": {"group": {}}}}', "nomad job run -output"),
     ],
@@ -138,3 +138,19 @@ def test_a_json_field_of_the_wrong_type_is_located():
 @pytest.mark.parametrize("text", [HCL, "job {", "", "{"])
 def test_a_problem_that_names_nothing_has_no_line(text):
     assert locate(text, "Something else went wrong") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('\ufeff// ours\r\n[{"Name": "a"}]', "line 1, column 1: JSON has no comments"),
+        ('/* ours */ {"Name": "a"}', "line 1, column 1: JSON has no comments"),
+        ('{\r\n"Name": "é", # ours\r\n}', "line 2, column 14: JSON has no comments"),
+        ('{"Name": "a",\n}', "comma"),
+        ('[{"Name": "a"}, ]', "comma"),
+    ],
+)
+def test_habits_that_json_forbids_are_named(text, complaint):
+    for read in (read_job_file, read_quota_file, read_nodes_file):
+        with pytest.raises(Invalid, match=complaint):
+            read(text)
