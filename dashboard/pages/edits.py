@@ -12,7 +12,7 @@ from cluster.spec.change import Change
 from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
 from cluster.spec.job import Job
 from cluster.spec.node import Node
-from dashboard.access import visible_job
+from dashboard.access import visible
 from scheduler.engine.snapshot import Snapshot
 
 
@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 
 def job_lines(request: HttpRequest, old: Job | None, new: Job) -> list[Line]:
-    diff = diff_jobs(old and visible_job(request, old), visible_job(request, new), contextual=False)
+    diff = diff_jobs(old and visible(request, old), visible(request, new), contextual=False)
     lines = list(_block(f"job {new.id}", diff))
     for group in diff.task_groups:
         lines += _block(f"group {group.name}", group)

@@ -11,7 +11,7 @@ from dashboard.pages.analysis import analyse
 from dashboard.pages.listing import asked, filters, menu, paged
 from dashboard.pages.live import Context, live
 from dashboard.pages.remedies import NO_NODES
-from dashboard.pages.stories import TRIGGERS, Story, stories_of
+from dashboard.pages.stories import TRIGGERS, Story, metrics_of, stories_of
 from scheduler.explanations import accounts_now, accounts_recorded, explain_evaluation, explain_job
 
 _RESULTS = {
@@ -62,13 +62,12 @@ def evaluation(request: HttpRequest, id: str) -> Context:
         now = explain_job(row.key, NO_NODES, remedies=False)
         analysis = analyse(request, accounts_now(row.key))
         return context | {"now": True, "summary": now.summary, "computed": now.time, "analysis": analysis}
-    # A blocked evaluation of Nomad's has no metrics until it is tried: they are on the one that made it.
-    reporter = found if found.failed_tg_allocs else models.Evaluation.find(uuid=explanation.recorded_by) or found
-    analysis = analyse(request, accounts_recorded(found), reporter.failed_tg_allocs)
+    reported = metrics_of(id)
+    analysis = analyse(request, accounts_recorded(found), reported)
     return context | {
         "summary": explanation.summary,
         "computed": explanation.time,
         "analysis": analysis,
-        "reported": bool(reporter.failed_tg_allocs),
+        "reported": reported,
         "page": None if analysis else allocation_page(request, models.of_job(found.job_key) & Q(eval_id=id)),
     }

@@ -12,7 +12,7 @@ from cluster.models import of_job
 from cluster.spec.base import JobKey
 from cluster.spec.errors import NotFound
 from cluster.spec.job import Submission
-from dashboard.access import may, visible_job
+from dashboard.access import visible
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.analysis import analyse
 from dashboard.pages.chain import chain_of
@@ -20,9 +20,10 @@ from dashboard.pages.edits import as_json, job_lines
 from dashboard.pages.jobs import worst_first
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked, paged
-from dashboard.pages.live import Context, current_snapshot, live, read_frame
+from dashboard.pages.live import Context, current_snapshot, live
+from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
-from dashboard.pages.stories import stories_of
+from dashboard.pages.stories import metrics_of, stories_of
 from scheduler.explanations import accounts_now, current_evaluation, explain_job, headroom
 
 _TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition")
@@ -49,11 +50,14 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
         return context | {"page": paged(request, worst_first(children))}
     inline = len(current_snapshot().fleet) <= _MOST_NODES_FOR_INLINE_REMEDIES
     explanation = explain_job(key, NO_NODES, remedies=inline)
+    mirrored = models.Ledger.read().mirror_of and row.state == "blocked"
+    reported = metrics_of(explanation.current_eval) if mirrored else {}
     roomy = row.state == "placed" and len(row.spec.task_groups) <= _MOST_GROUPS_FOR_HEADROOM
     room = headroom(key) if roomy and not row.spec.on_every_node else {}
     context |= {
         "explanation": explanation,
-        "analysis": analyse(request, accounts_now(key)),
+        "analysis": analyse(request, accounts_now(key), reported),
+        "reported": reported,
         "groups": [(name, group, room.get(name)) for name, group in row.placement.groups.items()],
         # Remedies that were loaded apart are dropped as soon as the question changes.
         "question": crc32(f"{row.spec.version} {row.cause} {row.missing}".encode()),
@@ -99,10 +103,10 @@ def versions(request: HttpRequest, namespace: str, id: str) -> Context:
 @live("job/definition")
 def definition(request: HttpRequest, namespace: str, id: str) -> Context:
     context = _heading((namespace, id), "Definition")
-    submission = submission_of(context["job"].key, context["job"].version) if may(request, "submitter") else None
+    whole = sees_whole_jobs(request)
+    submission = submission_of(context["job"].key, context["job"].version) if whole else None
     as_submitted = submission and asked(request, "view") != "json"
-    text = submission.source if submission and as_submitted else as_json({"Job": visible_job(request, context["job"])})
-    whole = may(request, "submitter") and not read_frame().mirror
+    text = submission.source if submission and as_submitted else as_json({"Job": visible(request, context["job"])})
     return context | {"text": text, "whole": whole, "has_source": bool(submission), "as_submitted": as_submitted}
 
 

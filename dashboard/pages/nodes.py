@@ -1,5 +1,6 @@
 """Nodes: all of them as a map and a list, one in full, and what draining it would do."""
 
+import shlex
 from operator import attrgetter
 
 import numpy as np
@@ -9,7 +10,6 @@ from django.urls import reverse
 
 from cluster import models
 from cluster.spec.errors import Invalid, NotFound
-from cluster.spec.node import Node
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.gauges import NODE_ROWS, node_gauges
 from dashboard.pages.listing import asked, filters, menu, paged
@@ -76,21 +76,21 @@ def _map_by_use(snapshot: Snapshot, order: Positions, fill: Positions) -> NodeMa
     return node_map(snapshot.fleet.nodes, fullest_first, states_of(snapshot).codes, draw)
 
 
-def _present(snapshot: Snapshot, id: str) -> Node:
-    if found := snapshot.fleet.node(id):
-        return found
-    raise NotFound(f"There is no node {id} in the cluster now.")
+def _present(snapshot: Snapshot, id: str) -> Context:
+    """The node, and the key of its form in the admin."""
+    at = snapshot.fleet.position.get(id)
+    if at is None:
+        raise NotFound(f"There is no node {id} in the cluster now.")
+    return {"node": snapshot.fleet.nodes[at], "pk": snapshot.fleet.ordinals[at]}
 
 
 @live("node")
 def node(request: HttpRequest, id: str) -> Context:
     snapshot = current_snapshot()
-    found = _present(snapshot, id)
-    at = snapshot.fleet.position[id]
+    context = _present(snapshot, id)
+    found, at = context["node"], snapshot.fleet.position[id]
     ports = {(port, address, *one.job_key) for one in snapshot.holdings_at(at) for address, port in one.footprint.ports}
-    return {
-        "node": found,
-        "pk": snapshot.fleet.ordinals[at],
+    context |= {
         "capacity": node_gauges(snapshot, [at]),
         "page": allocation_page(request, Q(node_id=id)),
         "ports": sorted(ports),
@@ -99,7 +99,8 @@ def node(request: HttpRequest, id: str) -> Context:
             for scope, values in (("meta", found.meta), ("attr", found.attributes))
             for key, value in sorted(values.items())
         ],
-    } | _why_not(request, at)
+    }
+    return context | _why_not(request, at)
 
 
 def _why_not(request: HttpRequest, at: int) -> Context:
@@ -121,7 +122,7 @@ def _why_not(request: HttpRequest, at: int) -> Context:
 @live("drain")
 def drain(request: HttpRequest, id: str) -> Context:
     snapshot = current_snapshot()
-    context = {"node": _present(snapshot, id), "pk": snapshot.fleet.ordinals[snapshot.fleet.position[id]]}
+    context = _present(snapshot, id) | {"command": f"nomad node drain -enable {shlex.quote(id)}"}
     try:
         return context | {"outcome": preview_drain(id)}
     except Invalid as refusal:

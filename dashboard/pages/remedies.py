@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -25,7 +24,8 @@ from dashboard.access import Role, may
 from dashboard.pages.edits import Line, as_json, change_lines
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
-from dashboard.pages.live import Context, current_snapshot, live, read_frame, show
+from dashboard.pages.live import Context, current_snapshot, live, show
+from dashboard.pages.permissions import require, sees_whole_jobs
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
 from scheduler.explain.funnel import NodeQuery
@@ -119,16 +119,14 @@ def _role_for(change: Change) -> Role:
 
 
 def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None]) -> None:
-    if not may(request, "submitter"):
-        raise PermissionDenied
+    require(request, "submitter")
     try:
         # It is sought again under the lock, so nothing can change between the comparison and the write.
         with operations.writing():
             remedy = find()
             if remedy is None:
                 raise Invalid("the cluster or the job has changed since you reviewed that remedy")
-            if not may(request, _role_for(remedy.change)):
-                raise PermissionDenied
+            require(request, _role_for(remedy.change))
             operations.apply_change(remedy.change)
     except Refusal as refusal:
         messages.error(request, f"Nothing was applied: {refusal}.")
@@ -139,9 +137,7 @@ def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None]) -> None:
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
     change, role = remedy.change, _role_for(remedy.change)
     context = {"remedy": remedy, "lines": change_lines(request, current_snapshot(), change), "role": role}
-    # A mirrored job lacks its Env and config, and a viewer may not see them: submitting it would erase them.
-    whole = change.job is None or (may(request, "submitter") and not read_frame().mirror)
-    text = as_json(change) if whole else ""
+    text = as_json(change) if change.job is None or sees_whole_jobs(request) else ""
     context |= {"permitted": may(request, role), "json": text if len(text) <= _LONGEST_COPY else ""}
     try:
         return context | {"outcome": what_if(change)}

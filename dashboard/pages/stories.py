@@ -111,6 +111,14 @@ class Story:
         return [Link(meaning, target) for meaning, target in targets.items() if target]
 
 
+def metrics_of(evaluation_id: str) -> dict[str, Metrics]:
+    """By group. A blocked evaluation of Nomad's has none until it is tried: they are on the one that made it."""
+    found = models.Evaluation.find(uuid=evaluation_id)
+    if found and not found.failed_tg_allocs and found.status in ("blocked", "canceled"):
+        found = models.Evaluation.find(uuid=found.previous_eval)
+    return found.failed_tg_allocs if found else {}
+
+
 def stories_of(key: JobKey, evaluations: Collection[Evaluation]) -> list[Story]:
     """For evaluations of one job."""
     placed = dict(models.Allocation.objects.filter(models.of_job(key)).values_list("eval_id").annotate(n=Count("*")))

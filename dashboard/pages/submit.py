@@ -6,7 +6,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
@@ -19,13 +18,13 @@ from cluster.spec.files import is_json, locate, read_job_file, text_of
 from cluster.spec.hcl import HclError, Variable, declared_variables
 from cluster.spec.job import Job, Submission
 from cluster.transactions import reading
-from dashboard.access import may
 from dashboard.pages.analysis import analyse
 from dashboard.pages.edits import as_json, job_lines
 from dashboard.pages.job import submission_of
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
-from dashboard.pages.live import Context, read_frame, show
+from dashboard.pages.live import Context, show
+from dashboard.pages.permissions import require, sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import WOULD, deeds_of
 from scheduler.dry_runs import plan_draft
@@ -108,7 +107,7 @@ def submit(request: HttpRequest) -> HttpResponse:
 def _to_begin_with(request: HttpRequest) -> Draft:
     """An existing job to edit, the example, or nothing."""
     job = models.Job.find(namespace=asked(request, "namespace"), job_id=asked(request, "job"))
-    if job is None or not may(request, "submitter") or read_frame().mirror:
+    if job is None or not sees_whole_jobs(request):
         return Draft(_EXAMPLE if "example" in request.GET else "", {}, "")
     submission = submission_of(job.key, job.version)
     if submission:
@@ -163,8 +162,7 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
 
 
 def _run(request: HttpRequest, job: Job, draft: Draft, planned_index: int) -> HttpResponse:
-    if not may(request, "submitter"):
-        raise PermissionDenied
+    require(request, "submitter")
     with operations.writing():
         current = models.Job.find(models.of_job(job.key))
         if (current.job_modify_index if current else 0) != planned_index:

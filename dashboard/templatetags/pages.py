@@ -13,11 +13,13 @@ from cluster.spec.base import SECOND
 from cluster.spec.standing import Placement
 from cluster.spec.times import moment
 from dashboard.access import Role, may
+from dashboard.pages.analysis import counts_of
 from dashboard.pages.gauges import percent
 from scheduler.explain.answers import Reason
 
 register = template.Library()
-register.filter("percent", percent)
+register.filter(percent)
+register.filter(counts_of)
 
 # Each tone has a shape of its own, so that a state never rests on colour.
 _SHAPES = {

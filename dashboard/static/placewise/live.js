@@ -24,7 +24,7 @@ async function refresh(target, url, options) {
 }
 
 async function poll() {
-  if (!document.hidden && getSelection().type !== "Range") {
+  if (!document.hidden) {
     const headers = { "X-Seen": page.dataset.version };
     const answered = await refresh(page, location.href, { swap: "outerMorph", select: "#page", headers });
     document.getElementById("away").hidden = answered;

@@ -1,0 +1,65 @@
+import pytest
+
+from tests.conformance.builders import constraint, group, job, node
+
+CACHE = "/jobs/default/cache"
+
+
+def test_the_funnel_accounts_for_every_node(stuck, visitor):
+    text = visitor.open(CACHE).text
+    assert "Needs datacenter dc1 −1 2 left" in text
+    assert "Needs ${node.class} = fast −1 1 left" in text
+    assert "Needs 2048 MB of memory −1 0 left" in text
+    assert "Constraint filtered ${node.class} = fast 1 node Dimension exhausted memory 1 node" in text
+
+
+def test_a_bar_filters_the_node_table_and_a_holder_is_a_link(stuck, visitor):
+    page = visitor.follow(CACHE, "Needs 2048 MB of memory")
+    assert [label for url, label in page.links if url.startswith("/nodes/")] == ["fast"]
+    assert page.link("hog") == "/jobs/default/hog"
+
+
+def test_each_waiting_group_has_a_funnel(lab, visitor):
+    lab.add_nodes([node("n1")])
+    lab.run(job("pair", group("big", memory=99_999), group("picky", Constraints=[constraint("${meta.x}", "=", "y")])))
+    assert "Needs 99999 MB of memory −1" in visitor.open("/jobs/default/pair").text
+    assert "Needs ${meta.x} = y −1" in visitor.follow("/jobs/default/pair", "picky").text
+
+
+def test_on_a_large_cluster_remedies_follow_the_page_and_the_map_keeps_rare_reasons(lab, visitor):
+    lab.add_nodes([node("far", dc="dc2"), *(node(f"n{number}", memory=1000) for number in range(700))])
+    lab.run(job("cache", group(memory=2048), Datacenters=["dc1"]))
+    page = visitor.open(CACHE)
+    assert "Lower memory" not in page.text
+    assert "Lower memory from 2048 to 1000 MB" in visitor.open(page.value("data-source")).text
+    assert "Each square stands for up to 3 nodes" in page.text
+    assert page.value("class", title="far: the job needs datacenter dc1")
+
+
+def test_a_recorded_evaluation_keeps_its_reason_while_now_moves_on(lab, stuck, visitor):
+    url = f"/evaluations/{lab.evals('cache')[0]['ID']}"
+    lab.stop("hog")
+    recorded = visitor.open(url)
+    assert "Fell short" in recorded.text
+    assert "1000 MB free" in recorded.text
+    assert "cache is placed" in visitor.open(recorded.link("Now")).text
+
+
+def test_versions_show_what_changed(lab, visitor):
+    lab.add_nodes([node("n1")])
+    lab.run(job("web", group(cpu=100)))
+    lab.run(job("web", group(cpu=250)))
+    assert "Resources - CPU = 100 + CPU = 250" in visitor.follow("/jobs/default/web", "Versions").text
+
+
+def test_a_periodic_job_lists_its_launches(lab, visitor):
+    lab.add_nodes([node("n1")])
+    lab.submit(job("nightly", kind="batch", Periodic={"Spec": "0 3 * * *", "SpecType": "cron", "Enabled": True}))
+    lab.put("/v1/job/nightly/periodic/force")
+    lab.settle()
+    assert "launched by nightly" in visitor.follow("/jobs/default/nightly", "nightly/periodic-").text
+
+
+@pytest.mark.parametrize("url", ["/jobs/default/x", "/evaluations/x", "/allocations/x", "/nodes/x/drain", "/quotas/x"])
+def test_what_is_gone_is_said_to_be(visitor, url):
+    assert "There is no" in visitor.open(url, 404).text

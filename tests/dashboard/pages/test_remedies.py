@@ -1,0 +1,59 @@
+from cluster import models
+from tests.conformance.builders import group, job, node
+
+CACHE = "/jobs/default/cache"
+
+
+def test_reviewing_shows_the_change_and_stores_nothing(stuck, visitor):
+    index = models.Ledger.read().index
+    page = visitor.review(CACHE, "Lower memory")
+    assert "- MemoryMB = 2048 + MemoryMB = 1000" in page.text
+    assert "1 allocation of cache would be placed" in page.text
+    assert models.Ledger.read().index == index
+
+
+def test_applying_places_the_job_and_keeps_its_secrets(lab, stuck, visitor):
+    assert "Applied: Lower memory" in visitor.post(visitor.review(CACHE, "Lower memory").url).text
+    lab.settle()
+    assert lab.where("cache") == ["fast"]
+    assert lab.get("/v1/job/cache")["TaskGroups"][0]["Tasks"][0]["Env"] == {"PASSWORD": "hunter2"}
+
+
+def test_a_remedy_is_refused_once_the_job_has_changed(lab, stuck, visitor):
+    url = visitor.review(CACHE, "Lower memory").url
+    lab.run(stuck | {"Meta": {"edited": "meanwhile"}})
+    assert "Nothing was applied" in visitor.post(url).text
+    assert "no longer on offer" in visitor.open(url).text
+    assert lab.get("/v1/job/cache")["Version"] == 1
+
+
+def test_new_nodes_can_be_added_though_the_cluster_moved_on_but_only_once(lab, stuck, visitor):
+    url = visitor.review(CACHE, "Add 1 node").url
+    lab.add_nodes([node("other", dc="dc9")])
+    lab.run(job("unrelated", group(), Datacenters=["dc9"]))
+    assert "Applied" in visitor.post(url).text
+    assert "Nothing was applied" in visitor.post(url).text
+    lab.settle()
+    assert lab.placement("cache")["State"] == "placed"
+    assert len(lab.get("/v1/nodes")) == 5
+
+
+def test_a_submitter_may_edit_a_job_but_not_the_cluster(stuck, signed_in):
+    visitor = signed_in("submitter")
+    assert "Apply this change" in visitor.review(CACHE, "Lower memory").text
+    page = visitor.review(CACHE, "Add 1 node")
+    assert "takes the operator role" in page.text
+    visitor.post(page.url, status=403)
+    assert models.Node.objects.count() == 3
+
+
+def test_a_viewer_applies_nothing_and_sees_no_secret_anywhere(lab, stuck, signed_in):
+    stuck["TaskGroups"][0]["Tasks"][0]["Env"]["PASSWORD"] = "hunter3"
+    lab.put("/v1/jobs", {"Job": stuck, "Submission": {"Source": "# hunter3", "Format": "hcl2"}})
+    lab.settle()
+    assert "hunter3" in signed_in("submitter").open(f"{CACHE}/definition").text
+
+    viewer = signed_in("viewer")
+    viewer.post(viewer.review(CACHE, "Lower memory").url, status=403)
+    others = map(viewer.open, ["/submit?namespace=default&job=cache", "/what-if?job=cache&count=2"])
+    assert [page.url for page in (*viewer.crawl(), *others) if "hunter" in page.html] == []
