@@ -92,7 +92,7 @@ class Client:
             query["next_token"] = token
 
     def get_each(self, reads: Iterable[Read]) -> list[Any]:
-        """A few at a time. One that is gone since it was listed, or that the token may not read, gives None."""
+        """A few at a time. None for one that is gone since it was listed, forbidden, or under an ID that is no path."""
         with ThreadPoolExecutor(_AT_ONCE, "mirror read") as pool:
             return list(pool.map(self._get_if_there, reads))
 
@@ -100,7 +100,7 @@ class Client:
         try:
             return self._fetch(read.path, {"namespace": read.namespace})[0]
         except Refused as refusal:
-            if refusal.status in (403, 404):
+            if refusal.status < 500 and refusal.status != 429:
                 return None
             raise
 

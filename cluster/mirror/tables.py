@@ -59,7 +59,9 @@ def _whole_nodes(client: Client, stubs: list[Json], known: Known) -> Batch:
 
 
 def _whole_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
-    jobs = read_each(client.get_each(of_job(JOBS.key(stub)) for stub in stubs), Job)
+    """Asked for a job whose ID is `web/summary`, Nomad answers with something else."""
+    replies = zip(stubs, client.get_each(of_job(JOBS.key(stub)) for stub in stubs), strict=True)
+    jobs = read_each((raw for stub, raw in replies if isinstance(raw, dict) and raw.get("ID") == stub["ID"]), Job)
     return Batch(jobs=jobs, versions=missed_versions(client, jobs))
 
 

@@ -131,6 +131,20 @@ def test_an_outcome_ends_with_its_cause(source, lab, copier):
     assert explained() == ("placed", 0)
 
 
+def test_odd_job_ids_are_copied_or_at_least_halt_nothing(lab):
+    copied = {"a/b", "a?b#c%2F", "größe", "web"}
+    with nomad() as source, closing(Client(read_target(source.url, {}))) as link:
+        source.add_nodes([node("n1")])
+        for id in copied | {"web/summary", "web/allocations", "web/plan", "web/versions", "web//a", ".."}:
+            for memory in (10, 11):
+                source.submit(job(id, group(memory=memory), kind="batch"))
+        source.settle()
+        relist(Copier(link))
+        assert {one["ID"] for one in lab.get("/v1/jobs")} >= copied
+        Copier(link).apply(events_until(source, link, "last"))
+        assert lab.get("/v1/job/last")
+
+
 def answering(link, monkeypatch, path, reply):
     """Stands in for what the free edition of Nomad never says."""
 
