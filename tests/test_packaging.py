@@ -4,17 +4,23 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import grimp
 import httpx
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.programs import require
 from tests.team import Team
 
 ROOT = Path(__file__).resolve().parents[1]
+PACKAGES = {"cluster", "scheduler", "dashboard"}
 
 
 def run(*command):
@@ -29,7 +35,7 @@ def wheel(tmp_path):
     [built] = tmp_path.glob("*.whl")
     with zipfile.ZipFile(built) as archive:
         top = {name.partition("/")[0] for name in archive.namelist() if ".dist-info/" not in name}
-    assert top == {"cluster", "scheduler", "dashboard"}
+    assert top == PACKAGES
     return built
 
 
@@ -64,3 +70,13 @@ def test_an_installed_placewise_serves_the_demo(request, source, tmp_path):
             for url in ("/", "/jobs", "/admin/", "/admin/cluster/node/add/", "/api"):
                 files = re.findall(r'"(/static/[^"]+)"', browser.get(url).raise_for_status().text)
                 assert {browser.get(file).status_code for file in files} == {200}, url
+
+
+def test_every_library_that_is_imported_is_a_dependency():
+    """The installations above can't show this, because they borrow the development tools too."""
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    names = {canonicalize_name(Requirement(one).name) for one in declared}
+    graph = grimp.build_graph(*PACKAGES, include_external_packages=True, cache_dir=None)
+    imported = {module.partition(".")[0] for module in graph.modules} - PACKAGES - sys.stdlib_module_names
+    sources = packages_distributions()
+    assert {one for one in imported if not names & set(map(canonicalize_name, sources[one]))} == set()
