@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+
+.PHONY: run test test-postgres lint bench lock
+
+run: .venv/installed
+	@$(BIN)/placewise serve --demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+test-postgres: .venv/installed-dev
+	$(BIN)/python -m pytest --numprocesses 2 -p tests.on_postgres
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.versus_nomad
+	$(BIN)/python -m tests.benchmarks.growth
+	$(BIN)/python -m tests.benchmarks.pages
+	$(BIN)/python -m tests.benchmarks.mirror
+
+# Pins the newest versions that pyproject.toml allows.
+lock:
+	$(PYTHON) -m venv --clear .tools/lock
+	.tools/lock/bin/pip install --quiet --disable-pip-version-check '.[dev]'
+	{ echo '# Made by `make lock`.'; .tools/lock/bin/pip freeze --exclude placewise; } > requirements.txt
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --requirement requirements.txt
+	@touch $@
