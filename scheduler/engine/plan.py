@@ -28,7 +28,7 @@ class Plan:
 
     @property
     def victims(self) -> list[Holding]:
-        return [victim for placement in self.placements for victim in placement.victims]
+        return self.placer.victims
 
     @property
     def missing(self) -> int:
