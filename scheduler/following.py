@@ -31,7 +31,8 @@ from scheduler.worlds import read_world
 log = logging.getLogger(__name__)
 
 ROOM_FOUND = "Blocked in Nomad, though Placewise finds room"
-_JOBS_A_ROUND = 20
+_JOBS_A_ROUND = 10
+_NEWEST_EVALUATIONS = 200
 _REFRESH_SECONDS = 1  # at least, between two looks at the jobs that did not change themselves
 _REST = 4  # and no sooner than this many times as long as the last look took
 _ROOM = (models.Node.table, models.Allocation.table, models.Quota.table, models.Namespace.table, models.NodePool.table)
@@ -107,13 +108,21 @@ class Explainer:
     def _note_changes(self, now: float) -> None:
         ledger = models.Ledger.read()
         keys = models.Job.objects.filter(_EXPLAINED).values_list("namespace", "job_id")
-        if ledger.index_of(models.Job.table) > self._seen_index:
-            self._changed = dict.fromkeys(keys.filter(stamp__gt=self._seen_index)) | self._changed
+        if ledger.index_of(models.Job.table, models.Evaluation.table) > self._seen_index:
+            changed = [*_newly_failed(self._seen_index), *keys.filter(stamp__gt=self._seen_index)]
+            self._changed = dict.fromkeys(changed) | self._changed
             self._seen_index = ledger.index
         moved = ledger.index_of(*_ROOM, CONFIG_TABLE, models.Evaluation.table) > self._refreshed_index
         if moved and not self._stale and now >= self._refresh_at:
             self._stale = dict.fromkeys(keys.all())
             self._refreshed_index, self._refresh_at = ledger.index, now + _REFRESH_SECONDS
+
+
+def _newly_failed(since: int) -> list[JobKey]:
+    """Only the newest evaluations are read, since no index finds them by stamp. A refresh comes to any others."""
+    newest = models.Evaluation.objects.order_by("-create_index")[:_NEWEST_EVALUATIONS]
+    rows = newest.values_list("namespace", "job_id", "has_failures", "stamp")
+    return [(namespace, id) for namespace, id, failed, stamp in rows if failed and stamp > since]
 
 
 def _finding(world: World, row: models.Job) -> _Finding:

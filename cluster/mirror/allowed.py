@@ -1,5 +1,6 @@
 """The fields of Nomad's documents that may be stored. All others are dropped, since any of them may hold a secret."""
 
+import json
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -124,5 +125,7 @@ def _digest(whole: job.Job, group: job.TaskGroup) -> str:
         volumes={name: replace(one, source="", read_only=False) for name, one in group.volumes.items()},
         ephemeral_disk=job.EphemeralDisk(),
     )
-    text = msgspec.json.encode(comparable(fixed_in_group(whole, unedited)), order="sorted")
+    # Nomad gives the 8080 in a task's config back as 8080.0.
+    fixed = json.loads(msgspec.json.encode(comparable(fixed_in_group(whole, unedited))), parse_int=float)
+    text = json.dumps(fixed, sort_keys=True)
     return salted_hmac(DIGEST, text, algorithm="sha256").hexdigest()[:24]

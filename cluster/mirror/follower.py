@@ -24,6 +24,7 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 30
 _POLL_SECONDS = 1.5  # for what has no events
 _RELIST_SECONDS = 60  # for what has, since Nomad collects garbage in silence
 _REST = 15  # a list is read again no sooner than this many times as long as it took
+_MOST_SLOWED = 20  # but no later than this many times its period
 _HEARD_SECONDS = 5
 _NO_STREAM = Gap(
     f'{READ_JOB} and node {{ policy = "read" }}',
@@ -49,7 +50,7 @@ class _Chore:
             yield progress
             resumed = time.monotonic()
         now = time.monotonic()
-        self.due = now + max(self.seconds, _REST * (took + now - resumed))
+        self.due = now + min(max(self.seconds, _REST * (took + now - resumed)), _MOST_SLOWED * self.seconds)
 
 
 class Follower:

@@ -25,7 +25,7 @@ PLANTED = {
     f"{GROUP}.Services": [{"Provider": "nomad", "PortLabel": "http", "Tags": [MARKER], "Checks": [_CHECK]}],
     f"{TASK}.Meta": {"c": MARKER},
     f"{TASK}.Env": {"PASSWORD": MARKER},
-    f"{TASK}.Config": {"image": "app:1", "auth": [{"password": MARKER}]},
+    f"{TASK}.Config": {"image": "app:1", "pids_limit": 80, "auth": [{"password": MARKER}]},
     f"{TASK}.Templates": [{"EmbeddedTmpl": MARKER, "DestPath": f"local/{MARKER}"}],
     f"{TASK}.Artifacts": [_ARTIFACT],
     f"{TASK}.Actions": [{"Name": "dump", "Command": MARKER, "Args": [MARKER]}],

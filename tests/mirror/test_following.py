@@ -71,6 +71,19 @@ def test_a_job_that_was_stuck_before_is_explained_and_recorded(source, mirror):
         assert (recorded["Funnel"][-1]["Reason"], recorded["Funnel"][-1]["Removed"]) == ("memory", 3)
 
 
+def test_each_new_failure_is_recorded_as_the_cluster_then_was(source, mirror):
+    def needed(evaluation):
+        groups = mirror.get(f"/v1/evaluation/{evaluation}/explain")["Groups"]
+        return groups and groups["app"]["Nodes"][0]["Reasons"][0]["Needed"]
+
+    failures = {}
+    for memory in (9100, 9200):
+        failures[memory] = source.run(job("growing", group(memory=memory)))["ID"]
+        assert_catches_up(source, mirror)
+        eventually(lambda memory=memory: needed(failures[memory]), "the record")
+    assert {memory: needed(id) for memory, id in failures.items()} == {9100: 9100, 9200: 9200}
+
+
 def test_a_stripped_job_gets_remedies_that_edit_it(source, mirror):
     source.run(changed(job("hungry", group(memory=9000)), PLANTED))
     placement(mirror, "hungry", lambda one: one["State"] == "blocked")
