@@ -32,14 +32,15 @@ class _Refused(Exception):
 class Bridge:
     def __init__(self) -> None:
         self._django: Any = get_wsgi_application()
-        self._threads = ThreadPoolExecutor(_THREADS, "web")
+        # Apart, so that reads and health checks are answered while writes wait for the lock.
+        self._readers, self._writers = ThreadPoolExecutor(_THREADS, "read"), ThreadPoolExecutor(_THREADS, "write")
         self._bytes_held = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        body = bytearray()
+        body, threads = bytearray(), self._readers if scope["method"] == "GET" else self._writers
         try:
             await self._read(scope, receive, body)
-            answer = await asyncio.get_running_loop().run_in_executor(self._threads, self._answer, scope, body)
+            answer = await asyncio.get_running_loop().run_in_executor(threads, self._answer, scope, body)
         except _Refused as refused:
             await refuse(send, *refused.args)
         else:

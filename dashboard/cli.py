@@ -1,6 +1,7 @@
 """The `placewise` command: Django's management commands, with the options that settings depend on read first."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -54,6 +55,7 @@ def _configure() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"  # not one left over from another project
     # NumPy would start idle threads, and nothing here multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # at the default of 700, imports and large plans spend much of their time collecting
     try:
         settings.INSTALLED_APPS  # noqa: B018 (reads the environment)
     except ImproperlyConfigured as error:

@@ -1,5 +1,6 @@
 """Django's settings. All that can be configured comes from the environment."""
 
+import ssl
 from pathlib import Path
 
 from django.utils.functional import lazy
@@ -121,6 +122,8 @@ REST_FRAMEWORK: dict[str, object] = {
 CELERY_BROKER_URL = REDIS_URL or "memory://embedded"
 # In memory, a task starts 6 ms after it is sent with this interval, and 520 ms with the default.
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2} if REDIS_URL else {"polling_interval": 0.01}
+if REDIS_URL.startswith("rediss:"):
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # kombu would accept any certificate
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_DEFAULT_QUEUE = "placewise"
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -3,6 +3,4 @@
 from dashboard.access.redaction import SEES_SECRETS, visible
 from dashboard.access.roles import ROLES, Role, may
 
-visible_job = visible
-
-__all__ = ["ROLES", "SEES_SECRETS", "Role", "may", "visible", "visible_job"]
+__all__ = ["ROLES", "SEES_SECRETS", "Role", "may", "visible"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.backends import ModelBackend
+from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils import timezone
@@ -45,6 +46,7 @@ class RoleBackend(ModelBackend):
         failures.create(username=username, address=address)  # before the slow check, so parallel guesses count
         if user := super().authenticate(request, username, password, **kwargs):
             own.delete()
+            SessionStore.clear_expired()  # Django never does so by itself
         else:
             log.warning("A sign-in as %r from %r failed", username, address)
         return user

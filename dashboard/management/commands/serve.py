@@ -44,14 +44,17 @@ class Command(BaseCommand):
         connection.close()
         server = Server()
         _start_threads(options["follow"])
-        self._announce(listener.getsockname()[1], password)
+        self._announce(listener.getsockname()[1], password, bool(options["follow"]))
         gc.freeze()  # so that collections never walk the modules again
         with contextlib.suppress(KeyboardInterrupt):
             server.run([listener])
 
-    def _announce(self, port: int, password: str | None) -> None:
+    def _announce(self, port: int, password: str | None, follows: bool) -> None:
         host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
         self.stdout.write(f"Placewise is at http://{host}:{port}/ (data in {database.location()}). Ctrl-C stops it.")
+        if settings.REDIS_URL and not follows:
+            folder = f" --data-dir {settings.DATA_DIR}" if connection.vendor == "sqlite" else ""
+            self.stdout.write(f"REDIS_URL is set, so jobs are scheduled only while `placewise worker{folder}` runs.")
         if settings.SIGN_IN:
             self.stdout.write("Pages need a sign-in, and the API a token: see `placewise token`.")
         if password:
