@@ -18,6 +18,7 @@ from scheduler.explain.answers import FunnelStep, GroupExplanation
 from scheduler.explain.funnel import NodeQuery, explain_group, funnel
 
 _NODES_A_PAGE = 12
+_MOST_SQUARES = 120
 _SHADES = 3  # of each kind of reason
 
 
@@ -116,4 +117,4 @@ def _map_by_reason(request: HttpRequest, account: Account, steps: list[Step]) ->
         step = steps[step_of[at]]
         return Square(step.shade, str(step.number), f"{node.name}: the job needs {step.facts.text}", url)
 
-    return node_map(account.nodes, account.nearest_first, step_of, draw)
+    return node_map(account.nodes, account.nearest_first, step_of, draw, _MOST_SQUARES)

@@ -12,8 +12,11 @@ from cluster.spec.change import Change
 from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.quota import REGION, Quota, by_dimension
 from dashboard.access import visible
 from scheduler.engine.snapshot import Snapshot
+
+_BLANK = ("", "0", "false")
 
 
 class Line(NamedTuple):
@@ -33,7 +36,7 @@ def job_lines(request: HttpRequest, old: Job | None, new: Job) -> list[Line]:
 
 def _block(place: str, block: JobDiff | ObjectDiff) -> Iterator[Line]:
     own = []
-    for field in block.fields:
+    for field in sorted(block.fields, key=lambda field: (field.name, field.type == "Added")):
         own += [Line("-", f"{field.name} = {field.old}")] if field.type in ("Edited", "Deleted") else []
         own += [Line("+", f"{field.name} = {field.new}")] if field.type in ("Edited", "Added") else []
     for kind, sign in (("Deleted", "-"), ("Added", "+")):
@@ -46,11 +49,11 @@ def _block(place: str, block: JobDiff | ObjectDiff) -> Iterator[Line]:
 
 def _whole(block: ObjectDiff) -> str:
     """A block that comes or goes as a whole, on one line."""
-    values = [(field.name, field.new or field.old) for field in block.fields if field.new or field.old]
+    values = [(field.name, field.new or field.old) for field in block.fields]
     if block.name == "Constraint":
         named = dict(values)
-        return " ".join(["Constraint", *(named[part] for part in ("LTarget", "Operand", "RTarget") if part in named)])
-    parts = [value if name == block.name else f"{name} = {value}" for name, value in values]
+        return " ".join(["Constraint", *(named[part] for part in ("LTarget", "Operand", "RTarget") if named.get(part))])
+    parts = [value if name == block.name else f"{name} = {value}" for name, value in values if value not in _BLANK]
     return f"{block.name} {{ {', '.join([*parts, *map(_whole, block.objects)])} }}"
 
 
@@ -60,14 +63,14 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change, draft
     if change.job:
         lines += job_lines(request, draft or models.Job.find(models.of_job(change.job.key)), change.job)
     for quota in change.quotas:
-        lines += _under(f"quota {quota.name}", _differences(snapshot.quotas.get(quota.name), quota))
+        lines += _under(f"quota {quota.name}", _differences(_limits(snapshot.quotas.get(quota.name)), _limits(quota)))
     if change.scheduler_config:
         lines += _under("scheduler configuration", _differences(snapshot.config, change.scheduler_config))
     for node in change.nodes:
         if old := snapshot.fleet.node(node.id):
             lines += _under(f"node {node.name}", _differences(old, node))
     added = [Line("+", _described(node)) for node in change.nodes if node.id not in snapshot.fleet.position]
-    removed = [Line("-", _described(node)) for id in change.remove_nodes if (node := snapshot.fleet.node(id))]
+    removed = [Line("-", _described(gone)) for gone in map(snapshot.fleet.node, change.remove_nodes) if gone]
     stopped = [
         Line("-", f"{one.name} on {one.node_name} ({one.id[:8]})")
         for ids in batches(change.stop_allocs)
@@ -81,7 +84,22 @@ def _under(place: str, lines: list[Line]) -> list[Line]:
 
 
 def _described(node: Node) -> str:
-    return f"{node.name} in {node.datacenter}: {node.usable_cpu} MHz, {node.usable_memory_mb} MB"
+    traits = {"class": node.node_class} | {f"meta.{key}": value for key, value in node.meta.items()}
+    parts = [
+        f"{node.usable_cpu} MHz",
+        f"{node.usable_memory_mb} MB",
+        *(f"{key} = {value}" for key, value in traits.items() if value),
+    ]
+    return f"{node.name} in {node.datacenter}: {', '.join(parts)}"
+
+
+def _limits(quota: Quota | None) -> dict[str, int]:
+    return {
+        dimension if limit.region == REGION else f"{dimension} in {limit.region}": amount
+        for limit in (quota.limits if quota else [])
+        for dimension, amount in by_dimension(limit.region_limit).items()
+        if amount
+    }
 
 
 def _differences(old: object, new: object) -> list[Line]:

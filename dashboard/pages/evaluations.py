@@ -30,7 +30,9 @@ def evaluation_list(request: HttpRequest) -> Context:
         _RESULTS.get(asked(request, "result"), Q()), **filters(request, "namespace", "triggered_by")
     )
     if words := asked(request, "q").strip():
-        rows = rows.filter(Q(job_id__icontains=words) | starting_with("uuid", words.lower()))
+        # On its own, the search by job reads only an index.
+        of_jobs = models.Evaluation.objects.filter(job_id__icontains=words).values("pk")
+        rows = rows.filter(Q(pk__in=of_jobs) | starting_with("uuid", words.lower()))
     page = paged(request, rows.order_by("-create_index", "-pk").values_list("pk", flat=True))
     found = models.Evaluation.objects.in_bulk(page)
     return {

@@ -107,7 +107,7 @@ def definition(request: HttpRequest, namespace: str, id: str) -> Context:
     submission = submission_of(context["job"].key, context["job"].version) if whole else None
     as_submitted = submission and asked(request, "view") != "json"
     text = submission.source if submission and as_submitted else as_json({"Job": visible(request, context["job"])})
-    return context | {"text": text, "whole": whole, "has_source": bool(submission), "as_submitted": as_submitted}
+    return context | {"text": text, "whole": whole, "submission": submission, "as_submitted": as_submitted}
 
 
 def submission_of(key: JobKey, version: int) -> Submission | None:

@@ -9,7 +9,7 @@ import numpy as np
 from cluster.spec.node import Node
 from scheduler.engine.fleet import Positions
 
-_MOST_SQUARES = 300
+_MOST_LARGE_SQUARES = 60
 
 
 class Square(NamedTuple):
@@ -24,11 +24,17 @@ class NodeMap(NamedTuple):
     areas: list[tuple[str, list[Square]]]  # by datacenter
     nodes_a_square: int
 
+    @property
+    def crowded(self) -> bool:
+        return sum(len(squares) for _, squares in self.areas) > _MOST_LARGE_SQUARES
 
-def node_map(nodes: Sequence[Node], order: Positions, kinds: Positions, draw: Callable[[int], Square]) -> NodeMap:
+
+def node_map(
+    nodes: Sequence[Node], order: Positions, kinds: Positions, draw: Callable[[int], Square], most: int
+) -> NodeMap:
     """Of the nodes at the positions in `order`. Too many to draw are sampled kind by kind, so a rare kind shows."""
-    if len(order) > _MOST_SQUARES:
-        stride = ceil(len(order) / _MOST_SQUARES)
+    if len(order) > most:
+        stride = ceil(len(order) / most)
         sample = (at for kind in np.unique(kinds[order]) for at in order[kinds[order] == kind][::stride].tolist())
         return NodeMap([("", [draw(at) for at in sample])], stride)
     areas: dict[str, list[Square]] = {}

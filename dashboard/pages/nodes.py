@@ -1,5 +1,6 @@
 """Nodes: all of them as a map and a list, one in full, and what draining it would do."""
 
+import re
 import shlex
 from operator import attrgetter
 
@@ -28,6 +29,7 @@ _FILTERS = {
 }
 _GLYPHS = {"down": "×", "draining": "↓", "ineligible": "–"}
 _WAITING_JOBS_LISTED = 200
+_MOST_SQUARES = 300
 
 
 def _column(snapshot: Snapshot, field: str) -> Column[str]:
@@ -42,7 +44,7 @@ def states_of(snapshot: Snapshot) -> Column[str]:
 def node_list(request: HttpRequest) -> Context:
     snapshot = current_snapshot()
     fleet = snapshot.fleet
-    order = fleet.once((__name__, "order"), lambda: np.argsort(np.array([node.name for node in fleet.nodes], object)))
+    order = fleet.once((__name__, "order"), lambda: _by_name(fleet.nodes))
     for field, value in filters(request, *_FILTERS).items():
         order = order[_column(snapshot, field).where(value.__eq__)[order]]
     if words := asked(request, "q").strip().casefold():
@@ -65,6 +67,12 @@ def node_list(request: HttpRequest) -> Context:
     }
 
 
+def _by_name(nodes: list[Node]) -> Positions:
+    """With `n2` before `n10`."""
+    names = [re.sub(r"\d+", lambda digits: digits[0].zfill(12), node.name) for node in nodes]
+    return np.argsort(np.array(names, object))
+
+
 def _map_by_use(snapshot: Snapshot, order: Positions, fill: Positions) -> NodeMap:
     def draw(at: int) -> Square:
         node, full = snapshot.fleet.nodes[at], min(int(fill[at]), 100)
@@ -73,7 +81,7 @@ def _map_by_use(snapshot: Snapshot, order: Positions, fill: Positions) -> NodeMa
         return Square(shade, _GLYPHS.get(node.state, ""), title, reverse("pages:node", args=[node.id]), full)
 
     fullest_first = order[np.argsort(-fill[order], kind="stable")]
-    return node_map(snapshot.fleet.nodes, fullest_first, states_of(snapshot).codes, draw)
+    return node_map(snapshot.fleet.nodes, fullest_first, states_of(snapshot).codes, draw, _MOST_SQUARES)
 
 
 def _present(snapshot: Snapshot, id: str) -> Context:

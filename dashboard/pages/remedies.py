@@ -136,9 +136,14 @@ def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None]) -> None:
 
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
     change, role = remedy.change, _role_for(remedy.change)
-    context = {"remedy": remedy, "lines": change_lines(request, current_snapshot(), change), "role": role}
     text = as_json(change) if change.job is None or sees_whole_jobs(request) else ""
-    context |= {"permitted": may(request, role), "json": text if len(text) <= _LONGEST_COPY else ""}
+    context = {
+        "remedy": remedy,
+        "lines": change_lines(request, current_snapshot(), change),
+        "role": role,
+        "permitted": may(request, role),
+        "json": text if len(text) <= _LONGEST_COPY else "",
+    }
     try:
         return context | {"outcome": what_if(change)}
     except Refusal as refusal:

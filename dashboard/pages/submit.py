@@ -17,6 +17,7 @@ from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.files import is_json, locate, read_job_file, text_of
 from cluster.spec.hcl import HclError, Variable, declared_variables
 from cluster.spec.job import Job, Submission
+from cluster.spec.reading import InvalidJson
 from cluster.transactions import reading
 from dashboard.pages.analysis import analyse
 from dashboard.pages.edits import as_json, job_lines
@@ -179,5 +180,7 @@ def _problems(source: str, refusal: Refusal) -> list[Problem]:
 
     if isinstance(refusal, HclError):
         return [Problem(str(refusal)) if refusal.source else at(refusal.cause, refusal.line)]
+    if isinstance(refusal, InvalidJson):
+        return [at(str(refusal).replace(f"line {refusal.line}, ", ""), refusal.line)]
     texts = refusal.problems if isinstance(refusal, Invalid) else (str(refusal),)
     return [at(text, locate(source, text) if number < _PROBLEMS_LOCATED else None) for number, text in enumerate(texts)]

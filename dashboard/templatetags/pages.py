@@ -1,6 +1,7 @@
 """The small pieces that pages are made of."""
 
 import re
+from collections.abc import Mapping
 from time import time_ns
 from typing import cast
 
@@ -71,6 +72,12 @@ def clock(unix_ns: int) -> str:
 @register.filter
 def figure(number: int) -> str:
     return f"{number:,}"
+
+
+@register.filter
+def pairs(mapping: Mapping[str, object] | None) -> list[tuple[str, object]]:
+    """For keys that users choose: a template's `.items` would find a key of that name."""
+    return list(mapping.items()) if mapping else []
 
 
 @register.filter

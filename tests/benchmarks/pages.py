@@ -8,6 +8,7 @@ Nodes and jobs go through the API and the scheduler; old evaluations are copies,
 
 import argparse
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -67,7 +68,14 @@ def addresses(cluster):
         *("/", "/jobs", "/jobs?q=job12&state=placed", "/jobs?page=90"),
         *(f"/jobs/default/{id}{tab}" for id in ("job0", "wide") for tab in tabs),
         *("/jobs/default/job0?reason=memory&page=200", "/jobs/default/job0/evaluations?unfold=1", "/jobs/team/job10"),
-        *("/evaluations", "/evaluations?page=1500", "/evaluations?result=fell+short", "/evaluations?q=job12"),
+        *(
+            "/evaluations",
+            "/evaluations?page=1500",
+            "/evaluations?result=fell+short",
+            "/evaluations?q=job12",
+            "/evaluations?q=j",
+            "/evaluations?triggered_by=node-drain",
+        ),
         *(f"/evaluations/{blocked}", f"/evaluations/{blocked}?view=now", f"/allocations/{allocation['ID']}"),
         *("/nodes", "/nodes?q=n12&sort=memory", f"/nodes/{node_id('n1')}", f"/nodes/{allocation['NodeID']}/drain"),
         *("/quotas", "/quotas/team", "/what-if", "/what-if?like=n1&copies=5", "/submit"),
@@ -97,7 +105,8 @@ def main():
             add_history(options.data_dir or scratch, options.evaluations)
         within = [measure(cluster, address) for address in addresses(cluster)]
         print("Remedies, which follow their page and have no limit here:")
-        for address in ("/jobs/default/job0/remedies", "/fix?cause=Larger+than+any+node"):
+        fixes = re.findall(r'data-source="(.*?)"', cluster.raw("GET", "/").decode())
+        for address in ("/jobs/default/job0/remedies", *fixes):
             measure(cluster, address)
     return 0 if all(within) else 1
 

@@ -6,6 +6,7 @@ const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
 const page = document.getElementById("page");
 const loaded = new WeakMap(); // for each slow part: the version it shows, and when it may be asked for again
+let clockAhead = 0; // of the server, against this machine
 
 async function refresh(target, url, options) {
   let status = 0;
@@ -13,6 +14,7 @@ async function refresh(target, url, options) {
     if (event.target !== target) return;
     const { raw } = event.detail.ctx.response;
     status = raw.status;
+    clockAhead = Date.parse(raw.headers.get("Date")) - Date.now() || 0;
     if (raw.redirected || status === 401 || status === 403) location.reload(); // signed out
     // Only the page itself has a view for being gone.
     if (raw.redirected || !(raw.ok || (status === 404 && target === page))) event.preventDefault();
@@ -49,7 +51,7 @@ async function loadSlowParts() {
 
 function tellAges() {
   for (const time of page.querySelectorAll("time")) {
-    const seconds = Math.abs(Date.now() - Date.parse(time.dateTime)) / 1000;
+    const seconds = Math.abs(Date.now() + clockAhead - Date.parse(time.dateTime)) / 1000;
     const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? UNITS.at(-1);
     time.textContent = `${Math.floor(seconds / size)} ${unit}`;
   }

@@ -18,7 +18,7 @@ def test_any_name_shows_as_text_and_every_link_works(lab, visitor):
     for id in IDS[1:]:
         lab.run(job(id, group(memory=10)))
     lab.run(job(MARKUP, group(MARKUP, memory=900)))
-    lab.run(job("held", group(memory=500)))
+    lab.run(job("held", group("items", memory=500)))
     lab.run(job("picky", Constraints=[constraint("${node.class}", "!=", MARKUP)]))
 
     listing = visitor.open("/jobs")

@@ -32,7 +32,7 @@ def test_on_a_large_cluster_remedies_follow_the_page_and_the_map_keeps_rare_reas
     page = visitor.open(CACHE)
     assert "Lower memory" not in page.text
     assert "Lower memory from 2048 to 1000 MB" in visitor.open(page.value("data-source")).text
-    assert "Each square stands for up to 3 nodes" in page.text
+    assert "Each square stands for up to 6 nodes" in page.text
     assert page.value("class", title="far: the job needs datacenter dc1")
 
 

@@ -35,7 +35,7 @@ def test_a_raised_quota_frees_its_job(lab, visitor):
     lab.run(job("web", group(memory=500), Namespace="team"))
     text = visitor.open("/what-if?quota=team&quota_memory=500").text
     assert "1 allocation of web would be placed" in text
-    assert "RegionLimit.CPU" not in text
+    assert "quota team - memory = 100 + memory = 500 Nodes" in text
 
 
 def test_it_takes_the_json_of_the_api(stuck, visitor):
