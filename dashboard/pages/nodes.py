@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from cluster import models
 from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.node import Node
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.gauges import NODE_ROWS, node_gauges
 from dashboard.pages.listing import asked, filters, menu, paged
