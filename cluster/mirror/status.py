@@ -14,7 +14,6 @@ from cluster.transactions import write_lock
 class Progress(Document, frozen=True):
     step: str  # what is being read, such as "nodes"
     done: int = 0
-    total: int = 0  # 0 while it is not known
 
 
 class Gap(Document, frozen=True):

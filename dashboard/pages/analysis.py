@@ -50,8 +50,10 @@ class Analysis:
     steps: list[Step]
     left: int  # the nodes that only a quota keeps it from
     counts: Counts
+    counts_reported: bool  # by an evaluation, and not derived from the funnel
     map: NodeMap
     page: "Page[Any]"
+    why_not: str  # the query that asks a node's page about this job
 
 
 def counts_of(metrics: Metrics) -> Counts:
@@ -80,8 +82,10 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
         steps=steps,
         left=group.funnel[-1].left if steps else group.node_count,
         counts=counts_of(reported.get(account.group) or _as_metrics(group)),
+        counts_reported=account.group in reported,
         map=_map_by_reason(request, account, steps),
         page=page,
+        why_not=f"?{urlencode({'job': '/'.join(account.job_key)})}",
     )
 
 

@@ -70,9 +70,10 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
 @live("job/evaluations")
 def evaluations(request: HttpRequest, namespace: str, id: str) -> Context:
     key = namespace, id
-    context = _heading(key, "Evaluations")
     rows = models.Evaluation.objects.filter(of_job(key)).order_by("-create_index", "-pk")
     total, live_id = rows.count(), current_evaluation(key)
+    purged = total and not models.Job.objects.filter(of_job(key)).exists()  # a mirror keeps its evaluations
+    context = {"purged": id} if purged else _heading(key, "Evaluations")
     skip = asked(request, "skip")
     start = min(int(skip[:12]), total) if skip.isdecimal() else 0
     stories = stories_of(key, models.Evaluation.specs(rows[start : start + _EVALUATIONS_READ]))

@@ -10,6 +10,7 @@ from zlib import crc32
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import patch_cache_control
+from django.utils.functional import SimpleLazyObject
 from django.views.decorators.http import require_safe
 
 from cluster import models
@@ -52,8 +53,10 @@ def current_snapshot() -> Snapshot:
     return snapshot_at(models.Ledger.read())
 
 
+@reading()
 def show(request: HttpRequest, template: str, context: Context, status: int = 200) -> HttpResponse:
-    response = render(request, f"pages/{template}.html", {"frame": read_frame()} | context, status=status)
+    common = {"frame": read_frame(), "fleet": SimpleLazyObject(lambda: current_snapshot().fleet)}
+    response = render(request, f"pages/{template}.html", common | context, status=status)
     patch_cache_control(response, private=True, no_cache=True)
     return response
 

@@ -90,13 +90,22 @@ def tally(placement: Placement) -> str:
 
 @register.filter
 def short_link(id: str, page: str) -> str:
-    """To an evaluation, an allocation or a node, under the start of its ID."""
+    """To an evaluation or an allocation, under the start of its ID."""
     return format_html('<a class="mono nowrap" href="{}">{}</a>', reverse(f"pages:{page}", args=[id]), id[:8])
 
 
 @register.simple_tag
 def job_link(namespace: str, id: str) -> str:
     return format_html('<a href="{}">{}</a>', reverse("pages:job", args=[namespace, id]), id)
+
+
+@register.simple_tag(takes_context=True)
+def node_link(context: template.Context, id: str, former_name: str = "", query: str = "") -> str:
+    """Evaluations and allocations outlive their nodes."""
+    node = context["fleet"].node(id)
+    if node is None:
+        return f"{former_name or id[:8]} (removed)"
+    return format_html('<a href="{}{}">{}</a>', reverse("pages:node", args=[id]), query, node.name)
 
 
 @register.filter

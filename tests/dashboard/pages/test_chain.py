@@ -1,4 +1,4 @@
-from tests.conformance.builders import group, job, node
+from tests.conformance.builders import group, job, node, node_id
 
 CHAIN = "/jobs/default/cache/evaluations"
 
@@ -51,3 +51,14 @@ def test_it_names_who_caused_it(lab, stuck, signed_in):
     visitor = signed_in("submitter")
     visitor.post(visitor.review("/jobs/default/cache", "Lower memory").url)
     assert "by a-submitter" in visitor.open(CHAIN).text
+
+
+def test_a_chain_outlives_its_job_and_its_nodes(lab, stuck, visitor):
+    first = lab.evals("cache")[0]["ID"]
+    lab.put(f"/v1/node/{node_id('fast')}/purge")
+    lab.settle()
+    assert "fast (removed) Needs 2048 MB" in visitor.open(f"/evaluations/{first}").text
+    lab.stop("cache", purge=True)
+    page = visitor.open(CHAIN)
+    assert "Only its evaluations are kept" in page.text
+    assert first in rows_of(page)

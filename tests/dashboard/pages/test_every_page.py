@@ -45,8 +45,8 @@ def test_odd_parameters_do_no_harm(stuck, visitor, path):
         ("/evaluations", 6),
         ("/nodes", 3),
         ("/quotas", 6),
-        ("/jobs/default/web/allocations", 5),
-        ("/jobs/default/web/evaluations", 8),
+        ("/jobs/default/web/allocations", 6),
+        ("/jobs/default/web/evaluations", 9),
     ],
 )
 def test_a_list_takes_the_same_few_queries_at_any_length(lab, visitor, django_assert_num_queries, url, queries):

@@ -40,10 +40,10 @@ def test_the_metrics_of_nomad_are_told_apart_from_what_placewise_computed(lab, v
 
 def test_progress_trouble_and_gaps_reach_an_open_page(visitor):
     seen = {"X-Seen": visitor.open("/nodes").value("data-version")}
-    update_status(NOMAD, progress=Progress("nodes", 1200, 5000), gaps=[Gap("quota:read", "Quotas are missing.")])
+    update_status(NOMAD, progress=Progress("nodes", 1200), gaps=[Gap("quota:read", "Quotas are missing.")])
     assert visitor.client.get("/nodes", headers=seen).status_code == 200
     text = visitor.open("/nodes").text
-    assert "First sync: reading nodes, 1,200 of 5,000" in text
+    assert "First sync: reading nodes, 1,200 so far" in text
     assert "Quotas are missing. The token lacks quota:read" in text
 
     update_status(NOMAD, progress=None, connected=False, problem="Nomad refuses the connection.")

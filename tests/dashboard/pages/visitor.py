@@ -70,7 +70,7 @@ class Visitor:
             for url, _ in page.links:
                 path, _, query = url.partition("?")
                 shapes = {(path, part.partition("=")[0]) for part in query.split("&")}
-                if not shapes <= seen and not path.startswith(("/admin", "/login")):
+                if not shapes <= seen and not path.startswith(("/admin", "/api", "/login")):
                     seen |= shapes
                     queue.append(url)
 
