@@ -2,8 +2,11 @@
 
 import resource
 import signal
+import sqlite3
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -111,3 +114,14 @@ def test_a_full_disk_refuses_writes_until_there_is_room(tmp_path):
             resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
             load.goes_on()
         load.audit(server)
+
+
+def test_reads_are_answered_while_writes_wait_for_the_lock(tmp_path):
+    with Team(tmp_path) as team, ThreadPoolExecutor(8) as pool:
+        server = team.server()
+        with closing(sqlite3.connect(tmp_path / "data" / "placewise.sqlite3", timeout=30)) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            writes = [pool.submit(server.submit, job(f"job-{number}")) for number in range(8)]
+            assert not wait(writes, 0.3).done
+            assert server.get("/v1/jobs") == []
+        assert all(write.result() for write in writes)
