@@ -130,9 +130,13 @@ def _why_not(request: HttpRequest, at: int) -> Context:
 
 @live("drain")
 def drain(request: HttpRequest, id: str) -> Context:
-    snapshot = current_snapshot()
-    context = _present(snapshot, id) | {"command": f"nomad node drain -enable {shlex.quote(id)}"}
+    return _present(current_snapshot(), id) | {"command": f"nomad node drain -enable {shlex.quote(id)}"}
+
+
+@live("parts/outcome")
+def drain_outcome(request: HttpRequest, id: str) -> Context:
+    """Apart from its page, so that a busy cluster does not run it again on every poll."""
     try:
-        return context | {"outcome": preview_drain(id)}
+        return {"outcome": preview_drain(id)}
     except Invalid as refusal:
-        return context | {"problem": refusal}
+        return {"problem": refusal}

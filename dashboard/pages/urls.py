@@ -27,6 +27,7 @@ urlpatterns = [
     path("nodes", nodes.node_list, name="nodes"),
     path("nodes/<name:id>", nodes.node, name="node"),
     path("nodes/<name:id>/drain", nodes.drain, name="drain"),
+    path("nodes/<name:id>/drain/outcome", nodes.drain_outcome, name="drain-outcome"),
     path("quotas", quotas.quota_list, name="quotas"),
     path("quotas/<name:name>", quotas.quota, name="quota"),
     path("what-if", what_if.what_if, name="what-if"),

@@ -104,9 +104,10 @@ def main():
             build(cluster, options.nodes, options.jobs)
             add_history(options.data_dir or scratch, options.evaluations)
         within = [measure(cluster, address) for address in addresses(cluster)]
-        print("Remedies, which follow their page and have no limit here:")
+        print("Dry runs, which follow their page and have no limit here:")
         fixes = re.findall(r'data-source="(.*?)"', cluster.raw("GET", "/").decode())
-        for address in ("/jobs/default/job0/remedies", *fixes):
+        drain = f"/nodes/{cluster.allocs('job3')[0]['NodeID']}/drain/outcome"
+        for address in ("/jobs/default/job0/remedies", drain, *fixes):
             measure(cluster, address)
     return 0 if all(within) else 1
 
