@@ -158,7 +158,7 @@ class Migration(migrations.Migration):
                 ('attempts', models.IntegerField(db_default=0, help_text='Runs that began and never committed.')),
             ],
             options={
-                'indexes': [models.Index(fields=['namespace', 'job_id', 'status'], name='evaluation_of_job'), models.Index(fields=['status', 'wait_until'], name='evaluation_queue'), models.Index(fields=['create_index'], name='evaluation_order')],
+                'indexes': [models.Index(fields=['namespace', 'job_id', 'status'], name='evaluation_of_job'), models.Index(fields=['status', 'wait_until'], name='evaluation_queue'), models.Index(fields=['status', 'has_failures', 'create_index'], name='evaluation_result'), models.Index(fields=['create_index'], name='evaluation_order')],
                 'constraints': [models.UniqueConstraint(condition=models.Q(('status', 'blocked'), models.Q(('demand', ''), _negated=True)), fields=('namespace', 'job_id'), name='one_blocked_evaluation_per_job')],
             },
             bases=(models.Model, cluster.models.stored.Holds),

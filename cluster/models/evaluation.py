@@ -45,6 +45,7 @@ class Evaluation(Stored[spec.Evaluation]):
         indexes = [
             models.Index(name="evaluation_of_job", fields=["namespace", "job_id", "status"]),
             models.Index(name="evaluation_queue", fields=["status", "wait_until"]),
+            models.Index(name="evaluation_result", fields=["status", "has_failures", "create_index"]),
             models.Index(name="evaluation_order", fields=["create_index"]),
         ]
 

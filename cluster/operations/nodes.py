@@ -68,8 +68,8 @@ def _evaluate(write: Write, disturbed: Collection[str], ready: Sequence[Node]) -
     """One evaluation for each job on the `disturbed` nodes, and for each system job that a `ready` one may serve."""
     nodes: dict[JobKey, str] = {}
     for ids in batches(disturbed):
-        held = models.Allocation.objects.filter(node_id__in=ids).exclude(holding="")
-        nodes |= {(namespace, job): id for namespace, job, id in held.values_list("namespace", "job_id", "node_id")}
+        there = models.Allocation.where(~Q(holding="") | Q(desired_status="run", superseded=False), node_id__in=ids)
+        nodes |= {one.job_key: one.node_id for one in there if not one.ended or one.job_type == "service"}
     jobs = {job.key: job for keys in batches(nodes) for job in models.Job.where(of_jobs(keys))}
     for job in models.Job.where(~Q(state="stopped"), type="system") if ready else []:
         if served := next((node for node in ready if _in_scope(job, node)), None):

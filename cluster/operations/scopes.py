@@ -113,8 +113,8 @@ def open_cluster(*, wait_for_reports: bool = False, mirror_of: str = "") -> None
 
 
 def _keep_role(ledger: models.Ledger, mirror_of: str) -> None:
-    """Data is a cluster of its own, or the mirror of one Nomad, for good."""
-    if ledger.mirror_of and ledger.mirror_of != mirror_of:
+    """Once anything is stored, the data is a cluster of its own, or the mirror of one Nomad, for good."""
+    if ledger.mirror_of and ledger.mirror_of != mirror_of and not is_empty():
         raise Invalid(f"it mirrors {ledger.mirror_of}. Pass --follow {ledger.mirror_of}, or use another --data-dir")
     if mirror_of and not ledger.mirror_of and not is_empty():
         raise Invalid("it holds a cluster of its own, and a mirror needs an empty one. Use another --data-dir")

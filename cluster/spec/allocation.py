@@ -123,7 +123,6 @@ class Holding(msgspec.Struct, frozen=True, array_like=True, gc=False):
     priority: int
     stopping: bool
     footprint: Footprint
-    max_parallel: int = 0  # of its group, how many may move at once; 0 for any
 
     @property
     def job_key(self) -> JobKey:
@@ -164,7 +163,6 @@ class Allocation(Document, frozen=True):
     job_type: str = ""
     job_version: int = 0
     job_priority: int = 50
-    migrate_max_parallel: int = 0
     task_group: str = ""
     eval_id: str = ""
     node_id: str = ""
@@ -229,7 +227,6 @@ class Allocation(Document, frozen=True):
             self.job_priority,
             self.desired_status != "run",
             self.allocated_resources.footprint(),
-            self.migrate_max_parallel,
         )
 
     def reported(self, status: str, healthy: bool | None, now: int) -> "Allocation":

@@ -242,10 +242,6 @@ class TaskGroup(Document, frozen=True):
     consul: Consul | None = None
     disconnect: Disconnect | None = None
 
-    @property
-    def migrate_max_parallel(self) -> int:
-        return self.migrate.max_parallel if self.migrate else 0
-
 
 class Periodic(Document, frozen=True):
     enabled: bool = True

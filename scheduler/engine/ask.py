@@ -59,7 +59,6 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
     volumes: list[VolumeRequest] = []
     affinities: list[Affinity] = []
     spreads: list[Spread] = []
-    max_parallel: int = 0
     index: int = 0  # of the allocation's name, which a per_alloc volume's name ends in
     passed_over: frozenset[str] = frozenset()  # nodes that a job on every node has no more business with
 
@@ -101,7 +100,6 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
             volumes=[volume for volume in group.volumes.values() if volume.type == "host"],
             affinities=[*job.affinities, *group.affinities, *(one for task in group.tasks for one in task.affinities)],
             spreads=[*group.spreads, *job.spreads],
-            max_parallel=group.migrate_max_parallel,
         )
 
     @property
@@ -134,6 +132,4 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
             yield from (PortAsk(port, False) for port in network.dynamic_ports)
 
     def holding(self, id: str, node_id: str, footprint: Footprint) -> Holding:
-        return Holding(
-            id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint, self.max_parallel
-        )
+        return Holding(id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint)

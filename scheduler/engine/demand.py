@@ -24,7 +24,7 @@ def demands_of(plan: Plan) -> list[Demand]:
     demands = []
     for failure in plan.failures.values():
         ask, slot = failure.survey.ask, failure.slot
-        ask = replace(ask, count=0, max_parallel=0, affinities=[], spreads=[], passed_over=frozenset())
+        ask = replace(ask, count=0, affinities=[], spreads=[], passed_over=frozenset())
         constraints = (*ask.job_constraints, *ask.group_constraints)
         if not ask.on_every_node and not any(one.operand in DISTINCT for one in constraints):
             ask = replace(ask, job_id="", group="")

@@ -109,9 +109,7 @@ def _membership(deployment: Deployment | None, job: Job, group: str) -> str:
 
 
 def _updated(one: Allocation, job: Job, evaluation: Evaluation, deployment: Deployment | None) -> Allocation:
-    group = job.group(one.task_group)
     one = replace(one, job_version=job.version, job_priority=job.priority, eval_id=evaluation.id)
-    one = replace(one, migrate_max_parallel=group.migrate_max_parallel if group else 0)
     joined = _membership(deployment, job, one.task_group)
     return replace(one, deployment_id=joined, deployment_status=None) if joined else one
 
@@ -130,7 +128,6 @@ def _placed(placement: Placement, evaluation: Evaluation, deployment: Deployment
         job_type=job.type,
         job_version=job.version,
         job_priority=job.priority,
-        migrate_max_parallel=holding.max_parallel,
         task_group=holding.group,
         eval_id=evaluation.id,
         node_id=placement.node.id,

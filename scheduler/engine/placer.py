@@ -63,7 +63,6 @@ class Placer:
         self._unapplied: list[Holding] = []
         self._hits: list[QuotaHit] = []
         self.placements: list[Placement] = []
-        self.victims: list[Holding] = []
         self.released: list[Holding] = []  # by stops and evictions: only this plan may reuse their room at once
 
     @property
@@ -129,7 +128,7 @@ class Placer:
     def _evict(self, survey: Survey, wanted: int | None, slot_on: Callable[[Node], Slot], like: Slot) -> int:
         if not may_preempt(survey.snapshot, survey.ask):
             return 0
-        victims = victims_by_node(survey, self.victims, wanted and _EVICTIONS_WEIGHED)
+        victims = victims_by_node(survey, wanted and _EVICTIONS_WEIGHED)
         everyone = [victim for some in victims.values() for victim in some]
         cleared = Survey.of(survey.snapshot.with_holdings(removed=everyone), survey.ask)
         among = np.zeros_like(cleared.fits)
@@ -137,9 +136,7 @@ class Placer:
         contest = Contest(survey.snapshot, survey.ask, survey.snapshot.fleet.by_id, _failed_on(like), victims)
         start = len(self.placements)
         count = self._take(cleared, among & cleared.fits, wanted or len(victims), slot_on, contest)
-        chosen = [victim for placement in self.placements[start:] for victim in placement.victims]
-        self.victims += chosen
-        self.release(chosen)
+        self.release([victim for placement in self.placements[start:] for victim in placement.victims])
         return count
 
     def _place(self, survey: Survey, among: Mask, wanted: int, slot_on: Callable[[Node], Slot], like: Slot) -> int:

@@ -28,7 +28,7 @@ class Plan:
 
     @property
     def victims(self) -> list[Holding]:
-        return self.placer.victims
+        return [victim for placement in self.placements for victim in placement.victims]
 
     @property
     def missing(self) -> int:

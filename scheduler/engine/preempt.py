@@ -1,13 +1,11 @@
 """Chooses the allocations to evict, so that a job of higher priority fits."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from cluster.spec.allocation import Holding
-from cluster.spec.base import JobKey
 from cluster.spec.node import Node
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import devices
@@ -17,10 +15,8 @@ from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
 
 PRIORITY_GAP = 10
-_EXCESS_PENALTY = 50  # for each eviction beyond what the victim's group may lose at once
 _NEAREST_ASKED = 200  # nodes
 Amounts = Sequence[int]  # cpu, memory, disk
-Evictions = Counter[tuple[JobKey, str]]  # by group
 
 
 def may_preempt(snapshot: Snapshot, ask: Ask) -> bool:
@@ -32,20 +28,15 @@ def would_evict(survey: Survey) -> list[Holding]:
     snapshot, ask = survey.snapshot, survey.ask
     if snapshot.config.preempts(ask.job_type) or not _outranks_any(snapshot, ask.priority) or survey.fits.any():
         return []
-    return next(iter(victims_by_node(survey, (), 1, _NEAREST_ASKED).values()), [])
+    return next(iter(victims_by_node(survey, 1, _NEAREST_ASKED).values()), [])
 
 
 def _outranks_any(snapshot: Snapshot, priority: int) -> bool:
     return any(other <= priority - PRIORITY_GAP for other in snapshot.usage.priorities)
 
 
-def victims_by_node(
-    survey: Survey, earlier: Sequence[Holding], most: int | None = None, asked: int | None = None
-) -> dict[int, list[Holding]]:
-    """For full nodes of the right kind, whom to evict. With `most`, for only so many, those least short first.
-
-    `earlier` are the victims of the same plan so far.
-    """
+def victims_by_node(survey: Survey, most: int | None = None, asked: int | None = None) -> dict[int, list[Holding]]:
+    """For full nodes of the right kind, whom to evict. With `most`, for only so many, those least short first."""
     snapshot, ask = survey.snapshot, survey.ask
     order = snapshot.fleet.by_id
     with_cores = survey.passing(one for one in survey.findings if one.need.check == "cores")  # those are never taken
@@ -53,18 +44,16 @@ def victims_by_node(
     free = (snapshot.fleet.capacity - snapshot.usage.used)[: Row.DISK + 1, full]
     wanted = np.maximum([[ask.cpu(0)], [ask.memory_mb], [ask.disk_mb]], 1)
     nearest = np.argsort(np.maximum(1 - free / wanted, 0).sum(axis=0), kind="stable")[:asked]
-    found, evicted = {}, Counter((one.job_key, one.group) for one in earlier)
+    found = {}
     for at, room in zip(full[nearest].tolist(), free.T[nearest].tolist(), strict=True):
-        if victims := _victims(snapshot.fleet.nodes[at], snapshot.holdings_at(at), room, ask, evicted):
+        if victims := _victims(snapshot.fleet.nodes[at], snapshot.holdings_at(at), room, ask):
             found[at] = victims
             if len(found) == most:
                 break
     return found
 
 
-def _victims(
-    node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask, evicted: Evictions
-) -> list[Holding] | None:
+def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -> list[Holding] | None:
     lesser = [
         one
         for one in holdings
@@ -77,7 +66,7 @@ def _victims(
     forced += _device_holders(node, [one for one in holdings if one not in forced], lesser, ask)
     needed = (ask.cpu(node.core_mhz), ask.memory_mb, ask.disk_mb)
     rest = [one for one in lesser if one not in forced]
-    chosen = _nearest_cover(rest, _plus(free, forced), needed, evicted)
+    chosen = _nearest_cover(rest, _plus(free, forced), needed)
     return None if chosen is None else forced + chosen
 
 
@@ -106,16 +95,13 @@ def _device_holders(node: Node, holdings: list[Holding], lesser: Sequence[Holdin
     return victims
 
 
-def _nearest_cover(
-    candidates: list[Holding], free: Amounts, needed: Amounts, evicted: Evictions
-) -> list[Holding] | None:
+def _nearest_cover(candidates: list[Holding], free: Amounts, needed: Amounts) -> list[Holding] | None:
     def fits(victims: Sequence[Holding]) -> bool:
         return all(have >= need for have, need in zip(_plus(free, victims), needed, strict=True))
 
     def cost(one: Holding) -> tuple[int, float]:
         uncovered = [need - covered for need, covered in zip(needed, _plus((0, 0, 0), chosen), strict=True)]
-        excess = max(evicted[one.job_key, one.group] + 1 - one.max_parallel, 0) if one.max_parallel else 0
-        return one.priority, _distance(uncovered, one) + _EXCESS_PENALTY * excess
+        return one.priority, _distance(uncovered, one)
 
     if not fits(candidates):
         return None

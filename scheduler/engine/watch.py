@@ -46,4 +46,6 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> Step:
         if len(one.placed_canaries) >= one.desired_canaries or not job.on_every_node
     }
     failed = any(one.client_status == "failed" for one in unhealthy)
-    return Step.EVALUATE if failed or outdated - held else Step.WAIT
+    ended = (one for one in state.allocations if one.ended and one.desired_status == "run")
+    exited = any(one.job_version != job.version or one.client_status == "complete" for one in ended)
+    return Step.EVALUATE if failed or exited or outdated - held else Step.WAIT

@@ -32,7 +32,10 @@ def choice_of(allocation: Allocation, fleet: Fleet) -> Choice:
     if second is None:
         return Choice(f"{name} was the only node in the running, with a score of {winner.norm_score:.3f}.", ranked)
     if winner.norm_score == second.norm_score:
-        return Choice(f"{name} and {second.name} both scored {winner.norm_score:.3f}, so the tie was broken.", ranked)
+        return Choice(
+            f"{name} and {second.name} both scored {winner.norm_score:.3f}, and such a tie goes to the lower node ID.",
+            ranked,
+        )
     lead = max(winner.scores, key=lambda score: winner.scores[score] - second.scores.get(score, 0), default="")
     among = f" of {counted(metrics.nodes_evaluated, 'node')} evaluated" if metrics else ""
     why = f": {_ADVANTAGES[lead]}" if lead in _ADVANTAGES else ""

@@ -47,7 +47,7 @@ def funnel(account: Account) -> tuple[list[FunnelStep], Positions]:
         causes[number].append(evidence)
         step_of[removed] = number
     counts = np.bincount(step_of[step_of >= 0], minlength=len(numbers)).tolist()
-    steps, left = [], len(account.nodes)
+    steps, left = list[FunnelStep](), len(account.nodes)
     for (_, reason), some, count in zip(numbers, causes, counts, strict=True):
         left -= count
         text = wording.listed(map(wording.asked, some))

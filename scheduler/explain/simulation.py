@@ -165,7 +165,7 @@ class Simulation:
 
     def _may_gain_elsewhere(self, job: Job, waiter: Waiter) -> bool:
         """Whether it has business with other nodes than the changed ones."""
-        constraints = (one for part in (job, *job.task_groups) for one in part.constraints)
+        constraints = [*job.constraints, *(one for group in job.task_groups for one in group.constraints)]
         if any(one.operand == "distinct_property" for one in constraints):
             return True
         before, now = self.world.snapshot, self.snapshot

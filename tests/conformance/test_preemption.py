@@ -103,9 +103,9 @@ def test_closest_victims_go_together_and_are_scored(cluster):
     assert got["preemption"] == pytest.approx(1 / (1 + math.exp(0.0048 * (20 + 40 / 20 - 2048))))
 
 
-def test_a_group_is_spared_once_it_has_lost_as_many_as_may_move_at_once(cluster):
+def test_the_nearest_in_size_are_evicted_whatever_their_max_parallel(cluster):
     cluster.add_nodes([node("n1", cpu=1000)])
     configure(cluster, PreemptionConfig={"ServiceSchedulerEnabled": True})
     cluster.run(job("alike", group(count=2, cpu=300), Priority=10))
     cluster.run(job("larger", group(cpu=400), Priority=10))
-    same(victims(cluster, job("high", group(count=2, cpu=300))), ["alike", "larger"], "victims")
+    same(victims(cluster, job("high", group(count=2, cpu=300))), ["alike", "alike"], "victims")

@@ -55,10 +55,8 @@ def _holds_a_name(situation: Situation, one: Allocation) -> bool:
     if one.live or one.next_allocation:
         return one.live
     batch = situation.job.runs_to_completion
-    if batch and situation.outdated(one):
+    if one.desired_status != "run" or (batch and situation.outdated(one)):
         return False
-    if one.desired_status != "run":
-        return bool(batch and one.desired_transition.migrate_disable_placement and not one.ended)
     return one.client_status == "failed" or (batch and one.client_status == "complete")
 
 
@@ -74,8 +72,13 @@ def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence
     surplus = {one.id for one in (*holders, *lost) if obsolete(one)}
     gone = {one.id for one in lost}
     counted = [one for one in (*holders, *lost) if one.id not in surplus and not one.canary]
+
+    def dispensability(one: Allocation) -> tuple[bool, bool, bool, int]:
+        """As in Nomad, a failure that waits to be rescheduled keeps its place."""
+        return one.client_status != "failed", one.id in gone, bool(one.desired_transition.migrate), one.index
+
     if len(counted) > situation.group.count:
-        counted.sort(key=lambda one: (one.id in gone, bool(one.desired_transition.migrate), one.index))
+        counted.sort(key=dispensability)
     return surplus | {one.id for one in counted[situation.group.count :]}
 
 
@@ -95,7 +98,7 @@ def _due_now(situation: Situation, holders: Iterable[Allocation], changes: Chang
 
 def _left_to_deployment(situation: Situation, failed: Allocation) -> bool:
     deployment = situation.deployment
-    if deployment is None or failed.deployment_id != deployment.id or failed.desired_transition.force_reschedule:
+    if deployment is None or failed.deployment_id != deployment.id:
         return False
     return deployment.status == "failed" or (deployment.active and failed.healthy is not False)
 

@@ -77,6 +77,7 @@ class Situation:
             return UNLIMITED
         id = self.deployment.id if self.deployment else None
         members = [one for one in allocations if one.deployment_id == id and one.desired_status == "run"]
+        members = [one for one in members if not one.desired_transition.migrate]
         if self.halted or any(one.healthy is False and not one.next_allocation for one in members):
             return 0
         unproven = (one for one in members if not one.healthy and not one.next_allocation)

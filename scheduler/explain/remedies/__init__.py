@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
 from scheduler.explain.answers import ClusterRemedy, Remedy
-from scheduler.explain.remedies.drafts import Bench, Draft, Trial
+from scheduler.explain.remedies.drafts import Bench, Draft, Trial, Weight
 from scheduler.explain.remedies.offers import audience_of, can_be_submitted, cost_of, text_of
 from scheduler.explain.remedies.search import helpful
 from scheduler.explain.simulation import Budget, OverBudget, Simulation
@@ -104,16 +104,16 @@ def free_most(world: World, cause: str, job: Job, company: Collection[JobKey]) -
     group = next((name for name in plan.failures if plan.missing_in(name)), None)
     if group is None:
         return None
-    trials = _best_first(_search(Bench(world, group, Budget(_WORK / 2), company), Draft(job)).found)
-    best = min(
-        trials,
-        key=lambda one: (
-            one.draft.drastic,
-            sum(one.simulation.missing(key) > 0 for key in (job.key, *company)),
-            one.missing,
-        ),
-        default=None,
-    )
+
+    def rank(trial: Trial) -> tuple[bool, int, int, bool]:
+        """Whether to give up a constraint is for the job's owner to say, so any other way comes first."""
+        waiting = sum(trial.simulation.missing(key) > 0 for key in (job.key, *company))
+        return trial.draft.drastic, waiting, trial.missing, any(one.weight == Weight.DROP for one in trial.draft.steps)
+
+    found = _search(Bench(world, group, Budget(_WORK / 2), company), Draft(job)).found
+    if company and not found:
+        found = _search(Bench(world, group, Budget(_WORK / 2)), Draft(job)).found
+    best = min(_best_first(found), key=rank, default=None)
     if best is None:
         return None
     simulation = best.simulation
