@@ -24,7 +24,8 @@ _SQLITE = {
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        # A thread of the server copies the log into the database, so that a commit rarely has to.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=10000",
     },
 }
 DATABASES = {"default": {**(_POSTGRES or _SQLITE), "CONN_MAX_AGE": None}}
@@ -120,8 +121,8 @@ REST_FRAMEWORK: dict[str, object] = {
 }
 
 CELERY_BROKER_URL = REDIS_URL or "memory://embedded"
-# In memory, a task starts 6 ms after it is sent with this interval, and 520 ms with the default.
-CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2} if REDIS_URL else {"polling_interval": 0.01}
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "scheduler.broker:Transport"
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2} if REDIS_URL else {}
 if REDIS_URL.startswith("rediss:"):
     CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # kombu would accept any certificate
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None

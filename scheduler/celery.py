@@ -18,6 +18,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 
 pulse = Pulse()
 _scheduler = Scheduler()
+_FEW_WAKES, _GATHERING_SECONDS = 2, 0.03  # while writes stream in, fewer and fuller passes get more done
 _SLOW_PASS_SECONDS = 2
 _TASK_EXPIRES_SECONDS = 10  # by then a worker's tick has done the work
 
@@ -28,8 +29,10 @@ class _Sender:
     def __init__(self) -> None:
         self.wanted, self.taken = threading.Event(), threading.Event()
         self._unstarted = threading.Lock()
+        self._wakes = 0  # since the last task
 
     def wake(self) -> None:
+        self._wakes += 1
         self.wanted.set()
         if self._unstarted.acquire(blocking=False):
             threading.Thread(target=self._send_for_ever, name="task sender", daemon=True).start()
@@ -37,6 +40,9 @@ class _Sender:
     def _send_for_ever(self) -> None:
         reachable = True
         while self.wanted.wait():
+            if self._wakes > _FEW_WAKES:
+                time.sleep(_GATHERING_SECONDS)
+            self._wakes = 0
             self.wanted.clear()
             self.taken.clear()
             try:
@@ -81,5 +87,5 @@ def _note_pass(worked: bool, seconds: float) -> None:
 @app.task(name="placewise.schedule", ignore_result=True)  # type: ignore[untyped-decorator]
 def schedule() -> None:
     _sender.taken.set()
-    if run_pass():
+    if run_pass() and _scheduler.left_work:
         wake()

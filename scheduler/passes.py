@@ -33,9 +33,10 @@ class Scheduler:
     def __init__(self, clock: Callable[[], int] = time.time_ns) -> None:
         self._clock, self._screen = clock, Screen()
         self._wary = True  # the last pass, in this process or the one before it, may have died of an evaluation
+        self.left_work = False  # by the last pass that did any
 
     def run_pass(self, *, spare_time: bool = False) -> bool:
-        """Says whether more may be due. With `spare_time`, jobs that still can't fit refresh their reasons."""
+        """Says whether it did anything. With `spare_time`, jobs that still can't fit refresh their reasons."""
         if not any(what_is_due(models.Ledger.read(), self._clock())):
             return False
         with write_lock:
@@ -65,6 +66,7 @@ class Scheduler:
                 turns = turns_of(stale_jobs(write.ledger, write.now, _MOST_JOBS), write.now)
             self._evaluate(write, snapshot, turns, screened=more)
         self._wary = self._wary and not turns
+        self.left_work = any(what_is_due(write.ledger, write.now))
         return more or bool(write.tables)
 
     def _next_turns(self, write: Write, snapshot: Snapshot, due: Due) -> list[Turn]:

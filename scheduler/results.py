@@ -51,7 +51,7 @@ def result_of(plan: Plan, turn: Turn, moment: Moment) -> Result:
         queued_allocations=outcome.queued,
         quota_limit_reached=next((hit.quota for failure in plan.failures.values() for hit in failure.quota), ""),
         plan_annotations=PlanAnnotations(plan.updates()),
-        snapshot_index=plan.placer.snapshot.index,
+        snapshot_index=plan.index,
     )
     evaluations = _after_pending(plan, turn, done, moment) if turn.pending else _after_retry(plan, ran, done)
     result = Result(turn.key, ran, outcome, evaluations + enactment.followups)

@@ -10,7 +10,6 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from scheduler.engine.reconcile.changes import JobState
 
-_JOBS = "SELECT document FROM cluster_job WHERE {jobs}"
 _ALLOCATIONS = "SELECT document FROM cluster_allocation WHERE {jobs} AND NOT superseded ORDER BY +id"
 _LATEST_DEPLOYMENTS = """
     SELECT document FROM cluster_deployment AS latest WHERE {jobs} AND job_version = (
@@ -25,7 +24,7 @@ def load_states(keys: Iterable[JobKey]) -> dict[JobKey, JobState]:
 
 
 def _load(keys: Collection[JobKey]) -> list[JobState]:
-    jobs = {job.key: job for job in models.Job.decoded(select_of_jobs(_JOBS, keys))}
+    jobs = {job.key: job for job in models.Job.of_keys(keys)}
     allocations: dict[JobKey, list[Allocation]] = {key: [] for key in keys}
     for allocation in models.Allocation.decoded(select_of_jobs(_ALLOCATIONS, keys)):
         allocations[allocation.job_key].append(allocation)

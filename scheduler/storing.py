@@ -48,8 +48,6 @@ def _evict(write: Write, result: Result, snapshot: Snapshot, moment: Moment) -> 
     if not snapshot.wait_for_reports:
         victims = [one.as_if_reported(write.now) for one in victims]
     write.save(models.Allocation, victims)
-    jobs = [
-        job for key in dict.fromkeys(one.job_key for one in victims) for job in models.Job.where(models.of_job(key))
-    ]
+    jobs = models.Job.of_keys({one.job_key for one in victims})
     made = (evaluation_of(job, "preemption", moment.new_id()) for job in jobs)
     write.queue(replace(one, previous_eval=result.ran.id) for one in made)

@@ -15,6 +15,7 @@ from cluster.spec.base import HOUR
 log = logging.getLogger(__name__)
 
 _SWEEP_EVERY_SECONDS = 600
+_CHECKPOINT_EVERY_SECONDS = 0.5
 _GAP_SECONDS = 0.05  # between two writes of a sweep
 
 # PostgreSQL's own timeout covers a session that is idle in its transaction, but not one whose client froze half-way
@@ -31,7 +32,9 @@ def start_retention() -> None:
         _repeat(delete_expired, min(_SWEEP_EVERY_SECONDS, max(settings.RETENTION_DAYS * 86_400, 1)))
 
 
-def start_watchdog() -> None:
+def start_database_upkeep() -> None:
+    if connection.vendor == "sqlite":
+        _repeat(checkpoint, _CHECKPOINT_EVERY_SECONDS)
     if connection.vendor == "postgresql" and settings.FROZEN_SECONDS:
         _repeat(end_frozen_writers, max(settings.FROZEN_SECONDS / 4, 0.1))
 
@@ -43,6 +46,10 @@ def delete_expired() -> None:
         time.sleep(_GAP_SECONDS)
     if deleted:
         log.info("Deleted %d rows that ended more than %g days ago", deleted, settings.RETENTION_DAYS)
+
+
+def checkpoint() -> None:
+    select("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def end_frozen_writers() -> None:

@@ -1,8 +1,10 @@
+from collections.abc import Iterable
+
 import msgspec
 from django.db import models
 from msgspec.structs import replace
 
-from cluster.models.stored import Columns, KeyField, Stored
+from cluster.models.stored import Columns, KeyField, Stored, batches, select_of_jobs
 from cluster.spec import job as spec
 from cluster.spec.base import JobKey
 from cluster.spec.standing import JobListing, Outcome, Placement
@@ -60,6 +62,11 @@ class Job(Stored[spec.Job]):
     @classmethod
     def makes_room(cls, document: spec.Job) -> bool:
         return False  # the stops that its evaluation makes do
+
+    @classmethod
+    def of_keys(cls, keys: Iterable[JobKey]) -> list[spec.Job]:
+        query = "SELECT document FROM cluster_job WHERE {jobs}"
+        return [job for batch in batches(keys) for job in cls.decoded(select_of_jobs(query, batch))]
 
     @property
     def key(self) -> JobKey:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from cluster import models
-from cluster.models import of_jobs
 from cluster.models.stored import batches
 from cluster.operations.jobs import Receipt, stored_job
 from cluster.operations.write import Write, writing
@@ -54,9 +53,9 @@ def save_reported(write: Write, changes: Sequence[Change]) -> None:
         write.save(models.Deployment, [one.counting(by_deployment[one.id], write.now) for one in active], stirred=True)
 
     failed = {after.job_key for before, after in changes if before.live and after.client_status in ("failed", "lost")}
-    for keys in batches(failed):
-        jobs = models.Job.where(of_jobs(keys))
-        write.evaluate([job for job in jobs if not job.on_every_node and not job.stop], "alloc-failure")
+    write.evaluate(
+        [job for job in models.Job.of_keys(failed) if not job.on_every_node and not job.stop], "alloc-failure"
+    )
 
 
 def stop_allocation(id: str) -> Receipt:

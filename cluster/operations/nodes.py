@@ -8,7 +8,6 @@ from django.db.models import Q
 from msgspec.structs import replace
 
 from cluster import models
-from cluster.models import of_jobs
 from cluster.models.stored import batches, to_text
 from cluster.operations.write import Write, writing
 from cluster.spec.base import SECOND, JobKey
@@ -70,7 +69,7 @@ def _evaluate(write: Write, disturbed: Collection[str], ready: Sequence[Node]) -
     for ids in batches(disturbed):
         there = models.Allocation.where(~Q(holding="") | Q(desired_status="run", superseded=False), node_id__in=ids)
         nodes |= {one.job_key: one.node_id for one in there if not one.ended or one.job_type == "service"}
-    jobs = {job.key: job for keys in batches(nodes) for job in models.Job.where(of_jobs(keys))}
+    jobs = {job.key: job for job in models.Job.of_keys(nodes)}
     for job in models.Job.where(~Q(state="stopped"), type="system") if ready else []:
         if served := next((node for node in ready if _in_scope(job, node)), None):
             jobs[job.key] = job

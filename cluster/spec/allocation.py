@@ -70,12 +70,6 @@ def peak(amounts: Iterable[tuple[Lifecycle | None, int]]) -> int:
     return max(totals)
 
 
-def peak_cpu(amounts: Iterable[tuple[Lifecycle | None, int, bool]]) -> int:
-    """As `peak`, but a task with reserved cores (the flag) holds their MHz throughout."""
-    tasks = list(amounts)
-    return sum(mhz for _, mhz, cored in tasks if cored) + peak((when, mhz) for when, mhz, cored in tasks if not cored)
-
-
 class Footprint(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """An allocation's resources, summed over its tasks."""
 
@@ -94,22 +88,22 @@ class AllocatedResources(Document, frozen=True):
     shared: SharedResources = field(default_factory=SharedResources)
 
     def footprint(self) -> Footprint:
-        tasks = [(self.task_lifecycles.get(name), task) for name, task in self.tasks.items()]
+        cpu, memory, memory_max, core_mhz = [0, 0, 0], [0, 0, 0], [0, 0, 0], 0  # by phase
         cores: list[int] = []
         devices: list[tuple[str, str]] = []
-        for _, task in tasks:
+        for name, task in self.tasks.items():
+            cored = bool(task.cpu.reserved_cores)  # such a task holds their MHz throughout
+            core_mhz += cored * task.cpu.cpu_shares
             cores += task.cpu.reserved_cores
+            for phase in phases(self.task_lifecycles.get(name)):
+                cpu[phase] += (not cored) * task.cpu.cpu_shares
+                memory[phase] += task.memory.memory_mb
+                memory_max[phase] += max(task.memory.memory_max_mb, task.memory.memory_mb)
             for model in task.devices:
                 devices += [(f"{model.vendor}/{model.type}/{model.name}", one) for one in model.device_ids]
-        return Footprint(
-            cpu=peak_cpu((when, task.cpu.cpu_shares, bool(task.cpu.reserved_cores)) for when, task in tasks),
-            memory_mb=peak((when, task.memory.memory_mb) for when, task in tasks),
-            memory_max_mb=peak((when, max(task.memory.memory_max_mb, task.memory.memory_mb)) for when, task in tasks),
-            disk_mb=self.shared.disk_mb,
-            cores=tuple(cores),
-            ports=tuple((port.host_ip, port.value) for port in self.shared.ports),
-            devices=tuple(devices),
-        )
+        ports = tuple([(port.host_ip, port.value) for port in self.shared.ports])
+        amounts = core_mhz + max(cpu), max(memory), max(memory_max), self.shared.disk_mb
+        return Footprint(*amounts, tuple(cores), ports, tuple(devices))
 
 
 class Holding(msgspec.Struct, frozen=True, array_like=True, gc=False):

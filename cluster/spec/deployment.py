@@ -1,6 +1,6 @@
 """A deployment: the rollout of one version of a job."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -31,6 +31,20 @@ class GroupRollout(Document, frozen=True):
     @property
     def awaits_health(self) -> bool:
         return self.healthy_allocs < (self.desired_canaries if self.awaits_promotion else self.desired_total)
+
+    def counting(self, changes: Sequence[tuple[Allocation | None, Allocation]], now: int) -> "GroupRollout":
+        """An allocation with nothing before it joins the rollout."""
+        joined = [after for before, after in changes if before is None]
+        health = [(before.healthy if before else None, after.healthy) for before, after in changes]
+        counted = replace(
+            self,
+            placed_allocs=self.placed_allocs + len(joined),
+            placed_canaries=[*self.placed_canaries, *(one.id for one in joined if one.canary)],
+            healthy_allocs=self.healthy_allocs + sum((new is True) - (old is True) for old, new in health),
+            unhealthy_allocs=self.unhealthy_allocs + sum((new is False) - (old is False) for old, new in health),
+        )
+        progress = any(new and not old for old, new in health) or (joined and self.require_progress_by == NEVER)
+        return counted.progressing(now) if progress else counted
 
     def progressing(self, now: int) -> "GroupRollout":
         """With the progress deadline starting anew."""
@@ -79,20 +93,12 @@ class Deployment(Document, frozen=True):
 
     def counting(self, changes: Iterable[tuple[Allocation | None, Allocation]], now: int) -> "Deployment":
         """With the counts moved on by these allocations, each as it was before and as it is now."""
-        groups = dict(self.task_groups)
+        by_group: dict[str, list[tuple[Allocation | None, Allocation]]] = {name: [] for name in self.task_groups}
         for before, after in changes:
-            group = groups.get(after.task_group)
-            if group is None or after.deployment_id != self.id:
-                continue
-            joins = before is None or before.deployment_id != self.id
-            was = None if joins or before is None else before.healthy
-            group = replace(
-                group,
-                placed_allocs=group.placed_allocs + joins,
-                placed_canaries=[*group.placed_canaries, after.id] if joins and after.canary else group.placed_canaries,
-                healthy_allocs=group.healthy_allocs + (after.healthy is True) - (was is True),
-                unhealthy_allocs=group.unhealthy_allocs + (after.healthy is False) - (was is False),
-            )
-            progress = (after.healthy and not was) or (joins and group.require_progress_by == NEVER)
-            groups[after.task_group] = group.progressing(now) if progress else group
-        return replace(self, task_groups=groups)
+            if after.deployment_id == self.id and after.task_group in by_group:
+                by_group[after.task_group].append(
+                    (before if before and before.deployment_id == self.id else None, after)
+                )
+        return replace(
+            self, task_groups={name: self.task_groups[name].counting(some, now) for name, some in by_group.items()}
+        )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from cluster.spec.allocation import Footprint, Holding, peak, peak_cpu
+from cluster.spec.allocation import Footprint, Holding, peak
 from cluster.spec.base import JobKey
 from cluster.spec.job import (
     Affinity,
@@ -123,8 +123,8 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
         return [request for task in self.tasks for request in task.devices]
 
     def cpu(self, core_mhz: int) -> int:
-        """A reserved core counts its MHz, which differ from node to node."""
-        return peak_cpu((task.lifecycle, task.cpu + task.cores * core_mhz, task.cores > 0) for task in self.tasks)
+        """A reserved core counts its MHz throughout, and those differ from node to node."""
+        return self.cores * core_mhz + peak((task.lifecycle, task.cpu) for task in self.tasks)
 
     def ports(self) -> Iterator[PortAsk]:
         for network in (*self.networks[:1], *(network for task in self.tasks for network in task.networks[:1])):

@@ -10,5 +10,5 @@ class Moment:
     random: Random
 
     def new_id(self) -> str:
-        digits = f"{self.random.getrandbits(128):032x}"
+        digits = self.random.randbytes(16).hex()
         return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

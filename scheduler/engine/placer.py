@@ -60,6 +60,7 @@ class Placer:
 
     def __init__(self, snapshot: Snapshot, moment: Moment, *, detailed: bool) -> None:
         self._snapshot, self.moment, self.detailed = snapshot, moment, detailed
+        self.fleet = snapshot.fleet
         self._unapplied: list[Holding] = []
         self._hits: list[QuotaHit] = []
         self.placements: list[Placement] = []
@@ -117,7 +118,7 @@ class Placer:
 
         survey = Survey.of(self.snapshot, ask)
         suits_none = survey.available.any() and not survey.feasible.any()
-        if self._place(survey, survey.fits, len(self.snapshot.fleet), slot_on, new):
+        if self._place(survey, survey.fits, len(self.fleet), slot_on, new):
             survey = Survey.of(self.snapshot, ask)
         if not self._hits and self._evict(survey, None, slot_on, new):
             survey = Survey.of(self.snapshot, ask)

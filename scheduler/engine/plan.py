@@ -17,6 +17,7 @@ from scheduler.engine.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Plan:
+    index: int  # of the snapshot that it was made against
     state: JobState
     changes: dict[str, Changes]
     failures: dict[str, Failure]
@@ -88,4 +89,4 @@ def plan_job(snapshot: Snapshot, state: JobState, moment: Moment, *, detailed: b
             failure = placer.fill(group.name, changes[group.name].slots)
         if failure:
             failures[group.name] = failure
-    return Plan(state, changes, failures, placer)
+    return Plan(snapshot.index, state, changes, failures, placer)

@@ -99,18 +99,21 @@ def _nearest_cover(candidates: list[Holding], free: Amounts, needed: Amounts) ->
     def fits(victims: Sequence[Holding]) -> bool:
         return all(have >= need for have, need in zip(_plus(free, victims), needed, strict=True))
 
-    def cost(one: Holding) -> tuple[int, float]:
-        uncovered = [need - covered for need, covered in zip(needed, _plus((0, 0, 0), chosen), strict=True)]
-        return one.priority, _distance(uncovered, one)
-
     if not fits(candidates):
         return None
     chosen: list[Holding] = []
     while not fits(chosen):
-        chosen.append(min(candidates, key=cost))
+        uncovered = [need - covered for need, covered in zip(needed, _plus((0, 0, 0), chosen), strict=True)]
+        chosen.append(_nearest(candidates, uncovered))
         candidates.remove(chosen[-1])
     chosen.sort(key=lambda one: -_distance(needed, one))
     return next(chosen[:count] for count in range(len(chosen) + 1) if fits(chosen[:count]))
+
+
+def _nearest(candidates: list[Holding], needed: Amounts) -> Holding:
+    """Among those of the lowest priority, which come first. Of those that are alike, only the first is measured."""
+    lowest = {_held(one): one for one in reversed(candidates) if one.priority == candidates[0].priority}
+    return min(lowest.values(), key=lambda one: (_distance(needed, one), one.id))
 
 
 def _held(holding: Holding) -> Amounts:
@@ -118,7 +121,11 @@ def _held(holding: Holding) -> Amounts:
 
 
 def _plus(amounts: Amounts, holdings: Sequence[Holding]) -> Amounts:
-    return [sum(column) for column in zip(amounts, *map(_held, holdings), strict=True)]
+    cpu, memory, disk = amounts
+    for one in holdings:
+        held = one.footprint
+        cpu, memory, disk = cpu + held.cpu, memory + held.memory_mb, disk + held.disk_mb
+    return cpu, memory, disk
 
 
 def _distance(needed: Amounts, holding: Holding) -> float:

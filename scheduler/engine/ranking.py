@@ -88,8 +88,8 @@ class Ranking:
             self.total[winner] = self.mean[winner] = -np.inf
         else:
             layer = self.layer(self.added[winner])
-            self.total[winner], self.counted[winner] = layer.total[winner], layer.counted[winner]
-            self.mean[winner] = layer.total[winner] / layer.counted[winner]
+            total, counted = layer.total.item(winner), layer.counted.item(winner)
+            self.total[winner], self.counted[winner], self.mean[winner] = total, counted, total / counted
         for spreader in self.spreaders:
             spreader.place(winner)
         for codes, left in self.shared:

@@ -19,6 +19,7 @@ from scheduler.engine.fleet import Mask, Numbers, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 
 Floats = NDArray[np.float64]
+_LN_10 = np.log(10)  # for powers of ten, which NumPy takes several times as long over
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ def binpack(contest: Contest, added: int) -> Score:
     total = np.zeros(len(at))
     for row, each in ((Row.CPU, cpu), (Row.MEMORY, ask.memory_mb)):
         used = snapshot.usage.used[row][at] + (added + 1) * each
-        total += 10.0 ** (1 - used / np.maximum(snapshot.fleet.capacity[row][at], 1))
+        total += np.exp(_LN_10 * (1 - used / np.maximum(snapshot.fleet.capacity[row][at], 1)))
     spreading = snapshot.config.algorithm_in(snapshot.pools.get(ask.pool)) == "spread"
     return Score("binpack", np.clip((total - 2 if spreading else 20 - total) / 18, 0, 1))
 

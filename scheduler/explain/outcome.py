@@ -56,7 +56,7 @@ def _failed(findings: list[Finding]) -> list[tuple[str, bool]]:
 
 def plan_warnings(plan: Plan) -> list[str]:
     """What is placed, or not, otherwise than the job's author likely thinks."""
-    job, fleet = plan.state.job, plan.placer.snapshot.fleet
+    job, fleet = plan.state.job, plan.placer.fleet
     if job is None:
         return []
     constraints = [*job.constraints]

@@ -12,7 +12,7 @@ from cluster.operations.scopes import is_empty
 from dashboard import database
 from dashboard.monitoring.workers import Heartbeat
 from dashboard.server import Server, listen
-from scheduler.upkeep import start_retention, start_watchdog
+from scheduler.upkeep import start_database_upkeep, start_retention
 from scheduler.worker import start_embedded_worker, wake_workers_on_commit
 
 
@@ -76,7 +76,7 @@ def _open_cluster(options: dict[str, Any]) -> None:
 
 
 def _start_threads(follow: str | None) -> None:
-    start_watchdog()
+    start_database_upkeep()
     if follow:
         from scheduler.following import start_following
 

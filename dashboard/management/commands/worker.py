@@ -7,7 +7,7 @@ from django.db import connection
 
 from dashboard import database
 from dashboard.monitoring.workers import Heartbeat
-from scheduler.upkeep import start_retention, start_watchdog
+from scheduler.upkeep import start_database_upkeep, start_retention
 from scheduler.worker import run_worker
 
 
@@ -24,7 +24,7 @@ class Command(BaseCommand):
         database.migrate()
         connection.close()
         start_retention()
-        start_watchdog()
+        start_database_upkeep()
         self.stdout.write(f"The worker is running (data in {database.location()}). Ctrl-C stops it.")
         self.stdout.flush()
         run_worker(Heartbeat())
