@@ -1,4 +1,4 @@
-"""The shop's 40 nodes."""
+"""The shop's nodes: two sites, and its first rack, which still has Nomad's default datacenter name."""
 
 import uuid
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cluster.spec import node as spec
 
-_SITES = {"fra1": 10, "ams1": 20}  # a datacenter, and the second number of its addresses
+_SITES = {"dc1": 0, "fra1": 10, "ams1": 20}  # a datacenter, and the second number of its addresses
 _ZONES = "abc"
 _CORE_MHZ = 2500
 _HEALTHY = spec.Driver(detected=True, healthy=True, health_description="Healthy")
@@ -30,6 +30,7 @@ class Model:
     pool: str = "default"
     arch: str = "amd64"
     gpus: int = 0
+    drivers: tuple[str, ...] = ("docker", "exec")
     meta: dict[str, str] = field(default_factory=dict)
     volumes: tuple[spec.HostVolume, ...] = ()
 
@@ -41,7 +42,7 @@ _MODELS = (
     Model("mem", "highmem", {"fra1": 3}, 8, 64),
     Model("edge", "edge", {"fra1": 2, "ams1": 2}, 4, 4),
     Model("arm", "build", {"ams1": 1}, 8, 8, arch="arm64"),
-    Model("old", "legacy", {"ams1": 1}, 4, 8),
+    Model("old", "legacy", {"dc1": 3}, 4, 8, drivers=("docker", "exec", "raw_exec")),
     Model("gpu", "gpu", {"fra1": 3}, 12, 32, pool="gpu", gpus=2),
     Model("spot", "compute", {"fra1": 3, "ams1": 3}, 12, 16, pool="batch", meta={"lifecycle": "spot"}),
 )
@@ -62,7 +63,7 @@ def nodes() -> Iterator[spec.Node]:
 
 def _node(model: Model, datacenter: str, number: int, address: str) -> spec.Node:
     name = f"{model.prefix}-{datacenter[:3]}-{number:02}"
-    drivers = {"docker": _HEALTHY, "exec": _HEALTHY} | ({"java": _BROKEN_JAVA} if name in _WITH_JAVA else {})
+    drivers = dict.fromkeys(model.drivers, _HEALTHY) | ({"java": _BROKEN_JAVA} if name in _WITH_JAVA else {})
     return spec.Node(
         id=node_id(name),
         name=name,

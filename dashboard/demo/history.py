@@ -25,10 +25,11 @@ _NEWCOMERS = {
     "video-transcode": 160,  # its nodes are in another pool
     "status-page": 135,  # the ingress holds its port
     "help-centre": 110,  # two faults at once
-    "log-shipper": 95,  # a system job, with two nodes too full for it
+    "log-shipper": 95,  # a system job, with too little disk on two of its nodes
     "sales-report": 75,  # over quota
     "fraud-scan": 62,  # preemption is off
     "notifications": 55,  # a typo
+    "reviews": 52,  # no node has the memory free
 }
 
 
@@ -83,7 +84,7 @@ def _ordinary_days(past: Past) -> None:
     with past.ago(hours=22):
         _run("storefront", release="7.3.0")
     with past.ago(hours=15):
-        operations.set_node_status(node_id("old-ams-01"), "down")
+        operations.set_node_status(node_id("old-dc1-01"), "down")
     with past.ago(hours=9):
         _run("thumbnails")
     with past.ago(hours=8):
@@ -98,7 +99,7 @@ def _last_hour(past: Past) -> None:
     with past.ago(minutes=33):
         _run("coordinator", release="2.1.0")  # no zone is left for its canary
     with past.ago(minutes=18):
-        _run("checkout", release="4.0.0", memory="6144")
+        _run("checkout", release="4.0.0", memory="10240")
     with past.ago(minutes=12):
         for _ in range(3):  # an impatient operator: the duplicate is canceled
             operations.evaluate_job(("default", "checkout"))

@@ -2,24 +2,27 @@ from pathlib import Path
 
 import pytest
 
-from cluster import models
+from cluster import models, operations
 from cluster.operations.scopes import is_empty
 from cluster.spec.files import read_job_file
 from dashboard.demo import history, load_demo
+from scheduler.stuck import remedy_for, stuck_jobs
+from tests.conformance import builders
 
 # What the first sentence about each stuck job has to name.
 STUCK = {
     "arm-builder": "drain",
-    "checkout": "6144 MB",
+    "checkout": "10240 MB",
     "coordinator": "canary",
     "db-backup": "read-only",
     "fraud-scan": "cpu",
     "help-centre": "fra2",
     "image-tagger": "nvidia/gpu",
     "invoicing": "java",
-    "log-shipper": "320 MB",
+    "log-shipper": "50000 MB of disk",
     "notifications": "${attr.kernel.name}",
     "rack-sensor": "sensor-hub",
+    "reviews": "12288 MB of memory",
     "sales-report": "quota analytics",
     "search-index": "fragmented",
     "session-store": "nvme",
@@ -44,6 +47,24 @@ def test_each_stuck_job_has_its_cause_and_a_complete_remedy_even_a_week_later(de
         [group] = explanation["Groups"].values()
         assert STUCK[job.job_id] in explanation["Summary"]
         assert group["Missing"] in [remedy["Places"] for remedy in group["Remedies"]], job
+
+
+def test_one_fix_frees_all_the_jobs_of_the_first_cause(demo):
+    first = stuck_jobs(remedies=False).causes[0]
+    assert (first.cause, [job.id for job in first.jobs]) == ("Not enough memory", ["reviews", "checkout"])
+    operations.apply_change(remedy_for(first.cause).change)
+    demo.settle()
+    assert [demo.placement(job.id)["State"] for job in first.jobs] == ["placed", "placed"]
+
+
+def test_a_job_written_for_a_development_agent_fails_only_on_its_own_constraint(demo):
+    pinned = [builders.constraint("${attr.unique.hostname}", "=", "elsewhere")]
+    sent = builders.job("pinned", Datacenters=["dc1"], Constraints=pinned)
+    sent["TaskGroups"][0]["Tasks"][0]["Driver"] = "raw_exec"
+    demo.run(sent)
+    [failure] = demo.evals("pinned", "complete")[0]["FailedTGAllocs"].values()
+    assert failure["ConstraintFiltered"] == {"${attr.unique.hostname} = elsewhere": 2}
+    assert "raw_exec" not in demo.explain("pinned")["Summary"]
 
 
 def test_the_demo_has_a_history(demo):

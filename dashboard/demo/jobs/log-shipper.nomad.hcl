@@ -9,6 +9,10 @@ job "log-shipper" {
   }
 
   group "vector" {
+    ephemeral_disk {
+      size = 50000 # a day of logs, should the collector be away
+    }
+
     task "vector" {
       driver = "docker"
 
@@ -18,7 +22,7 @@ job "log-shipper" {
 
       resources {
         cpu    = 200
-        memory = 320
+        memory = 192
       }
     }
   }

@@ -2,7 +2,7 @@
 job "node-exporter" {
   type        = "system"
   node_pool   = "all"
-  datacenters = ["fra1", "ams1"]
+  datacenters = ["*"]
 
   group "exporter" {
     network {

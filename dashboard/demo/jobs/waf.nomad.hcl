@@ -14,6 +14,10 @@ job "waf" {
       distinct_hosts = true
     }
 
+    ephemeral_disk {
+      size = 150000 # the requests that it turned away
+    }
+
     task "filter" {
       driver = "docker"
 
