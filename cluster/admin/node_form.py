@@ -27,7 +27,7 @@ _SCHEDULING = {
 
 
 class NodeForm(DocumentForm):
-    name = forms.CharField(max_length=MAX_TEXT)
+    name = forms.CharField(max_length=MAX_TEXT, help_text="A new node also gets it as ${attr.unique.hostname}.")
     datacenter = forms.CharField(max_length=MAX_TEXT)
     node_pool = forms.ChoiceField(label="Pool")
     node_class = forms.CharField(label="Class", max_length=MAX_TEXT, required=False)
@@ -67,7 +67,7 @@ class NodeForm(DocumentForm):
             "nomad.service_discovery": "true",
             "nomad.version": "1.11.3",
         },
-        drivers=dict.fromkeys(("docker", "exec"), spec.Driver(detected=True, healthy=True)),
+        drivers=dict.fromkeys(("docker", "exec", "raw_exec"), spec.Driver(detected=True, healthy=True)),
         node_resources=spec.NodeResources(
             spec.NodeCpu(4000, 4, (0, 1, 2, 3)), spec.NodeMemory(8192), spec.NodeDisk(100_000)
         ),

@@ -69,8 +69,12 @@ class QuotaAdmin(UploadingAdmin):
             "fields": [*DIMENSIONS.values(), "devices"],
             "description": "An empty field or 0 sets no limit, and -1 allows nothing. A lower limit stops no work.",
         }
+        about = {
+            "fields": ["name", "description", *(self.readonly_fields if obj else [])],
+            "description": "" if obj else "A quota applies once you choose it in a namespace's form.",
+        }
         return [
-            (None, {"fields": ["name", "description", *(self.readonly_fields if obj else [])]}),
+            (None, about),
             ("Limits" if region == REGION else f"Limits in region {region}", limits),
         ]
 
