@@ -1,6 +1,7 @@
 """Changes as diffs that a person can read."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,10 +14,13 @@ from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Quota, by_dimension
+from cluster.spec.times import NEVER
 from dashboard.access import visible
 from scheduler.engine.snapshot import Snapshot
 
 _BLANK = ("", "0", "false")
+_UNSET = [to_text(value) for value in ("", 0, False, NEVER)]
+_MOST_NAMES = 3
 
 
 class Line(NamedTuple):
@@ -69,8 +73,10 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change, draft
     for node in change.nodes:
         if old := snapshot.fleet.node(node.id):
             lines += _under(f"node {node.name}", _differences(old, node))
-    added = [Line("+", _described(node)) for node in change.nodes if node.id not in snapshot.fleet.position]
-    removed = [Line("-", _described(gone)) for gone in map(snapshot.fleet.node, change.remove_nodes) if gone]
+    added = _added([node for node in change.nodes if node.id not in snapshot.fleet.position])
+    removed = [
+        Line("-", f"{gone.name} {_described(gone)}") for gone in map(snapshot.fleet.node, change.remove_nodes) if gone
+    ]
     stopped = [
         Line("-", f"{one.name} on {one.node_name} ({one.id[:8]})")
         for ids in batches(change.stop_allocs)
@@ -83,14 +89,27 @@ def _under(place: str, lines: list[Line]) -> list[Line]:
     return [Line("@", place), *lines] if lines else []
 
 
+def _added(nodes: list[Node]) -> list[Line]:
+    """Nodes that are alike share a line."""
+    lines = []
+    for description, alike in groupby(nodes, _described):
+        names = [node.name for node in alike]
+        named = ", ".join(names) if len(names) <= _MOST_NAMES else f"{len(names)} nodes, {names[0]} to {names[-1]},"
+        lines.append(Line("+", f"{named} {description}"))
+    return lines
+
+
 def _described(node: Node) -> str:
     traits = {"class": node.node_class} | {f"meta.{key}": value for key, value in node.meta.items()}
     parts = [
         f"{node.usable_cpu} MHz",
         f"{node.usable_memory_mb} MB",
         *(f"{key} = {value}" for key, value in traits.items() if value),
+        *(f"driver {name}" for name, driver in node.drivers.items() if driver.healthy),
+        *(f"volume {name}" for name in node.host_volumes),
+        *(f"{len(model.instances)} × {model.full_name}" for model in node.node_resources.devices),
     ]
-    return f"{node.name} in {node.datacenter}: {', '.join(parts)}"
+    return f"in {node.datacenter}: {', '.join(parts)}"
 
 
 def _limits(quota: Quota | None) -> dict[str, int]:
@@ -109,8 +128,13 @@ def _differences(old: object, new: object) -> list[Line]:
         for path in before | after
         if before.get(path) != after.get(path) and path not in ("CreateIndex", "ModifyIndex")
         for sign, side in (("-", before), ("+", after))
-        if path in side
+        if path in side and (path in before or not _says_nothing(path, after[path]))
     ]
+
+
+def _says_nothing(path: str, value: str) -> bool:
+    """Of a field in a new block. An empty attribute is another matter: it counts as set."""
+    return value in _UNSET and not path.startswith(("Attributes.", "Meta."))
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:

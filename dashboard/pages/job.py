@@ -37,7 +37,9 @@ def _heading(key: JobKey, tab: str) -> Context:
     if row is None:
         raise NotFound(f'There is no job "{key[1]}" in namespace "{key[0]}". It may have been purged.')
     tabs = [("Status", job_url(*key)), *((tab, job_url(*key, f"job-{tab.lower()}")) for tab in _TABS)]
-    return {"row": row, "job": row.spec, "placement": row.placement, "tabs": tabs, "tab": tab}
+    # Remedies that were loaded apart are dropped as soon as the question changes.
+    question = crc32(f"{row.spec.version} {row.cause} {row.missing}".encode())
+    return {"row": row, "job": row.spec, "placement": row.placement, "tabs": tabs, "tab": tab, "question": question}
 
 
 @live("job/status")
@@ -59,8 +61,6 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
         "analysis": analyse(request, accounts_now(key), reported),
         "reported": reported,
         "groups": [(name, group, room.get(name)) for name, group in row.placement.groups.items()],
-        # Remedies that were loaded apart are dropped as soon as the question changes.
-        "question": crc32(f"{row.spec.version} {row.cause} {row.missing}".encode()),
     }
     if not explanation.groups:
         context["page"] = allocation_page(request, of_job(key) & ~Q(holding=""))

@@ -13,8 +13,8 @@ from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods
 from msgspec.structs import replace
 
-from cluster import operations
-from cluster.models.stored import to_text
+from cluster import models, operations
+from cluster.models.stored import batches, to_text
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, NotFound, Refusal
@@ -34,6 +34,7 @@ from scheduler.stuck import remedy_for
 
 NO_NODES = NodeQuery(limit=0)
 _LONGEST_COPY = 150_000  # characters of JSON in a page
+_OUTDATED = "the cluster or the job has changed since you reviewed that remedy"
 
 AnyRemedy = Remedy | ClusterRemedy
 
@@ -70,6 +71,15 @@ def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None 
 @live("parts/remedies")
 def remedies_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
     return advice_in(request, explain_job((namespace, id), NO_NODES))
+
+
+@live("parts/first_remedy")
+def first_remedy_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
+    context: Context = {"job_url": job_url(namespace, id)}
+    if remedies := _remedies_of((namespace, id)):
+        mark = mark_of(current_snapshot(), remedies[0].change)
+        context |= {"remedy": remedies[0], "url": reverse("pages:review-remedy", args=[namespace, id, mark])}
+    return context
 
 
 @live("parts/fix")
@@ -121,17 +131,31 @@ def _role_for(change: Change) -> Role:
 def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None]) -> None:
     require(request, "submitter")
     try:
-        # It is sought again under the lock, so nothing can change between the comparison and the write.
-        with operations.writing():
+        with reading():  # the search may take long, so it holds up no writer
             remedy = find()
             if remedy is None:
-                raise Invalid("the cluster or the job has changed since you reviewed that remedy")
-            require(request, _role_for(remedy.change))
+                raise Invalid(_OUTDATED)
+            before = _replaced_by(remedy.change)
+        require(request, _role_for(remedy.change))
+        with operations.writing():
+            if _replaced_by(remedy.change) != before:
+                raise Invalid(_OUTDATED)
             operations.apply_change(remedy.change)
     except Refusal as refusal:
         messages.error(request, f"Nothing was applied: {refusal}.")
     else:
         messages.success(request, f"Applied: {remedy.text}.")
+
+
+def _replaced_by(change: Change) -> list[object]:
+    """What is stored in the places that the change writes to. Nodes go by name, as new ones get new IDs each time."""
+    return [
+        change.job and models.Job.find(models.of_job(change.job.key)),
+        change.scheduler_config and models.Ledger.read().config,
+        *(models.Quota.find(name=quota.name) for quota in change.quotas),
+        *(models.Node.where(name__in=names) for names in batches([node.name for node in change.nodes])),
+        *(models.Allocation.where(uuid__in=ids) for ids in batches(change.stop_allocs)),
+    ]
 
 
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:

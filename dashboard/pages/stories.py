@@ -19,7 +19,7 @@ TRIGGERS = {
     "job-deregister": "Job stopped",
     "job-scaling": "Job scaled",
     "periodic-job": "Periodic launch",
-    "queued-allocs": "Waiting to place",
+    "queued-allocs": "Wait for a place",
     "node-update": "Node changed",
     "node-drain": "Node drained",
     "alloc-stop": "Allocation stopped",

@@ -20,6 +20,7 @@ urlpatterns = [
     path(f"{_JOB}/versions", job.versions, name="job-versions"),
     path(f"{_JOB}/definition", job.definition, name="job-definition"),
     path(f"{_JOB}/remedies", remedies.remedies_for_job, name="job-remedies"),
+    path(f"{_JOB}/first-remedy", remedies.first_remedy_for_job, name="job-first-remedy"),
     path(f"{_JOB}/remedies/<slug:mark>", remedies.review_remedy, name="review-remedy"),
     path("evaluations", evaluations.evaluation_list, name="evaluations"),
     path("evaluations/<name:id>", evaluations.evaluation, name="evaluation"),

@@ -35,7 +35,7 @@ def test_from_the_front_page_to_the_cause_to_an_applied_remedy(server, page):
 
     remedy = page.locator("#remedies li", has_text="Lower memory")
     remedy.get_by_role("button", name="Copy").click()
-    expect(remedy).to_contain_text("Copied")
+    expect(remedy.get_by_role("button", name="Copied")).to_be_focused()
     assert "- MemoryMB = 2048\n+ MemoryMB = 1500" in page.evaluate("navigator.clipboard.readText()")
 
     remedy.get_by_role("link", name="Review").click()
@@ -137,6 +137,16 @@ def test_an_update_keeps_scroll_focus_typed_text_and_what_was_opened(server, pag
     page.get_by_text("Meta and attributes").click()
     server.add_nodes([node("row-99", dc="rows", meta={"rack": "just-moved"})])
     expect(page.get_by_text("just-moved")).to_be_visible()
+
+
+def test_the_arrow_keys_go_through_a_filter_without_leaving_the_page(server, page):
+    server.add_nodes([node(f"key-{dc}", dc=dc) for dc in ("a-first", "a-second")])
+    page.goto("/nodes")
+    for _ in range(2):
+        page.get_by_label("All datacenters").press("ArrowDown")
+    assert page.url == f"{server.url}/nodes"
+    page.get_by_role("button", name="Search").press("Enter")
+    expect(page.get_by_role("table").get_by_role("link", name="key-")).to_have_text(["key-a-second"])
 
 
 def test_a_page_says_when_the_server_is_away_and_then_catches_up(server, page, context, complaints):

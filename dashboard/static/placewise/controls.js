@@ -2,7 +2,7 @@
 
 async function copy(button) {
   const source = button.closest("li, section").querySelector(button.dataset.copy);
-  const label = button.textContent;
+  const label = (button.dataset.label ??= button.textContent);
   try {
     await navigator.clipboard.writeText(source.innerText);
     button.textContent = "Copied";
@@ -10,8 +10,7 @@ async function copy(button) {
     getSelection().selectAllChildren(source); // there is no clipboard over plain HTTP
     button.textContent = "Selected: press Ctrl+C";
   }
-  button.disabled = true;
-  setTimeout(() => Object.assign(button, { textContent: label, disabled: false }), 1500);
+  setTimeout(() => (button.textContent = label), 1500);
 }
 
 function showLine(editor, number) {
@@ -36,8 +35,14 @@ document.addEventListener("click", ({ target }) => {
   if (control?.dataset.line) showLine(editor, Number(control.dataset.line));
 });
 
+// Each arrow key changes a menu, so on a keyboard the form waits for its button.
+let pointing = true;
+document.addEventListener("pointerdown", () => (pointing = true));
+document.addEventListener("keydown", () => (pointing = false));
+
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submit-on-change] select, input[data-submit-on-change]")) target.form.requestSubmit();
+  const chosen = pointing && target.matches("[data-submit-on-change] select");
+  if (chosen || target.matches("input[data-submit-on-change]")) target.form.requestSubmit();
 });
 
 if (editor) {

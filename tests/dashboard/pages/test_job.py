@@ -19,6 +19,20 @@ def test_a_bar_filters_the_node_table_and_a_holder_is_a_link(stuck, visitor):
     assert page.link("hog") == "/jobs/default/hog"
 
 
+def test_the_other_tabs_offer_the_first_remedy_under_the_verdict(stuck, visitor):
+    offer = visitor.open(visitor.follow(CACHE, "Versions").value("data-source"))
+    assert offer.link("Review") == visitor.open(CACHE).link("Review")
+    assert "Applied" in visitor.post(offer.link("Review")).text
+
+
+@pytest.mark.parametrize("url", ["/", CACHE])
+def test_a_job_that_waits_in_a_cluster_without_nodes_leads_to_the_form_for_one(lab, visitor, url):
+    lab.run(job("cache"))
+    page = visitor.open(url)
+    assert page.link("Add a node") == "/admin/cluster/node/add/"
+    assert "Where the nodes drop out" not in page.text
+
+
 def test_each_waiting_group_has_a_funnel(lab, visitor):
     lab.add_nodes([node("n1")])
     lab.run(job("pair", group("big", memory=99_999), group("picky", Constraints=[constraint("${meta.x}", "=", "y")])))

@@ -1,4 +1,7 @@
-from cluster import models
+import pytest
+
+from cluster import models, operations
+from dashboard.pages import remedies
 from tests.conformance.builders import group, job, node
 
 CACHE = "/jobs/default/cache"
@@ -36,6 +39,52 @@ def test_new_nodes_can_be_added_though_the_cluster_moved_on_but_only_once(lab, s
     lab.settle()
     assert lab.placement("cache")["State"] == "placed"
     assert len(lab.get("/v1/nodes")) == 5
+
+
+@pytest.fixture
+def after_the_search(monkeypatch):
+    """Has something happen once, between the search for a remedy and its write."""
+
+    def arrange(event):
+        role_for = remedies._role_for
+
+        def interrupted(change):
+            monkeypatch.setattr(remedies, "_role_for", role_for)
+            event()
+            return role_for(change)
+
+        monkeypatch.setattr(remedies, "_role_for", interrupted)
+
+    return arrange
+
+
+def test_the_search_for_a_remedy_to_apply_holds_no_write_open(stuck, visitor, monkeypatch):
+    url, steps = visitor.review(CACHE, "Lower memory").url, []
+    search, writing = remedies.explain_job, operations.writing
+    monkeypatch.setattr(remedies, "explain_job", lambda *args: steps.append("search") or search(*args))
+    monkeypatch.setattr(operations, "writing", lambda: steps.append("write") or writing())
+    visitor.client.post(url)
+    assert steps == ["search", "write"]
+
+
+def test_an_edit_that_lands_after_the_search_is_not_overwritten(lab, stuck, visitor, after_the_search):
+    url = visitor.review(CACHE, "Lower memory").url
+    after_the_search(lambda: lab.run(stuck | {"Meta": {"edited": "meanwhile"}}))
+    assert "Nothing was applied" in visitor.post(url).text
+    assert lab.get("/v1/job/cache")["Meta"] == {"edited": "meanwhile"}
+
+
+def test_an_unrelated_write_after_the_search_does_not_stop_a_remedy(lab, stuck, visitor, after_the_search):
+    url = visitor.review(CACHE, "Lower memory").url
+    after_the_search(lambda: lab.add_nodes([node("other", dc="dc9")]))
+    assert "Applied" in visitor.post(url).text
+
+
+def test_two_clicks_at_once_add_a_node_once(stuck, visitor, after_the_search):
+    url = visitor.review(CACHE, "Add 1 node").url
+    after_the_search(lambda: visitor.post(url))
+    assert "Nothing was applied" in visitor.post(url).text
+    assert models.Node.objects.count() == 4
 
 
 def test_a_submitter_may_edit_a_job_but_not_the_cluster(stuck, signed_in):

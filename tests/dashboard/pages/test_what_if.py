@@ -42,3 +42,10 @@ def test_it_takes_the_json_of_the_api(stuck, visitor):
     text = visitor.post("/what-if", {"json": json.dumps({"removenodes": [node_id("fast")]})}).text
     assert "hog would be left without a node" in text
     assert "must be a JSON object" in visitor.post("/what-if", {"json": "[]"}).text
+
+
+def test_the_diff_folds_copies_of_a_node_and_leaves_out_unset_fields(stuck, visitor):
+    text = visitor.open("/what-if?like=fast&copies=5&drain=plain").text
+    assert "+ 5 nodes, new-node-1 to new-node-5, in dc1" in text
+    assert "- Drain = false + Drain = true" in text
+    assert "DrainStrategy" not in text
