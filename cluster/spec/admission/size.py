@@ -10,9 +10,13 @@ def size_problems(job: Job) -> Iterator[str]:
     groups = job.task_groups
     tasks = [task for group in groups for task in group.tasks]
     devices = [device for task in tasks for device in task.resources.devices]
+    devices_by_group = (sum(len(task.resources.devices) for task in group.tasks) for group in groups)
+    networks = [network for group in groups for network in group.networks]
+    networks += [network for task in tasks for network in task.resources.networks]
     parts: list[Job | TaskGroup | Task | DeviceRequest] = [job, *groups, *tasks, *devices]
     rules = [rule for part in parts for rule in (*part.constraints, *part.affinities)]
     spreads = len(job.spreads) + sum(len(group.spreads) for group in groups)
+    inherited = (len(job.constraints) + len(job.affinities) + len(job.spreads)) * len(groups)
     patterns = {rule.r_target for rule in rules if rule.operand == "regexp"}
     services = [service for group in groups for service in group.services]
     services += [service for task in tasks for service in task.services]
@@ -23,6 +27,10 @@ def size_problems(job: Job) -> Iterator[str]:
         ("task groups", len(groups), limits.MAX_GROUPS),
         ("tasks", len(tasks), limits.MAX_TASKS),
         ("constraints, affinities and spreads", len(rules) + spreads, limits.MAX_CONSTRAINTS),
+        ("job-level constraints, affinities and spreads, counted once for each group", inherited, limits.MAX_INHERITED),
+        ("device requests in one group", max(devices_by_group, default=0), limits.MAX_DEVICES),
+        ("ports", sum(len(one.reserved_ports) + len(one.dynamic_ports) for one in networks), limits.MAX_PORTS),
+        ("volumes", sum(len(group.volumes) for group in groups), limits.MAX_VOLUMES),
         ("different regular expressions", len(patterns), limits.MAX_PATTERNS),
         ("services", len(services), limits.MAX_SERVICES),
         ("cron specs", len(specs), limits.MAX_CRON_SPECS),

@@ -19,6 +19,14 @@ def admitted_group(raw):
     return admit(raw).job.task_groups[0]
 
 
+def ports(count):
+    return [{"Label": f"p{number}"} for number in range(count)]
+
+
+def volumes(count):
+    return {f"v{number}": {"Type": "host", "Source": "data"} for number in range(count)}
+
+
 def lower_cased(value):
     if isinstance(value, dict):
         return {key.lower(): lower_cased(item) for key, item in value.items()}
@@ -139,6 +147,9 @@ def test_all_problems_are_reported_at_once_with_their_places():
         (limits.MAX_GROUPS, lambda size: job("web", *(group(f"g{i}") for i in range(size)))),
         (limits.MAX_TASKS, lambda n: web({f"{GROUP}.Tasks": [{"Name": f"t{i}", "Driver": "exec"} for i in range(n)]})),
         (limits.MAX_CONSTRAINTS, lambda size: web({"Constraints": [ANYWHERE] * size})),
+        (limits.MAX_DEVICES, lambda size: web({f"{TASK}.Resources.Devices": [{"Name": "gpu"}] * size})),
+        (limits.MAX_PORTS, lambda size: web({f"{GROUP}.Networks": [{"DynamicPorts": ports(size)}]})),
+        (limits.MAX_VOLUMES, lambda size: web({f"{GROUP}.Volumes": volumes(size)})),
         (limits.MAX_SERVICES, lambda size: web({f"{GROUP}.Services": [{"Name": f"s{i}"} for i in range(size)]})),
         (limits.MAX_PATTERNS, lambda n: web({"Constraints": [constraint("a", "regexp", str(i)) for i in range(n)]})),
         (limits.MAX_CRON_SPECS, lambda size: web({"Type": "batch", "Periodic": {"Specs": ["@daily"] * size}})),
@@ -150,6 +161,14 @@ def test_a_job_may_reach_a_limit_but_not_pass_it(limit, sized):
     admit(sized(limit))
     with pytest.raises(Invalid, match=f"limit.* {limit}"):
         admit(sized(limit + 1))
+
+
+def test_a_jobs_own_constraints_count_once_for_each_group():
+    groups = [group(f"g{number}") for number in range(100)]
+    most = [ANYWHERE] * (limits.MAX_INHERITED // len(groups))
+    admit(job("web", *groups, Constraints=most))
+    with pytest.raises(Invalid, match=f"once for each group; the limit is {limits.MAX_INHERITED}"):
+        admit(job("web", *groups, Constraints=[*most, ANYWHERE]))
 
 
 def test_a_refusal_lists_only_so_many_problems():
