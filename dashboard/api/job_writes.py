@@ -193,10 +193,10 @@ class Scale(JobEndpoint):
     def get(self, request: Request, id: str) -> ScaleStatus:
         job = found(models.Job.find(models.of_job(self.key(id))), "job")
         self.as_of()
-        live = [one for one in models.Allocation.where(models.of_job(job.key), desired_status="run") if one.live]
         groups = {}
         for group in job.task_groups:
-            own = [one for one in live if one.task_group == group.name]
+            wanted = models.Allocation.where(models.of_job(job.key), task_group=group.name, desired_status="run")
+            own = [one for one in wanted if one.live]
             health, running = [one.healthy for one in own], sum(one.client_status == "running" for one in own)
             groups[group.name] = GroupScale(group.count, len(own), running, health.count(True), health.count(False))
         return ScaleStatus(job.id, job.namespace, job.create_index, job.job_modify_index, job.stop, groups)
