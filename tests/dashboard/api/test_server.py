@@ -85,9 +85,13 @@ def test_parked_requests_are_limited_and_hold_no_thread(server, connect):
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2**16), most_files))
     parked = [connect(server) for _ in range(MOST_PARKED + 20)]
+    answered = select.poll()
     for connection in parked:
         connection.request("GET", "/v1/nodes?index=999999")
-    eventually(refused, "a refusal", 30)
+        answered.register(connection.sock, select.POLLIN)
+    # A probe sent any sooner could hold the last place while the others are refused, and then leave it free.
+    eventually(lambda: len(answered.poll(0)) == len(parked) - MOST_PARKED, "refusals of those over the limit", 30)
+    assert refused()
     assert server.submit(job("meanwhile"))
     for connection in parked:
         connection.close()
