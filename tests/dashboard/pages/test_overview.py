@@ -1,3 +1,5 @@
+import json
+
 from tests.conformance.builders import group, job, node
 
 
@@ -5,6 +7,11 @@ def test_an_empty_cluster_says_how_to_begin(visitor):
     page = visitor.open("/")
     assert "Add nodes" in page.text
     assert 'job "hello"' in visitor.open(page.link("Try an example")).text
+
+
+def test_a_plan_on_a_cluster_without_nodes_leads_to_the_form_for_one(visitor):
+    page = visitor.post("/submit", {"source": json.dumps(job("first"))})
+    assert page.link("Add a node") == "/admin/cluster/node/add/"
 
 
 def test_jobs_that_are_stuck_alike_share_one_cause_and_one_fix(lab, visitor):
