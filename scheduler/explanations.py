@@ -159,8 +159,9 @@ def _waiting(blocked_eval: str, groups: dict[str, GroupExplanation]) -> Waiting 
     row = models.Evaluation.objects.filter(uuid=blocked_eval).first() if groups and blocked_eval else None
     if row is None:
         return None
+    first = next(iter(groups.values()))
     return Waiting(
-        WAITING_FOR[next(iter(groups.values())).verdict],
+        WAITING_FOR[first.verdict] if first.node_count else "the cluster's first node",
         row.waiting_since,
         row.retries,
         row.tried_at or row.modify_time,

@@ -128,6 +128,7 @@ class JobImpact(Document, frozen=True):
     evicted: int = 0
     stopped: int = 0  # and not to be replaced
     destinations: list[str] = []  # names of the first few nodes that it would go to
+    reason: str = ""  # why what is missing afterwards finds no node
 
 
 class WhatIf(Document, frozen=True):

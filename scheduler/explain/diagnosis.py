@@ -108,7 +108,7 @@ def _wrong_kind(account: Account, kinds: list[Evidence], nodes: Mask) -> tuple[l
         if (nodes & one.passed).any():
             nodes = nodes & one.passed
         elif not one.passed.any():
-            faults.append(Fault("never", _label(one), _nobody_passes(account, one)))
+            faults.append(Fault("never", _label(one), _nobody_passes(account, one, nodes)))
         elif nodes.any():
             faults.append(_conflict(account, one, kinds[: kinds.index(one)], nodes))
     return faults, nodes
@@ -119,8 +119,9 @@ def _label(evidence: Evidence) -> str:
     return f"No node {link} {asked(evidence)}"
 
 
-def _nobody_passes(account: Account, evidence: Evidence) -> str:
-    need, seen = evidence.need, evidence.seen_among(~evidence.passed)
+def _nobody_passes(account: Account, evidence: Evidence, earlier: Mask) -> str:
+    """The values of the nodes that passed the `earlier` checks are named first."""
+    need, seen = evidence.need, [*evidence.seen_among(earlier), *evidence.seen_among(~earlier)]
     values = [one.value for one in seen if one.value is not None]
     if need.check in ("datacenter", "pool"):
         text = f"no node is in {asked(evidence)} (nodes are in {listed(values, 5)})"
@@ -157,7 +158,9 @@ def _conflict(account: Account, evidence: Evidence, earlier: list[Evidence], nod
         if others and not (account.passing(others) & evidence.passed).any():
             rivals = others
     parts = [f"{asked(one)} ({counted(int(one.passed.sum()), 'node')})" for one in (*rivals, evidence)]
-    clause = f"no one node has {'both' if len(parts) == 2 else 'all of'} {listed(parts, 4)}" + _remarks(evidence)
+    clause = f"it needs {listed(parts, 4)}, but no node has {'both' if len(parts) == 2 else 'them all'}" + _remarks(
+        evidence
+    )
     checks = {one.need.check for one in (*rivals, evidence)}
     if scope := next((one for one in ("pool", "datacenter") if one in checks), ""):
         return Fault("never", f"Matching nodes are in another {scope}", clause)

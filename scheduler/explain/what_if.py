@@ -2,18 +2,23 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid
 from cluster.spec.standing import counted
 from scheduler.engine.reconcile.changes import UPDATED
 from scheduler.explain.answers import JobImpact, WhatIf
+from scheduler.explain.diagnosis import diagnose, summary_of
+from scheduler.explain.outcome import accounts_of
 from scheduler.explain.simulation import Budget, OverBudget, Simulation
 from scheduler.explain.wording import listed
 from scheduler.explain.world import World
 
 _WORK = 20_000
 _DESTINATIONS_NAMED = 5
+_REASONS_GIVEN = 50
 
 
 def what_if(world: World, change: Change) -> WhatIf:
@@ -23,7 +28,13 @@ def what_if(world: World, change: Change) -> WhatIf:
     except OverBudget:
         raise Invalid("This change displaces too much work for one what-if: try it in parts") from None
     jobs = impacts(simulation, change.job.key if change.job else None)
-    return WhatIf(_summary(jobs), jobs)
+    explained = [_with_reason(simulation, one) for one in jobs[:_REASONS_GIVEN]]
+    return WhatIf(_summary(jobs), explained + jobs[_REASONS_GIVEN:])
+
+
+def _with_reason(simulation: Simulation, job: JobImpact) -> JobImpact:
+    accounts = accounts_of(simulation.plans[job.namespace, job.id][-1], unsubmitted=True) if job.missing_after else []
+    return replace(job, reason=summary_of([diagnose(one) for one in accounts if one.missing]))
 
 
 def impacts(simulation: Simulation, submitted: JobKey | None = None) -> list[JobImpact]:

@@ -346,4 +346,28 @@ def test_a_drain_preview_moves_one_and_strands_the_other(lab):
     answer = lab.put("/v1/what-if", {"Nodes": [{**node("a"), "DrainStrategy": {"Deadline": 0}}]})
     assert [(one["ID"], one["MissingAfter"], one["Moved"]) for one in answer["Jobs"]] == [("x", 1, 0), ("y", 0, 1)]
     assert answer["Summary"] == "1 allocation of x would be left without a node; 1 allocation of y would move."
+    assert "600 MB of memory, and the only matching node has " in answer["Jobs"][0]["Reason"]
+    assert not answer["Jobs"][1]["Reason"]
     assert (lab.get("/v1/evaluations"), lab.get("/v1/nodes"), lab.get("/v1/allocations")) == before
+
+
+def test_a_larger_node_is_offered_though_system_and_waiting_jobs_reach_it_first(lab):
+    lab.add_nodes([node("a")])
+    lab.run(job("agent", group(), kind="system"))
+    hold(lab, "x", "a", memory=800)
+    lab.run(job("older", group(memory=500)))
+    found = stuck(lab, job("web", group(memory=5000)))
+    assert "Add 1 node like a, but with 5600 MB of memory" in remedies(found)
+
+
+def test_a_cluster_without_nodes_waits_for_its_first(lab):
+    found = stuck(lab, job("web", group()))
+    assert found["Notes"] == ["Add a node first: remedies start from the nodes that the cluster has."]
+    assert lab.explain("web")["Waiting"]["For"] == "the cluster's first node"
+
+
+def test_values_in_the_jobs_own_datacenter_are_named_first(lab):
+    far = [node(f"far{rack}", dc="dc2", meta={"rack": f"r{rack}"}) for rack in range(5)]
+    lab.add_nodes([*far, node("near", meta={"rack": "home"})])
+    found = stuck(lab, job("web", group(), Datacenters=["dc1"], Constraints=[constraint("${meta.rack}", "=", "attic")]))
+    assert '(nodes have "home", ' in found["Summary"]

@@ -19,6 +19,7 @@ _MOST_GROUPS = 4
 _NONE_FOUND = (
     "No remedy was found. Tried: edits to the job, changes to nodes and quotas, more nodes, moves and preemption."
 )
+_NO_NODES = "Add a node first: remedies start from the nodes that the cluster has."
 _CUT_SHORT = "The search for remedies reached its limit of dry runs, so there may be others."
 _NOT_SEARCHED = f"Remedies are sought for the first {_MOST_GROUPS} groups that wait."
 
@@ -38,6 +39,8 @@ class _Search:
 
 def advise(world: World, job: Job, groups: Sequence[str]) -> dict[str, Advice]:
     """For each group with something missing."""
+    if not len(world.snapshot.fleet):
+        return {group: Advice(notes=[_NO_NODES]) for group in groups}
     searches = {group: _search(Bench(world, group, Budget(_WORK)), Draft(job)) for group in groups[:_MOST_GROUPS]}
     for_all = _for_all_groups(world, groups, searches[groups[0]]) if len(groups) > 1 else None
     advice = {group: Advice(notes=[_NOT_SEARCHED]) for group in groups}
@@ -124,5 +127,5 @@ def free_most(world: World, cause: str, job: Job, company: Collection[JobKey]) -
     gains = [one for one in impacts(simulation) if one.missing_after < one.missing_before]
     places = sum(one.missing_before - one.missing_after for one in gains)
     frees = [one for one in gains if not one.missing_after]
-    text = text_of(best.draft) + (f" (in {job.id})" if best.draft.edits_job else "")
+    text = text_of(best.draft, name_job=True)
     return ClusterRemedy(text, cause, best.draft.change, frees, places, cost_of(best)) if places else None

@@ -28,8 +28,8 @@ class Weight(IntEnum):
     WIDEN = 4  # the job accepts more: a datacenter, a port, less of a resource
     SETTING = 6  # a quota, a pool
     MOVE = 7  # an allocation moves, or a node gets a new label
-    DROP = 8  # the job gives up something that it asked for
-    ADD_NODES = 9
+    ADD_NODES = 8
+    DROP = 9  # the job gives up something that it asked for, which it may need
     INSTALL = 10  # or a node's label is overwritten
     EVICT = 11
     DRASTIC = 100

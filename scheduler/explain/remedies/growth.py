@@ -92,16 +92,21 @@ def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
 
 
 def _large_enough(bench: Bench, draft: Draft, model: Node, survey: Survey) -> tuple[Node, list[str]]:
-    """Enlarged only if one allocation would not fit beside the system jobs, which reach a new node first."""
+    """Enlarged only if one allocation would not fit beside the system jobs, which reach a new node first.
+
+    One that is larger anyway also gets room for the jobs ahead in the queue, so that fewer such nodes are needed.
+    """
     bare = enlarged(model, survey.ask)
     copy = next(copies_of(bare[0], survey), None)
-    if copy is None or not any(one.job for one in bench.world.waiters.values()):
+    anyway, others = bool(bare[1]), (one for one in bench.world.waiters.values() if one.key != draft.job.key)
+    if copy is None or not any(anyway or one.job for one in others):
         return bare
     plans = bench.run(replace(lifted(bench, draft), nodes={copy.id: copy})).simulation.plans
     placed = [one for some in plans.values() for plan in some for one in plan.placements if one.node.id == copy.id]
-    if not placed or not all(one.slot.job.on_every_node for one in placed):
+    taken = [amounts(one.holding.footprint) for one in placed if anyway or one.slot.job.on_every_node]
+    if not taken or any(one.slot.job.key == draft.job.key for one in placed):
         return bare
-    return enlarged(model, survey.ask, np.sum([amounts(one.holding.footprint) for one in placed], axis=0).tolist())
+    return enlarged(model, survey.ask, np.sum(taken, axis=0).tolist())
 
 
 def _suited_to(bench: Bench, trial: Trial, draft: Draft, copies: list[Node]) -> tuple[Draft, int]:

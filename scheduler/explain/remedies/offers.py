@@ -23,10 +23,10 @@ def can_be_submitted(job: Job) -> bool:
         return False
 
 
-def text_of(draft: Draft) -> str:
+def text_of(draft: Draft, *, name_job: bool = False) -> str:
     *most, last = (step.text for step in draft.steps)
     text = f"{'; '.join(most)}; and {last}" if len(most) > 1 else ", and ".join([*most, last])
-    return text[0].upper() + text[1:]
+    return f"For {draft.job.id}: {text}" if name_job and draft.edits_job else text[0].upper() + text[1:]
 
 
 def audience_of(draft: Draft) -> Audience:
@@ -42,8 +42,13 @@ def cost_of(trial: Trial) -> str:
     if len(sentences) > 4:
         sentences[3:] = [f"{len(sentences) - 3} more jobs are evicted or moved."]
     sentences = sentences or ["No other job is disturbed."]
-    if gainers := [one.id for one in others if one.missing_after < one.missing_before]:
-        sentences.append(f"It also makes room for {listed(gainers)}.")
+    gainers = (one for one in others if one.missing_after < one.missing_before)
+    if names := [
+        f"part of {one.id}" if one.missing_after else one.id
+        for one in gainers
+        if (one.namespace, one.id) not in trial.company
+    ]:
+        sentences.append(f"It also makes room for {listed(names)}.")
     if replaced := _replaced(trial):
         sentences.append(f"{counted(replaced, 'running allocation')} of this job will be replaced.")
     if trial.draft.edits_job and (parent := trial.draft.job.parent_id):
