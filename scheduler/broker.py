@@ -8,19 +8,19 @@ from kombu.transport import memory
 _arrived = threading.Event()
 
 
-class Channel(memory.Channel):  # type: ignore[misc]
+class Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
-        super()._put(queue, message, **options)
+        super()._put(queue, message, **options)  # type: ignore[no-untyped-call]
         _arrived.set()
 
 
-class Transport(memory.Transport):  # type: ignore[misc]
+class Transport(memory.Transport):
     Channel = Channel
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         _arrived.clear()
         try:
-            super().drain_events(connection, timeout=0)
+            super().drain_events(connection, timeout=0)  # type: ignore[no-untyped-call]
         except TimeoutError:
             _arrived.wait(timeout)
-            super().drain_events(connection, timeout=0)
+            super().drain_events(connection, timeout=0)  # type: ignore[no-untyped-call]

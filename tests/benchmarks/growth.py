@@ -1,20 +1,25 @@
 """How costs grow with the cluster, and what a crowd of blocked jobs does to a new one.
 
-Times are milliseconds as an HTTP client sees them. With DATABASE_URL and REDIS_URL set, and a worker running on
-them, it measures that set-up; the database must be empty, so give one size.
+Times are milliseconds as an HTTP client sees them. With --postgres it starts PostgreSQL, Redis and a worker beside
+the server, and leaves memory out.
 
-    python -m tests.benchmarks.growth [--nodes 1000 10000 50000]
+    python -m tests.benchmarks.growth [--nodes 1000 10000 50000] [--postgres]
 """
 
 import argparse
 import statistics
 import sys
+import tempfile
 import threading
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 from tests.benchmarks.versus_nomad import LINUX, fleet, memory_mb, place, submit_all, timed
 from tests.conformance.builders import constraint, group, job, on_node
 from tests.conformance.clusters import placewise
+from tests.services import Postgres, Redis
+from tests.team import Team
 
 ALLOCATIONS_A_NODE = 10
 BLOCKED = 2000
@@ -86,17 +91,32 @@ def measure(cluster, nodes):
     figures["small job, loaded"] = small_job(cluster, "late")
     figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in STUCK.items()}
     figures["slowest among blocked"] = among_blocked(cluster)
-    figures["memory MB"] = memory_mb(cluster)
     return figures
+
+
+@contextmanager
+def on_postgres():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres() as database,
+        Redis() as broker,
+        Team(Path(folder), DATABASE_URL=database.new_database(), REDIS_URL=broker.url) as team,
+    ):
+        server = team.server("--wait-for-reports")
+        team.worker()
+        yield server
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10_000, 50_000])
-    missed = False
-    for nodes in parser.parse_args().nodes:
-        with placewise() as cluster:
+    parser.add_argument("--postgres", action="store_true")
+    options, missed = parser.parse_args(), False
+    for nodes in options.nodes:
+        with on_postgres() if options.postgres else placewise() as cluster:
             figures = measure(cluster, nodes)
+            if not options.postgres:
+                figures["memory MB"] = memory_mb(cluster)
         print(f"{nodes} nodes:", "; ".join(f"{name} {value:.0f}" for name, value in figures.items()), flush=True)
         slowest = max(value for name, value in figures.items() if name.startswith("explanation"))
         missed |= figures["slowest among blocked"] > CROWDED_TARGET or (

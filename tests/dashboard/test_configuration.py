@@ -85,3 +85,8 @@ def test_a_database_from_a_newer_release_is_left_alone(team, tmp_path):
             "INSERT INTO django_migrations (app, name, applied) VALUES ('cluster', '9999_x', '2030-01-01')"
         )
     assert "a newer Placewise" in team.run("user", "second").stderr
+
+
+def test_the_migrations_describe_the_models(team):
+    checked = team.run("makemigrations", "--check", "--dry-run")
+    assert (checked.returncode, checked.stdout.strip()) == (0, "No changes detected")
