@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
+# The tests start hundreds of servers, and each would compile the project anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-postgres lint bench lock
 
 run: .venv/installed

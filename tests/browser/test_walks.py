@@ -29,7 +29,7 @@ def test_from_the_front_page_to_the_cause_to_an_applied_remedy(server, page):
     server.add_nodes([node("small", dc="front", memory=1500)])
     server.run(job("cache", group(memory=2048), Datacenters=["front"]))
     page.goto("/")
-    expect(page.locator(".fix", has_text="in cache")).to_contain_text("Lower memory from 2048 to 1500 MB")
+    expect(page.locator(".fix", has_text="For cache")).to_contain_text("lower memory from 2048 to 1500 MB")
     page.get_by_role("link", name="cache", exact=True).click()
     expect(page.locator("#verdict")).to_contain_text("2048 MB of memory")
 
