@@ -25,13 +25,17 @@ ALLOCATIONS_A_NODE = 10
 BLOCKED = 2000
 EXPLANATION_TARGET = 300  # at 10,000 nodes
 CROWDED_TARGET = 1000
-STUCK = {
-    "too large": job("stuck", group(count=3, memory=40_000), Constraints=[LINUX]),
-    "two typos": job(
-        "stuck", group(), Datacenters=["dc-1"], Constraints=[constraint("${attr.kernal.name}", "=", "linux")]
-    ),
-    "partly placed": job("stuck", group(count=400, memory=20_000), Constraints=[constraint("${meta.rack}", "=", "r1")]),
-}
+
+
+def stuck_jobs(nodes):
+    twice_a_rack = group(count=nodes // 25, memory=20_000)
+    return {
+        "too large": job("stuck", group(count=3, memory=40_000), Constraints=[LINUX]),
+        "two typos": job(
+            "stuck", group(), Datacenters=["dc-1"], Constraints=[constraint("${attr.kernal.name}", "=", "linux")]
+        ),
+        "partly placed": job("stuck", twice_a_rack, Constraints=[constraint("${meta.rack}", "=", "r1")]),
+    }
 
 
 def median_ms(work, times):
@@ -89,7 +93,7 @@ def measure(cluster, nodes):
     load = group(count=100, cpu=250, memory=512)
     submit_all(cluster, [job(f"load-{number}", load) for number in range(nodes * ALLOCATIONS_A_NODE // 100)])
     figures["small job, loaded"] = small_job(cluster, "late")
-    figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in STUCK.items()}
+    figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in stuck_jobs(nodes).items()}
     figures["slowest among blocked"] = among_blocked(cluster)
     return figures
 
