@@ -24,12 +24,15 @@ class OverBudget(Exception):
 
 @dataclass
 class Budget:
-    """Counts work and not time, so that a busy machine gives the same answer. A unit is about a millisecond."""
+    """Counts work and not time, so that a busy machine gives the same answer. A unit is about a millisecond.
+
+    Past 10,000 nodes it is longer, or a larger cluster would get too few dry runs to find a remedy.
+    """
 
     left: float
 
     def spend(self, snapshot: Snapshot, surveys: float, allocations: int = 0) -> None:
-        self.left -= surveys * (0.3 + len(snapshot.fleet) / 10_000) + allocations / 100
+        self.left -= surveys * (0.3 + min(len(snapshot.fleet) / 10_000, 1)) + allocations / 100
         if self.left < 0:
             raise OverBudget
 
