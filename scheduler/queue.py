@@ -13,12 +13,14 @@ from cluster import models
 from cluster.models import select, select_of_jobs
 from cluster.spec.base import SECOND, JobKey
 from cluster.spec.evaluation import Evaluation
-from scheduler.engine.demand import Demand, might_be_met
+from scheduler.engine.demand import Demand, might_be_met, shortlist
+from scheduler.engine.fleet import Fleet, Positions
 from scheduler.engine.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 REFRESH_EVERY = 2 * SECOND  # at most, for a blocked evaluation that still can't fit
+_MOST_DEMANDS = 4096  # that are remembered
 
 _DUE = """
     SELECT
@@ -75,7 +77,7 @@ class Waiting(NamedTuple):
         return self.namespace, self.job_id
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_MOST_DEMANDS)
 def read_demands(text: str) -> list[Demand]:
     return msgspec.json.decode(text, type=list[Demand]) if text else []
 
@@ -86,6 +88,8 @@ class Screen:
     def __init__(self) -> None:
         self._room: tuple[str, int] | None = None
         self._unmet: set[str] = set()
+        self._fleet: Fleet | None = None
+        self._shortlists: dict[str, list[tuple[Demand, Positions | None]]] = {}
 
     def follow(self, ledger: models.Ledger) -> None:
         if self._room != (ledger.epoch, ledger.room_index):
@@ -95,13 +99,21 @@ class Screen:
         if demand in self._unmet:
             return False
         try:
-            met = any(might_be_met(snapshot, one) for one in read_demands(demand))
+            met = any(might_be_met(snapshot, one, among) for one, among in self._shortlisted(snapshot, demand))
         except Exception:
             log.exception("A blocked evaluation could not be tested, so it is run")  # and then fails alone
             return True
         if not met:
             self._unmet.add(demand)
         return met
+
+    def _shortlisted(self, snapshot: Snapshot, demand: str) -> list[tuple[Demand, Positions | None]]:
+        """Kept until a node changes, since every allocation that ends has all demands tested anew."""
+        if snapshot.fleet is not self._fleet or len(self._shortlists) > _MOST_DEMANDS:
+            self._fleet, self._shortlists = snapshot.fleet, {}
+        if demand not in self._shortlists:
+            self._shortlists[demand] = [(one, shortlist(snapshot, one)) for one in read_demands(demand)]
+        return self._shortlists[demand]
 
     def forget(self) -> None:
         """For a pass that was rolled back: the room that its placements took is free again."""

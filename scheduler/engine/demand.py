@@ -5,12 +5,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from scheduler.engine.ask import DISTINCT, Ask
-from scheduler.engine.fleet import Row
+from scheduler.engine.checks import OF_NODES_ALONE
+from scheduler.engine.fleet import Positions, Row
 from scheduler.engine.placer import quota_hits
 from scheduler.engine.plan import Plan
 from scheduler.engine.preempt import may_preempt
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey, findings_of
+
+_FEW = 1000  # nodes
 
 
 class Demand(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -33,11 +36,22 @@ def demands_of(plan: Plan) -> list[Demand]:
     return demands
 
 
-def might_be_met(snapshot: Snapshot, demand: Demand) -> bool:
-    """It may say yes in vain, but never no where an evaluation would place something."""
+def shortlist(snapshot: Snapshot, demand: Demand) -> Positions | None:
+    """The only nodes that could meet it, however allocations come and go; None if they are many."""
+    suited = np.ones(len(snapshot.fleet), np.bool_)
+    for check in OF_NODES_ALONE:
+        for finding in check(snapshot, demand.ask):
+            suited &= finding.passed
+    return np.flatnonzero(suited) if np.count_nonzero(suited) <= _FEW else None
+
+
+def might_be_met(snapshot: Snapshot, demand: Demand, among: Positions | None = None) -> bool:
+    """It may say yes in vain, but never no where an evaluation would place something. A shortlist makes it quicker."""
+    if among is not None and not len(among):
+        return False
     if old := demand.frees and snapshot.usage.find(*demand.frees):
         snapshot = snapshot.with_holdings(removed=[old])
-    ask, most = demand.ask, snapshot.most_free
+    ask, most = demand.ask, snapshot.most_free if among is None else snapshot.most_free_among(among)
     evicts = may_preempt(snapshot, ask)
     if not evicts and (ask.memory_mb > most[Row.MEMORY] or ask.cpu(0) > most[Row.CPU] or ask.disk_mb > most[Row.DISK]):
         return False

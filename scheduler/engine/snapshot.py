@@ -10,7 +10,7 @@ from cluster.spec.allocation import Holding
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota, Use
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
-from scheduler.engine.fleet import Fleet, Numbers, Row
+from scheduler.engine.fleet import Fleet, Numbers, Positions, Row
 from scheduler.engine.usage import Usage
 
 
@@ -33,7 +33,11 @@ class Snapshot:
     @cached_property
     def most_free(self) -> list[int]:
         """For each row, the most that any node has free."""
-        return (self.fleet.capacity - self.usage.used).max(axis=1, initial=0).tolist()  # type: ignore[no-any-return]
+        return self.most_free_among(slice(None))
+
+    def most_free_among(self, at: Positions | slice) -> list[int]:
+        most: list[int] = (self.fleet.capacity[:, at] - self.usage.used[:, at]).max(axis=1, initial=0).tolist()
+        return most
 
     def holdings_at(self, position: int) -> tuple[Holding, ...]:
         return self.usage.on_node[self.fleet.nodes[position].id]

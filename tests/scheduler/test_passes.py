@@ -35,6 +35,19 @@ def test_a_waiting_job_is_served_before_a_new_one_and_a_smaller_one_may_pass(lab
     assert [lab.where(name) for name in ("huge", "waiting", "new")] == [[], ["a"], []]
 
 
+def test_a_job_for_few_nodes_gets_room_that_frees_there_and_on_a_node_that_comes_to_suit_it(lab):
+    rack = [constraint("${meta.rack}", "=", "r1")]
+    lab.add_nodes([node("a", memory=1000, meta={"rack": "r1"}), node("b", memory=1000)])
+    for name in ("holder", "first", "second"):
+        lab.run(job(name, group(memory=1000), Constraints=rack))
+    lab.stop("holder")
+    lab.settle()
+    assert (lab.where("first"), lab.where("second")) == (["a"], [])
+    lab.add_nodes([node("b", memory=1000, meta={"rack": "r1"})])
+    lab.settle()
+    assert lab.where("second") == ["b"]
+
+
 def test_evaluations_that_pile_up_are_canceled_for_the_newest(lab):
     ids = [lab.submit(job("web", group(count=count))) for count in (1, 2, 3, 4)]
     lab.settle()

@@ -34,3 +34,14 @@ CHECKS: tuple[Check, ...] = (
     resources.memory,
     resources.disk,
 )
+
+# Some of the checks that no allocation can sway. One that is left out here only costs time.
+OF_NODES_ALONE: tuple[Check, ...] = (
+    availability.state,
+    availability.datacenter,
+    availability.pool,
+    properties.job_constraints,
+    properties.drivers,
+    properties.group_constraints,
+    properties.volumes,
+)
