@@ -22,12 +22,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A missed target fails the whole, but only after the others have run.
 bench: .venv/installed-dev
-	$(BIN)/python -m tests.benchmarks.versus_nomad
-	$(BIN)/python -m tests.benchmarks.growth
-	$(BIN)/python -m tests.benchmarks.growth --postgres --nodes 10000
-	$(BIN)/python -m tests.benchmarks.pages
-	$(BIN)/python -m tests.benchmarks.mirror
+	@missed=0; for benchmark in versus_nomad growth 'growth --postgres --nodes 10000' pages mirror; do \
+		echo "== $$benchmark"; $(BIN)/python -m tests.benchmarks.$$benchmark || missed=1; \
+	done; exit $$missed
 
 # Pins the newest versions that pyproject.toml allows.
 lock:
