@@ -42,7 +42,7 @@ class Evaluation(Endpoint):
     parameters = ("related",)
 
     def get(self, request: Request, id: str) -> WithRelated:
-        evaluation = found(models.Evaluation.find(uuid=id), "eval")
+        evaluation = found(models.Evaluation.known_as(id), "eval")
         self.as_of(evaluation.modify_index)
         related = _related(evaluation) if self.flag("related") else []
         return WithRelated(**msgspec.structs.asdict(evaluation), related_evals=related)
