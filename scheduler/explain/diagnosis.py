@@ -158,9 +158,8 @@ def _conflict(account: Account, evidence: Evidence, earlier: list[Evidence], nod
         if others and not (account.passing(others) & evidence.passed).any():
             rivals = others
     parts = [f"{asked(one)} ({counted(int(one.passed.sum()), 'node')})" for one in (*rivals, evidence)]
-    clause = f"it needs {listed(parts, 4)}, but no node has {'both' if len(parts) == 2 else 'them all'}" + _remarks(
-        evidence
-    )
+    together = "both" if len(parts) == 2 else "them all"
+    clause = f"it needs {listed(parts, 4)}, but no node has {together}{_remarks(evidence)}"
     checks = {one.need.check for one in (*rivals, evidence)}
     if scope := next((one for one in ("pool", "datacenter") if one in checks), ""):
         return Fault("never", f"Matching nodes are in another {scope}", clause)

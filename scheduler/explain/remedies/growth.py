@@ -98,12 +98,13 @@ def _large_enough(bench: Bench, draft: Draft, model: Node, survey: Survey) -> tu
     """
     bare = enlarged(model, survey.ask)
     copy = next(copies_of(bare[0], survey), None)
-    anyway, others = bool(bare[1]), (one for one in bench.world.waiters.values() if one.key != draft.job.key)
-    if copy is None or not any(anyway or one.job for one in others):
+    larger_anyway = bool(bare[1])
+    others = (one for one in bench.world.waiters.values() if one.key != draft.job.key)
+    if copy is None or not any(larger_anyway or one.job for one in others):
         return bare
     plans = bench.run(replace(lifted(bench, draft), nodes={copy.id: copy})).simulation.plans
     placed = [one for some in plans.values() for plan in some for one in plan.placements if one.node.id == copy.id]
-    taken = [amounts(one.holding.footprint) for one in placed if anyway or one.slot.job.on_every_node]
+    taken = [amounts(one.holding.footprint) for one in placed if larger_anyway or one.slot.job.on_every_node]
     if not taken or any(one.slot.job.key == draft.job.key for one in placed):
         return bare
     return enlarged(model, survey.ask, np.sum(taken, axis=0).tolist())

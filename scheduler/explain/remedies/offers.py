@@ -42,12 +42,9 @@ def cost_of(trial: Trial) -> str:
     if len(sentences) > 4:
         sentences[3:] = [f"{len(sentences) - 3} more jobs are evicted or moved."]
     sentences = sentences or ["No other job is disturbed."]
-    gainers = (one for one in others if one.missing_after < one.missing_before)
-    if names := [
-        f"part of {one.id}" if one.missing_after else one.id
-        for one in gainers
-        if (one.namespace, one.id) not in trial.company
-    ]:
+    bystanders = (one for one in others if (one.namespace, one.id) not in trial.company)
+    if gainers := [one for one in bystanders if one.missing_after < one.missing_before]:
+        names = (f"part of {one.id}" if one.missing_after else one.id for one in gainers)
         sentences.append(f"It also makes room for {listed(names)}.")
     if replaced := _replaced(trial):
         sentences.append(f"{counted(replaced, 'running allocation')} of this job will be replaced.")
