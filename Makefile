@@ -14,7 +14,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 test-postgres: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 -p tests.on_postgres
+	$(BIN)/python -m pytest --numprocesses 2 -p tests.support.on_postgres
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

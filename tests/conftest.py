@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab import Lab
+from tests.support.lab import Lab
 
 
 @pytest.fixture

@@ -16,10 +16,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.benchmarks.versus_nomad import LINUX, fleet, memory_mb, place, submit_all, timed
-from tests.conformance.builders import constraint, group, job, on_node
-from tests.conformance.clusters import placewise
-from tests.services import Postgres, Redis
-from tests.team import Team
+from tests.support.builders import constraint, group, job, on_node
+from tests.support.clusters import placewise
+from tests.support.services import Postgres, Redis
+from tests.support.team import Team
 
 ALLOCATIONS_A_NODE = 10
 BLOCKED = 2000

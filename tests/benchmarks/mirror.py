@@ -12,8 +12,8 @@ import time
 from contextlib import suppress
 
 from tests.benchmarks.versus_nomad import fleet, memory_mb, placed, submit_all, timed
-from tests.conformance.builders import group, job
-from tests.conformance.clusters import ApiError, Cluster, eventually, nomad, placewise
+from tests.support.builders import group, job
+from tests.support.clusters import ApiError, Cluster, eventually, nomad, placewise
 
 SYNC_TARGET_SECONDS, CHANGE_TARGET_SECONDS = 60, 2
 CHANGES = 75  # a second apart, so that some fall into the periodic listings

@@ -20,8 +20,8 @@ from itertools import cycle, islice
 import django
 from msgspec.structs import replace
 
-from tests.conformance.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id
-from tests.conformance.clusters import placewise
+from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id
+from tests.support.clusters import placewise
 
 MOST_MS, MOST_KB = 300, 300
 LONG_CHAIN = 500

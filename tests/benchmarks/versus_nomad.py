@@ -17,8 +17,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.conformance.builders import Json, constraint, group, job, node
-from tests.conformance.clusters import SERVERS, Cluster, eventually
+from tests.support.builders import Json, constraint, group, job, node
+from tests.support.clusters import SERVERS, Cluster, eventually
 
 TARGETS = {  # at 5,000 nodes
     "burst": 5,

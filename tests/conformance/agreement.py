@@ -1,6 +1,6 @@
 """Comparing a plan with Nomad's, on the facts that don't depend on which nodes Nomad sampled."""
 
-from tests.conformance.builders import Json
+from tests.support.builders import Json
 
 CACHED = "computed class ineligible"  # Nomad's stand-in for a reason it already gave for a like node
 COUNTS = ("NodesEvaluated", "NodesFiltered", "NodesExhausted", "NodesInPool", "CoalescedFailures")

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.conformance.clusters import AGAINST, SERVERS, nomad
+from tests.support.clusters import AGAINST, SERVERS, nomad
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ import http.client
 import json
 from typing import Any
 
-from tests.conformance.builders import SECOND, Json, node_id
-from tests.conformance.clusters import Cluster
-from tests.conformance.expect import same
+from tests.support.builders import SECOND, Json, node_id
+from tests.support.clusters import Cluster
+from tests.support.expect import same
 
 
 def get_with_headers(cluster: Cluster, path: str) -> tuple[Any, http.client.HTTPMessage]:

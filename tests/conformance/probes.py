@@ -7,8 +7,8 @@ tasks and groups, cores, distinct_property, networks and allocation caps. SEED p
 import os
 import random
 
-from tests.conformance.builders import Json, constraint, group, job, node, on_node
-from tests.conformance.clusters import Cluster
+from tests.support.builders import Json, constraint, group, job, node, on_node
+from tests.support.clusters import Cluster
 
 SEED = int(os.environ.get("SEED", "1"))
 NODES = 40

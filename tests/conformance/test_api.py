@@ -4,9 +4,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
-from tests.conformance.builders import NO_DEPLOYMENT, group, job, node, node_id
-from tests.conformance.expect import REJECTED, failure, has, refused, same
 from tests.conformance.moves import deployment, get_with_headers, ids
+from tests.support.builders import NO_DEPLOYMENT, group, job, node, node_id
+from tests.support.expect import REJECTED, failure, has, refused, same
 
 
 def test_namespaces_separate_jobs_and_share_nodes(cluster):

@@ -1,9 +1,9 @@
 """Batch jobs run to completion, once per version."""
 
-from tests.conformance.builders import group, job, node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import LOST, MIGRATED, NOT_NEEDED, has, only, same
 from tests.conformance.moves import alloc, drain, ids, start, stopped, summary, triggers, versions
+from tests.support.builders import group, job, node
+from tests.support.clusters import eventually
+from tests.support.expect import LOST, MIGRATED, NOT_NEEDED, has, only, same
 
 
 def test_batch_job_runs_once(cluster):

@@ -1,9 +1,9 @@
 """Work that doesn't fit waits in a blocked evaluation, and is placed when room appears."""
 
-from tests.conformance.builders import constraint, group, job, node, node_id
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import failure, has, only, same
 from tests.conformance.moves import ids, summary
+from tests.support.builders import constraint, group, job, node, node_id
+from tests.support.clusters import eventually
+from tests.support.expect import failure, has, only, same
 
 
 def test_job_with_parent_id_is_evaluated(cluster):

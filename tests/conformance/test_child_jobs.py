@@ -4,17 +4,17 @@ import base64
 from datetime import datetime
 from urllib.parse import quote
 
-from tests.conformance.builders import job, node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import (
+from tests.conformance.moves import (
+    ids,
+)
+from tests.support.builders import job, node
+from tests.support.clusters import eventually
+from tests.support.expect import (
     REJECTED,
     has,
     only,
     refused,
     same,
-)
-from tests.conformance.moves import (
-    ids,
 )
 
 

@@ -3,9 +3,9 @@
 import os
 import subprocess
 
-from tests.conformance.builders import node, node_id
 from tests.conformance.moves import deployment, of_version
-from tests.programs import require
+from tests.support.builders import node, node_id
+from tests.support.programs import require
 
 JOB = """
 job "{name}" {{

@@ -1,8 +1,5 @@
 """Rolling updates and canaries."""
 
-from tests.conformance.builders import NO_DEPLOYMENT, SECOND, group, job, node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import NOT_NEEDED, REJECTED, UPDATED, has, only, refused, same
 from tests.conformance.moves import (
     act,
     alloc,
@@ -18,6 +15,9 @@ from tests.conformance.moves import (
     triggers,
     versions,
 )
+from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node
+from tests.support.clusters import eventually
+from tests.support.expect import NOT_NEEDED, REJECTED, UPDATED, has, only, refused, same
 
 
 def web(count, memory=200, **update):

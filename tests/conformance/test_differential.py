@@ -6,8 +6,8 @@ import random
 import pytest
 
 from tests.conformance.agreement import differences
-from tests.conformance.clusters import nomad
 from tests.conformance.probes import SEED, populate, probe_count, random_probe, wide_probe
+from tests.support.clusters import nomad
 
 
 @pytest.fixture

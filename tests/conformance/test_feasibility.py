@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from tests.conformance.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import REJECTED, failure, has, refused, same
 from tests.conformance.moves import alloc, start
+from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id
+from tests.support.clusters import eventually
+from tests.support.expect import REJECTED, failure, has, refused, same
 
 
 def test_constraint_operators(cluster):

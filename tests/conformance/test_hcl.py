@@ -8,7 +8,7 @@ import pytest
 from cluster.spec.hcl import HclError, parse_job
 from cluster.spec.hcl.blocks.job import JOB
 from cluster.spec.hcl.shapes import Entries, Nested
-from tests.conformance.clusters import ApiError
+from tests.support.clusters import ApiError
 
 JOBS = Path(__file__).with_name("jobs")
 VARIABLES = """

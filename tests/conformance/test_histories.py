@@ -9,9 +9,9 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tests.conformance.builders import SECOND, group, job, node, node_id
-from tests.conformance.clusters import ENDED, ApiError, nomad
 from tests.conformance.probes import SEED, probe_count
+from tests.support.builders import SECOND, group, job, node, node_id
+from tests.support.clusters import ENDED, ApiError, nomad
 
 STEPS = 8
 UPDATES = [

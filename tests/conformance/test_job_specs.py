@@ -13,9 +13,9 @@ from cluster.spec.node import DeviceModel
 from cluster.spec.operators import holds
 from cluster.spec.reading import read
 from cluster.spec.units import device_holds
-from tests.conformance.builders import constraint, group, job, node
-from tests.conformance.clusters import ApiError
-from tests.job_samples import ACCEPTED, DESTRUCTIVE, IN_PLACE, REFUSED, RUNNING, changed
+from tests.support.builders import constraint, group, job, node
+from tests.support.clusters import ApiError
+from tests.support.job_samples import ACCEPTED, DESTRUCTIVE, IN_PLACE, REFUSED, RUNNING, changed
 
 NUMBERS = ["9", "+10", "1e3", "0x10", "0x1p4", "1_0", ".5", "inf", "nan", "1e999", " 1", "", "8GB", "٣"]
 VERSIONS = [

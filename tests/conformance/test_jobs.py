@@ -1,9 +1,9 @@
 """Registering, scaling, planning and stopping service jobs."""
 
-from tests.conformance.builders import NO_DEPLOYMENT, SECOND, constraint, group, job, node, node_id
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import REJECTED, failure, has, only, refused, same
 from tests.conformance.moves import alloc, evaluate, ids, start, summary, triggers
+from tests.support.builders import NO_DEPLOYMENT, SECOND, constraint, group, job, node, node_id
+from tests.support.clusters import eventually
+from tests.support.expect import REJECTED, failure, has, only, refused, same
 
 
 def test_job_defaults_are_filled_in(cluster):

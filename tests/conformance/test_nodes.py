@@ -1,9 +1,9 @@
 """Nodes that go down, turn ineligible or drain."""
 
-from tests.conformance.builders import NO_DEPLOYMENT, SECOND, group, job, node, node_id
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import LOST, MIGRATED, REJECTED, TAINTED, failure, has, only, refused, same
 from tests.conformance.moves import alloc, drain, evaluate, on, set_eligibility, start, stopped, summary, triggers
+from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node, node_id
+from tests.support.clusters import eventually
+from tests.support.expect import LOST, MIGRATED, REJECTED, TAINTED, failure, has, only, refused, same
 
 
 def read_node(cluster, name):

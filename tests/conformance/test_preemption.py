@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from tests.conformance.builders import group, job, node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import failure, has, only, same
 from tests.conformance.moves import alloc, configure, scores, stopped
+from tests.support.builders import group, job, node
+from tests.support.clusters import eventually
+from tests.support.expect import failure, has, only, same
 
 GPU = {"Devices": [{"Name": "gpu", "Count": 1}]}
 

@@ -4,10 +4,10 @@ import nomad
 import pytest
 from nomad.api.exceptions import BadRequestNomadException, URLNotFoundNomadException
 
-from tests.conformance.builders import NO_DEPLOYMENT, SECOND, group, job, node, node_id
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import has, only, same
 from tests.conformance.moves import ids, of_version
+from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node, node_id
+from tests.support.clusters import eventually
+from tests.support.expect import has, only, same
 
 HCL = 'job "parsed" {\n group "app" {\n task "main" {\n driver = "docker"\n }\n }\n}'
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.conformance.builders import constraint, group, job, node
-from tests.conformance.clusters import AGAINST, eventually
+from tests.support.builders import constraint, group, job, node
+from tests.support.clusters import AGAINST, eventually
 
 pytestmark = pytest.mark.skipif(AGAINST != "placewise", reason="open-source Nomad lacks this")
 

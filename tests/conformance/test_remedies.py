@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.conformance.agreement import differences
-from tests.conformance.builders import Json, group, job, node_id
-from tests.conformance.clusters import AGAINST, eventually, nomad, placewise
 from tests.conformance.probes import NODES, SEED, populate, probe_count, random_probe
+from tests.support.builders import Json, group, job, node_id
+from tests.support.clusters import AGAINST, eventually, nomad, placewise
 
 pytestmark = pytest.mark.skipif(AGAINST != "placewise", reason="Nomad offers no remedies")
 

@@ -3,10 +3,10 @@
 import time
 from datetime import datetime
 
-from tests.conformance.builders import NO_DEPLOYMENT, SECOND, group, job, node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import UPDATED, has, only, same
 from tests.conformance.moves import alloc, evaluate, scores, set_eligibility, start, stopped, summary, versions
+from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node
+from tests.support.clusters import eventually
+from tests.support.expect import UPDATED, has, only, same
 
 
 def test_reschedule_later(cluster):

@@ -1,8 +1,8 @@
 """Whether a node has room for an allocation."""
 
-from tests.conformance.builders import constraint, group, job, node, on_node
-from tests.conformance.expect import failure, has, only, same
 from tests.conformance.moves import alloc, configure
+from tests.support.builders import constraint, group, job, node, on_node
+from tests.support.expect import failure, has, only, same
 
 
 def test_exhausted_dimensions(cluster):

@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from tests.conformance.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id, on_node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import has, only, same
 from tests.conformance.moves import alloc, configure, evaluate, scores, set_eligibility, start, versions
+from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id, on_node
+from tests.support.clusters import eventually
+from tests.support.expect import has, only, same
 
 
 def by_index(cluster, name):

@@ -1,8 +1,5 @@
 """System and sysbatch jobs run once on each node."""
 
-from tests.conformance.builders import NO_DEPLOYMENT, constraint, group, job, node, on_node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import LOST, NOT_NEEDED, UPDATED, failure, has, only, same
 from tests.conformance.moves import (
     act,
     alloc,
@@ -17,6 +14,9 @@ from tests.conformance.moves import (
     triggers,
     versions,
 )
+from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, on_node
+from tests.support.clusters import eventually
+from tests.support.expect import LOST, NOT_NEEDED, UPDATED, failure, has, only, same
 
 
 def test_system_job_covers_matching_nodes(cluster):

@@ -1,9 +1,9 @@
 """What a new version of a job does to its allocations."""
 
-from tests.conformance.builders import NO_DEPLOYMENT, SECOND, constraint, group, job, node, on_node
-from tests.conformance.clusters import eventually
-from tests.conformance.expect import NOT_NEEDED, REJECTED, UPDATED, failure, has, only, refused, same
 from tests.conformance.moves import alloc, evaluate, planned, set_eligibility, start, stopped, summary, versions
+from tests.support.builders import NO_DEPLOYMENT, SECOND, constraint, group, job, node, on_node
+from tests.support.clusters import eventually
+from tests.support.expect import NOT_NEEDED, REJECTED, UPDATED, failure, has, only, refused, same
 
 
 def test_in_place_and_destructive_updates(cluster):

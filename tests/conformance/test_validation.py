@@ -1,7 +1,7 @@
 """What is refused, and in which words."""
 
-from tests.conformance.builders import SECOND, constraint, group, job, on_node
-from tests.conformance.expect import REJECTED, refused, same
+from tests.support.builders import SECOND, constraint, group, job, on_node
+from tests.support.expect import REJECTED, refused, same
 
 
 def with_task(**fields):

@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from dashboard import environment
-from tests.conformance.builders import job
-from tests.team import Team
+from tests.support.builders import job
+from tests.support.team import Team
 
 PUBLIC = "https://placewise.test"
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from dashboard.management.commands.why import Command
-from tests.conformance.builders import constraint, group, job, node
-from tests.conformance.clusters import nomad, placewise, placewise_command
+from tests.support.builders import constraint, group, job, node
+from tests.support.clusters import nomad, placewise, placewise_command
 
 STEERING = "[bold]x\x1b[2J\x9b\u202e:smile:"
 SIZED = """

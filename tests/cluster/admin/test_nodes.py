@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from cluster.models import Node
 from cluster.spec.base import MINUTE
-from tests.conformance.builders import constraint, group, job, node, node_id
+from tests.support.builders import constraint, group, job, node, node_id
 
 
 def stored(name):

@@ -3,7 +3,7 @@ from django.contrib.admin.models import LogEntry
 from cluster.models import Ledger, Namespace, NodePool, Quota
 from cluster.spec.quota import Amounts, DeviceLimit
 from cluster.spec.scopes import PoolConfig
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 
 def test_a_quota_shows_its_use_and_raising_it_places_the_waiting_job(lab, operator):

@@ -7,7 +7,7 @@ from django.contrib.auth.models import Permission
 
 from cluster import models
 from cluster.transactions import write_lock
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 MARKUP = "<i>x</i>"
 SCHEDULED = (models.Job, models.Evaluation, models.Allocation)

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from cluster.models import Node, Quota
-from tests.conformance.builders import node
+from tests.support.builders import node
 
 QUOTA_HCL = 'name = "team"\r\nlimit {\r\n  region = "global"\r\n  region_limit {\r\n    cpu = 2500\r\n  }\r\n}\r\n'
 

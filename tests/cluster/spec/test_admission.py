@@ -11,8 +11,8 @@ from cluster.spec.base import HOUR, SECOND
 from cluster.spec.diff import diff_jobs
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Port, ReschedulePolicy, UpdateStrategy
-from tests.conformance.builders import constraint, group, job
-from tests.job_samples import ACCEPTED, ANYWHERE, GROUP, REFUSED, TASK, web
+from tests.support.builders import constraint, group, job
+from tests.support.job_samples import ACCEPTED, ANYWHERE, GROUP, REFUSED, TASK, web
 
 
 def admitted_group(raw):

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from cluster.spec.admission import admit
 from cluster.spec.changes import needs_replacing, same_spec
-from tests.job_samples import DESTRUCTIVE, GROUP, IN_PLACE, RUNNING, TASK, changed
+from tests.support.job_samples import DESTRUCTIVE, GROUP, IN_PLACE, RUNNING, TASK, changed
 
 
 def version(changes):

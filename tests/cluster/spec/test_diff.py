@@ -1,7 +1,7 @@
 from cluster.spec.admission import admit
 from cluster.spec.diff import FieldDiff, ObjectDiff, annotate, diff_jobs
-from tests.conformance.builders import constraint
-from tests.job_samples import ANYWHERE, GROUP, TASK, TEMPLATE, web
+from tests.support.builders import constraint
+from tests.support.job_samples import ANYWHERE, GROUP, TASK, TEMPLATE, web
 
 
 def diff(before, after, contextual=False):

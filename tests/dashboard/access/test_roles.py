@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver
 
 from cluster import models
 from dashboard.api.urls import ROUTES
-from tests.conformance.builders import group, job, node, node_id
+from tests.support.builders import group, job, node, node_id
 
 RANKS = {"anonymous": 0, "no-role": 0, "viewer": 1, "submitter": 2, "operator": 3}
 SECRET = "s3cret"

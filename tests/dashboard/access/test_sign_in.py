@@ -11,7 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from dashboard.models import FailedSignIn, Token
-from tests.conformance.builders import job
+from tests.support.builders import job
 
 
 def command(*arguments):

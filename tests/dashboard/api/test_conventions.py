@@ -6,7 +6,7 @@ from django.db import OperationalError
 from cluster import models
 from dashboard.api import listing
 from dashboard.gate import WATCH, Watch
-from tests.conformance.builders import job, node
+from tests.support.builders import job, node
 
 
 def walk_pages(client, url, **query):

@@ -10,7 +10,7 @@ from cluster.mirror.status import update_status
 from cluster.spec.base import MINUTE
 from dashboard.monitoring.workers import Heartbeat
 from scheduler.pulse import Pulse
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 
 def scrape(lab, name, url="/metrics"):

@@ -8,9 +8,9 @@ import schemathesis
 
 from dashboard.api.openapi import document
 from dashboard.api.urls import ROUTES
-from tests.conformance.builders import group, job, node, node_id
 from tests.conformance.probes import SEED
-from tests.team import Team
+from tests.support.builders import group, job, node, node_id
+from tests.support.team import Team
 
 EXAMPLES = os.environ.get("EXAMPLES", "4")
 

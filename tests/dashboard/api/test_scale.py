@@ -1,4 +1,4 @@
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 
 def test_scale_status_counts_each_groups_live_allocations(lab):

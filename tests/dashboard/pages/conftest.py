@@ -1,8 +1,8 @@
 import pytest
 from django.contrib.auth.models import Group, User
 
-from tests.conformance.builders import group, job, node
 from tests.dashboard.pages.visitor import Visitor
+from tests.support.builders import group, job, node
 
 
 @pytest.fixture

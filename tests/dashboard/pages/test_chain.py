@@ -1,4 +1,4 @@
-from tests.conformance.builders import group, job, node, node_id
+from tests.support.builders import group, job, node, node_id
 
 CHAIN = "/jobs/default/cache/evaluations"
 

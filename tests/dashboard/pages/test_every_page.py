@@ -6,7 +6,7 @@ import pytest
 
 from cluster.spec.base import SECOND
 from dashboard.pages import live
-from tests.conformance.builders import constraint, group, job, node
+from tests.support.builders import constraint, group, job, node
 
 MARKUP = "<blink>\"'&amp;/ünï/名前"
 IDS = [MARKUP, "..", ".", "a/../b", "web/evaluations", "a~2Fb", "50%?x#y\\z"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.conformance.builders import constraint, group, job, node
+from tests.support.builders import constraint, group, job, node
 
 CACHE = "/jobs/default/cache"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.conformance.builders import group, job, node, node_id
+from tests.support.builders import group, job, node, node_id
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import json
 
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 
 def test_an_empty_cluster_says_how_to_begin(visitor):

@@ -2,7 +2,7 @@ import pytest
 
 from cluster import models, operations
 from dashboard.pages import remedies
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 CACHE = "/jobs/default/cache"
 

@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from dashboard.pages.submit import MAX_FILE_BYTES
-from tests.conformance.builders import group, job, node
+from tests.support.builders import group, job, node
 
 HCL = """\
 variable "memory" {

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cluster import models
-from tests.conformance.builders import group, job, node, node_id
+from tests.support.builders import group, job, node, node_id
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,107 @@
+"""What-ifs, headroom and the choice of a node: answers that write nothing."""
+
+import pytest
+
+from tests.support.builders import constraint, group, job, node, node_id
+from tests.support.clusters import ApiError
+
+
+def what_if(lab, **change):
+    before = lab.get("/v1/evaluations?namespace=*"), lab.get("/v1/allocations?namespace=*")
+    answer = lab.put("/v1/what-if", change)
+    assert (lab.get("/v1/evaluations?namespace=*"), lab.get("/v1/allocations?namespace=*")) == before
+    return {one["ID"]: (one["MissingBefore"], one["MissingAfter"], one["Moved"]) for one in answer["Jobs"]}
+
+
+@pytest.fixture
+def full(lab):
+    """Two nodes that hold two of web each, and a job that waits."""
+    lab.add_nodes([node(name, memory=1000) for name in "ab"])
+    lab.run(job("web", group(count=4, memory=500)))
+    lab.run(job("next", group(count=2, memory=500)))
+    return lab
+
+
+def test_an_empty_change_affects_nothing(full):
+    assert what_if(full) == {}
+
+
+def test_a_new_node_goes_to_the_job_that_waits(full):
+    assert what_if(full, Nodes=[node("c", memory=500)]) == {"next": (2, 1, 0)}
+
+
+@pytest.mark.parametrize("loss", [{"RemoveNodes": [node_id("a")]}, {"Nodes": [{**node("a"), "Status": "down"}]}])
+def test_a_lost_node_strands_its_work(full, loss):
+    assert what_if(full, **loss) == {"web": (0, 2, 0)}
+
+
+def test_the_job_that_waited_longer_gets_a_replacement_node(full):
+    assert what_if(full, RemoveNodes=[node_id("a")], Nodes=[node("c", memory=1500)]) == {
+        "next": (2, 0, 0),
+        "web": (0, 1, 1),
+    }
+
+
+def test_a_smaller_version_of_a_job_makes_room_for_another(full):
+    assert what_if(full, Job=job("web", group(count=2, memory=500))) == {"next": (2, 0, 0), "web": (0, 0, 0)}
+
+
+def test_a_stopped_allocation_is_placed_again(full):
+    assert what_if(full, StopAllocs=[full.live("web")[0]["ID"]]) == {"web": (0, 0, 1)}
+
+
+def test_preemption_shows_its_victims(full):
+    config = {"PreemptionConfig": {"ServiceSchedulerEnabled": True}}
+    found = what_if(full, SchedulerConfig=config, Job=job("vip", group(memory=1000), Priority=90))
+    assert found == {"vip": (0, 0, 0), "web": (0, 2, 0)}
+
+
+def test_a_raised_quota_frees_its_jobs(lab):
+    lab.add_nodes([node("a")])
+    lab.quota("team", CPU=100)
+    lab.run(job("web", group(count=3), Namespace="team"))
+    raised = {"Name": "team", "Limits": [{"Region": "global", "RegionLimit": {"CPU": 200}}]}
+    assert what_if(lab, Quotas=[raised]) == {"web": (2, 1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "text"),
+    [
+        ({"RemoveNodes": ["absent"]}, 404, "node not found"),
+        ({"StopAllocs": ["absent"]}, 404, "alloc not found"),
+        ({"Nodes": [{"ID": "x"}]}, 400, "Name is missing"),
+        ({"Job": job("web", Namespace="absent")}, 400, "nonexistent namespace"),
+        ({"RemoveNode": ["a"]}, 400, "RemoveNode"),
+        ([], 400, "JSON object"),
+    ],
+)
+def test_a_bad_change_is_refused_by_name(lab, change, status, text):
+    with pytest.raises(ApiError, match=text) as refusal:
+        lab.put("/v1/what-if", change)
+    assert refusal.value.status == status
+
+
+def test_headroom_is_the_least_of_nodes_constraints_and_quota(lab):
+    lab.add_nodes([node(name, memory=1000, meta={"zone": "z"}) for name in "ab"])
+    lab.quota("team", MemoryMB=900)
+    zoned = group("zoned", memory=10, Constraints=[constraint("${meta.zone}", "distinct_property", "3")])
+    lab.run(job("web", group(count=0, memory=300), zoned))
+    lab.run(job("web", group(count=0, memory=300), Namespace="team"))
+    assert {name: one["More"] for name, one in lab.get("/v1/job/web/headroom").items()} == {"app": 6, "zoned": 2}
+    assert lab.get("/v1/job/web/headroom?namespace=team")["app"]["Summary"] == (
+        "3 more allocations of app would fit: the nodes have room for 6, but its quota does not."
+    )
+
+
+def test_a_placement_names_the_score_that_won(lab):
+    lab.add_nodes([node("a"), node("b", meta={"disk": "ssd"})])
+    lab.run(job("web", group(), Affinities=[{**constraint("${meta.disk}", "=", "ssd"), "Weight": 50}]))
+    choice = lab.get(f"/v1/allocation/{lab.live('web')[0]['ID']}/explain")
+    assert [one["Name"] for one in choice["Nodes"]] == ["b", "a"]
+    assert choice["Summary"].endswith("for a: it meets more of the job's affinities.")
+
+
+@pytest.mark.parametrize(("added", "missing"), [(node("a", memory=2000), 1), (node("c"), 2), (node("c", memory=50), 3)])
+def test_a_blocked_system_job_is_counted_over_all_nodes(full, added, missing):
+    full.run(job("agent", group(memory=100), kind="system"))
+    assert what_if(full, Nodes=[added])["agent"] == (2, missing, 0)
