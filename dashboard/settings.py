@@ -5,9 +5,9 @@ from pathlib import Path
 
 from django.utils.functional import lazy
 
-from dashboard import environment
-from dashboard.data_folder import secret_key, shared_secret_key
-from dashboard.environment import env
+from dashboard.config import environment
+from dashboard.config.data_folder import secret_key, shared_secret_key
+from dashboard.config.environment import env
 
 DATA_DIR = Path(env.str("PLACEWISE_DATA_DIR", "") or ".data/cluster").expanduser().resolve()
 BIND = env.str("PLACEWISE_BIND", "").strip("[]") or "127.0.0.1"
@@ -35,7 +35,7 @@ SIGN_IN = bool(_OTHER_HOSTS) or not environment.is_loopback(BIND)
 # A server that is only told to listen everywhere can't know its names. With sign-in, a forged one gains nothing.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", BIND, *(_OTHER_HOSTS or (["*"] if SIGN_IN else []))]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
-CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
+CSRF_FAILURE_VIEW = "dashboard.server.errors.stale_form"
 # Cookies ignore ports, so Django's usual names would clash with those of other projects on this host.
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "placewise_session", "placewise_csrf"
 if PUBLIC_URL.startswith("https:"):

@@ -4,8 +4,8 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView, TemplateView
 
-from dashboard import errors
 from dashboard.api.system import Metrics
+from dashboard.server import errors
 
 urlpatterns = [
     path("v1/", include("dashboard.api.urls")),

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from cluster.operations import actor
 from dashboard.access.roles import may, refusal
-from dashboard.errors import plain
+from dashboard.server.errors import plain
 
 log = logging.getLogger(__name__)
 

@@ -23,8 +23,8 @@ from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
 from cluster.spec.reading import folded, load_json, read, require_storable
 from cluster.transactions import reading
 from dashboard.access import Role, visible
-from dashboard.errors import DATABASE_ERRORS, database_trouble, plain
-from dashboard.gate import WATCH
+from dashboard.server.errors import DATABASE_ERRORS, database_trouble, plain
+from dashboard.server.gate import WATCH
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from cluster.spec.errors import Invalid
 from cluster.spec.quota import REGION
 from cluster.spec.scopes import SchedulerConfig
 from dashboard.api.endpoint import Endpoint, as_json
-from dashboard.errors import plain
 from dashboard.monitoring.health import Health, read_health
+from dashboard.server.errors import plain
 
 
 class ConfigReply(Document, frozen=True):

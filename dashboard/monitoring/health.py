@@ -8,8 +8,8 @@ from cluster import models
 from cluster.mirror.status import read_status
 from cluster.spec.base import SECOND
 from cluster.spec.standing import counted
-from dashboard.errors import DATABASE_ERRORS
 from dashboard.monitoring.workers import SILENCE, living_workers
+from dashboard.server.errors import DATABASE_ERRORS
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from dashboard import environment
+from dashboard.config import environment
 from tests.support.builders import job
 from tests.support.team import Team
 

@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError
 
 from cluster.mirror.snapshot import load_snapshot, read_snapshot
 from cluster.spec.errors import Invalid
-from dashboard import database
+from dashboard.config import database
 
 
 class Command(BaseCommand):

@@ -9,9 +9,9 @@ from django.db import connection
 
 from cluster.operations import open_cluster
 from cluster.operations.scopes import is_empty
-from dashboard import database
+from dashboard.config import database
 from dashboard.monitoring.workers import Heartbeat
-from dashboard.server import Server, listen
+from dashboard.server.web import Server, listen
 from scheduler.upkeep import start_database_upkeep, start_retention
 from scheduler.worker import start_embedded_worker, wake_workers_on_commit
 

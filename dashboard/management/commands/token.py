@@ -5,8 +5,8 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
-from dashboard import database
 from dashboard.access.tokens import issue
+from dashboard.config import database
 from dashboard.models import Token
 
 

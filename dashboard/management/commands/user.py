@@ -6,9 +6,9 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.db import transaction
 
-from dashboard import database
 from dashboard.access import ROLES, Role
 from dashboard.access.roles import roles_of
+from dashboard.config import database
 
 
 class Command(BaseCommand):

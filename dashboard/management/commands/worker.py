@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
-from dashboard import database
+from dashboard.config import database
 from dashboard.monitoring.workers import Heartbeat
 from scheduler.upkeep import start_database_upkeep, start_retention
 from scheduler.worker import run_worker

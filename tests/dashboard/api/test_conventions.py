@@ -5,7 +5,7 @@ from django.db import OperationalError
 
 from cluster import models
 from dashboard.api import listing
-from dashboard.gate import WATCH, Watch
+from dashboard.server.gate import WATCH, Watch
 from tests.support.builders import job, node
 
 

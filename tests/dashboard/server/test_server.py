@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from dashboard.gate import MOST_PARKED
+from dashboard.server.gate import MOST_PARKED
 from tests.support.builders import group, job, node
 from tests.support.clusters import ApiError, eventually
 from tests.support.team import Team

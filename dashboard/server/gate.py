@@ -12,7 +12,7 @@ from django.db import Error, connection
 
 from cluster import models
 from cluster.operations import committed
-from dashboard.bridge import Application, Message, Receive, Send, refuse
+from dashboard.server.bridge import Application, Message, Receive, Send, refuse
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import socket
 import uvicorn
 from django.urls import get_resolver
 
-from dashboard.bridge import Bridge
-from dashboard.gate import MOST_PARKED, Gate
+from dashboard.server.bridge import Bridge
+from dashboard.server.gate import MOST_PARKED, Gate
 
 
 class Server(uvicorn.Server):

@@ -1,0 +1,1 @@
+"""From the socket to Django: uvicorn, the bridge, blocking queries and error pages."""
