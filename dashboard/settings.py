@@ -121,7 +121,7 @@ REST_FRAMEWORK: dict[str, object] = {
 }
 
 CELERY_BROKER_URL = REDIS_URL or "memory://embedded"
-CELERY_BROKER_TRANSPORT = None if REDIS_URL else "scheduler.broker:Transport"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "scheduler.worker.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2} if REDIS_URL else {}
 if REDIS_URL.startswith("rediss:"):
     CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}  # kombu would accept any certificate

@@ -11,10 +11,10 @@ from cluster.spec.errors import Invalid
 from dashboard.access import Role
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint, JobRequest
-from scheduler import explanations
 from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf
 from scheduler.explain.funnel import NodeQuery
-from scheduler.stuck import stuck_jobs
+from scheduler.queries import explanations
+from scheduler.queries.stuck import stuck_jobs
 
 NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
 _OF_NODES = ("node", "reason", "per_page", "next_token")

@@ -21,7 +21,7 @@ from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
 from dashboard.access import SEES_SECRETS, Role, may, visible
 from dashboard.api.endpoint import Endpoint, found, same_id
-from scheduler.dry_runs import JobPlan, plan_draft
+from scheduler.queries.plans import JobPlan, plan_draft
 
 
 class JobRequest(Document, frozen=True):

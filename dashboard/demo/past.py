@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from cluster.operations import writing
 from cluster.spec.base import SECOND
-from scheduler.passes import Scheduler
+from scheduler.worker.passes import Scheduler
 
 _TICK = SECOND // 50
 

@@ -17,9 +17,9 @@ from cluster.spec.evaluation import OPEN
 from cluster.spec.quota import REGION, by_dimension
 from cluster.transactions import reading
 from dashboard.monitoring.workers import living_workers
-from scheduler.pulse import BUCKET_SECONDS
-from scheduler.queue import queue_age_ns
-from scheduler.snapshots import snapshot_at
+from scheduler.store.queue import queue_age_ns
+from scheduler.store.snapshots import snapshot_at
+from scheduler.worker.pulse import BUCKET_SECONDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -12,7 +12,7 @@ from cluster.models.stored import to_text
 from cluster.spec.base import HOUR, SECOND
 from cluster.transactions import write_lock
 from dashboard.models import Worker
-from scheduler.pulse import Pulse
+from scheduler.worker.pulse import Pulse
 
 log = logging.getLogger(__name__)
 

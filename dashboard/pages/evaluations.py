@@ -12,7 +12,7 @@ from dashboard.pages.listing import asked, filters, menu, paged
 from dashboard.pages.live import Context, live
 from dashboard.pages.remedies import NO_NODES
 from dashboard.pages.stories import TRIGGERS, Story, metrics_of, stories_of
-from scheduler.explanations import accounts_now, accounts_recorded, explain_evaluation, explain_job
+from scheduler.queries.explanations import accounts_now, accounts_recorded, explain_evaluation, explain_job
 
 _RESULTS = {
     "blocked": Q(status="blocked"),

@@ -19,8 +19,8 @@ from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
 from cluster.transactions import reading
 from scheduler.engine.snapshot import Snapshot
-from scheduler.queue import queue_age_ns
-from scheduler.snapshots import snapshot_at
+from scheduler.store.queue import queue_age_ns
+from scheduler.store.snapshots import snapshot_at
 
 Context = dict[str, Any]
 _PATIENCE = 10 * SECOND  # with an evaluation that no worker takes

@@ -20,7 +20,7 @@ from dashboard.pages.maps import NodeMap, Square, node_map
 from scheduler.engine.fleet import Column, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.funnel import reasons_at
-from scheduler.explanations import accounts_now, preview_drain
+from scheduler.queries.explanations import accounts_now, preview_drain
 
 _FILTERS = {
     "state": "All states",

@@ -29,8 +29,8 @@ from dashboard.pages.permissions import require, sees_whole_jobs
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
 from scheduler.explain.funnel import NodeQuery
-from scheduler.explanations import explain_job, what_if
-from scheduler.stuck import remedy_for
+from scheduler.queries.explanations import explain_job, what_if
+from scheduler.queries.stuck import remedy_for
 
 NO_NODES = NodeQuery(limit=0)
 _LONGEST_COPY = 150_000  # characters of JSON in a page

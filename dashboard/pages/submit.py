@@ -28,8 +28,8 @@ from dashboard.pages.live import Context, show
 from dashboard.pages.permissions import require, sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import WOULD, deeds_of
-from scheduler.dry_runs import plan_draft
-from scheduler.explanations import accounts_of_draft, explain_draft
+from scheduler.queries.explanations import accounts_of_draft, explain_draft
+from scheduler.queries.plans import plan_draft
 
 MAX_FILE_BYTES = 4 * 2**20
 _PROBLEMS_LOCATED = 10  # each takes a parse of the file

@@ -9,7 +9,7 @@ from cluster.transactions import reading
 from dashboard.pages.change_form import ChangeForm
 from dashboard.pages.edits import change_lines
 from dashboard.pages.live import Context, current_snapshot, show
-from scheduler import explanations
+from scheduler.queries import explanations
 
 _SUGGESTIONS = 300
 

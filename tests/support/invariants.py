@@ -5,7 +5,7 @@ from collections import Counter
 from cluster import models
 from cluster.transactions import reading
 from scheduler.engine.fleet import Row
-from scheduler.snapshots import snapshot_at
+from scheduler.store.snapshots import snapshot_at
 
 
 def held():

@@ -6,7 +6,7 @@ import time
 from django.test import Client
 
 from cluster.operations import open_cluster
-from scheduler.passes import Scheduler
+from scheduler.worker.passes import Scheduler
 from tests.support.builders import SECOND
 from tests.support.clusters import ApiError, Placewise
 from tests.support.invariants import check_invariants

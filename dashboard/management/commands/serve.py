@@ -12,8 +12,8 @@ from cluster.operations.scopes import is_empty
 from dashboard.config import database
 from dashboard.monitoring.workers import Heartbeat
 from dashboard.server.web import Server, listen
-from scheduler.upkeep import start_database_upkeep, start_retention
-from scheduler.worker import start_embedded_worker, wake_workers_on_commit
+from scheduler.worker.process import start_embedded_worker, wake_workers_on_commit
+from scheduler.worker.upkeep import start_database_upkeep, start_retention
 
 
 class Command(BaseCommand):
@@ -68,7 +68,7 @@ def _open_cluster(options: dict[str, Any]) -> None:
 
         load_demo()
     if options["follow"]:
-        from scheduler.following import open_mirror
+        from scheduler.worker.following import open_mirror
 
         open_mirror(options["follow"])
     else:
@@ -78,7 +78,7 @@ def _open_cluster(options: dict[str, Any]) -> None:
 def _start_threads(follow: str | None) -> None:
     start_database_upkeep()
     if follow:
-        from scheduler.following import start_following
+        from scheduler.worker.following import start_following
 
         start_following(follow)
         start_retention()

@@ -7,8 +7,8 @@ from django.db import connection
 
 from dashboard.config import database
 from dashboard.monitoring.workers import Heartbeat
-from scheduler.upkeep import start_database_upkeep, start_retention
-from scheduler.worker import run_worker
+from scheduler.worker.process import run_worker
+from scheduler.worker.upkeep import start_database_upkeep, start_retention
 
 
 class Command(BaseCommand):

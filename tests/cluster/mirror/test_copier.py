@@ -12,7 +12,7 @@ from cluster.mirror.stream import Stream
 from cluster.mirror.tables import JOBS, NODES, TABLES
 from cluster.mirror.target import read_target
 from cluster.operations import open_cluster
-from scheduler.following import Explainer
+from scheduler.worker.following import Explainer
 from tests.cluster.mirror.source import differences, populate
 from tests.support.builders import NO_DEPLOYMENT, group, job, node, node_id
 from tests.support.clusters import eventually, nomad

@@ -6,7 +6,7 @@ from cluster import models
 from cluster.operations import open_cluster, retention
 from cluster.operations.retention import sweep
 from cluster.spec.base import HOUR
-from scheduler.upkeep import delete_expired
+from scheduler.worker.upkeep import delete_expired
 from tests.conformance.moves import evaluate, ids
 from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node
 from tests.support.clusters import ApiError

@@ -9,7 +9,7 @@ from cluster import models
 from cluster.mirror.status import update_status
 from cluster.spec.base import MINUTE
 from dashboard.monitoring.workers import Heartbeat
-from scheduler.pulse import Pulse
+from scheduler.worker.pulse import Pulse
 from tests.support.builders import group, job, node
 
 

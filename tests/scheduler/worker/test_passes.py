@@ -3,7 +3,7 @@
 import pytest
 
 from cluster import models
-from scheduler import passes
+from scheduler.worker import passes
 from tests.support.builders import SECOND, constraint, group, job, node, node_id
 from tests.support.clusters import ApiError
 

@@ -12,8 +12,8 @@ from cluster.spec.evaluation import evaluation_of
 from scheduler.engine.enact import evicted
 from scheduler.engine.moment import Moment
 from scheduler.engine.snapshot import Snapshot
-from scheduler.records import keep_record
-from scheduler.results import Result
+from scheduler.store.records import keep_record
+from scheduler.store.results import Result
 
 
 def store(write: Write, results: Sequence[Result], snapshot: Snapshot, moment: Moment) -> None:

@@ -10,8 +10,8 @@ from django.conf import settings
 
 from cluster.operations import committed
 from cluster.operations.write import Origin
-from scheduler.celery import app, pulse, run_pass, wake
-from scheduler.pulse import Pulse
+from scheduler.worker.pulse import Pulse
+from scheduler.worker.tasks import app, pulse, run_pass, wake
 
 Report = Callable[[Pulse], None]  # called after each tick
 

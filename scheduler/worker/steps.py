@@ -15,8 +15,8 @@ from cluster.spec.deployment import Deployment
 from scheduler.engine.drain import drain_step
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.watch import Step, next_step
-from scheduler.queue import Due
-from scheduler.states import load_states
+from scheduler.store.queue import Due
+from scheduler.store.states import load_states
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from scheduler.engine.moment import Moment
 from scheduler.engine.plan import Plan
 from scheduler.explain.account import Account
 from scheduler.explain.outcome import accounts_of, outcome_of, signature_of
-from scheduler.queue import Turn
+from scheduler.store.queue import Turn
 
 _FIRST_FOLLOW_UP, _LATER_FOLLOW_UPS = MINUTE, 10 * MINUTE
 

@@ -36,8 +36,8 @@ from scheduler.explain.headroom import headroom_of
 from scheduler.explain.outcome import accounts_of, plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise
 from scheduler.explain.world import World
-from scheduler.records import accounts_in, record_for
-from scheduler.worlds import draft_state, read_world
+from scheduler.store.records import accounts_in, record_for
+from scheduler.store.worlds import draft_state, read_world
 
 FIRST_PAGE = NodeQuery()
 _ATTEMPTS_SHOWN = 21

@@ -10,7 +10,7 @@ from cluster.spec.standing import Placement, counted
 from cluster.transactions import reading
 from scheduler.explain.answers import CauseGroup, ClusterRemedy, Stuck, StuckJob
 from scheduler.explain.remedies import free_most
-from scheduler.worlds import read_world
+from scheduler.store.worlds import read_world
 
 _CAUSES_SHOWN, _CAUSES_REMEDIED = 50, 20
 _JOBS_SHOWN, _JOBS_REMEDIED = 10, 20  # of one cause

@@ -15,9 +15,9 @@ from cluster.spec.base import JobKey
 from cluster.spec.job import Job
 from scheduler.engine.reconcile.changes import JobState
 from scheduler.explain.world import Waiter, World
-from scheduler.queue import read_demands
-from scheduler.snapshots import snapshot_at
-from scheduler.states import load_states
+from scheduler.store.queue import read_demands
+from scheduler.store.snapshots import snapshot_at
+from scheduler.store.states import load_states
 
 _BLOCKED = """
     SELECT job.namespace, job.job_id, job.priority, on_every_node, job.waiting_since, missing, demand

@@ -14,7 +14,7 @@ from cluster.spec.times import NEVER
 from cluster.transactions import reading
 from scheduler.engine.plan import Plan
 from scheduler.explain.outcome import plan_warnings
-from scheduler.worlds import draft_state, read_world
+from scheduler.store.worlds import draft_state, read_world
 
 
 class Victim(Document, frozen=True):

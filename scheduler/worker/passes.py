@@ -12,12 +12,12 @@ from cluster.transactions import write_lock
 from scheduler.engine.moment import Moment
 from scheduler.engine.plan import Plan, plan_job
 from scheduler.engine.snapshot import Snapshot
-from scheduler.queue import Due, Screen, Turn, next_jobs, stale_jobs, turns_of, what_is_due
-from scheduler.results import Result, failure_of, result_of
-from scheduler.snapshots import snapshot_at
-from scheduler.states import load_states
-from scheduler.steps import take_steps
-from scheduler.storing import store
+from scheduler.store.queue import Due, Screen, Turn, next_jobs, stale_jobs, turns_of, what_is_due
+from scheduler.store.results import Result, failure_of, result_of
+from scheduler.store.snapshots import snapshot_at
+from scheduler.store.states import load_states
+from scheduler.store.storing import store
+from scheduler.worker.steps import take_steps
 
 log = logging.getLogger(__name__)
 

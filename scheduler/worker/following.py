@@ -25,8 +25,8 @@ from cluster.transactions import reading
 from scheduler.explain.account import Account
 from scheduler.explain.outcome import accounts_of, outcome_of, room_on_mirror, signature_of
 from scheduler.explain.world import World
-from scheduler.records import keep_record
-from scheduler.worlds import read_world
+from scheduler.store.records import keep_record
+from scheduler.store.worlds import read_world
 
 log = logging.getLogger(__name__)
 

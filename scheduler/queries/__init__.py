@@ -1,0 +1,1 @@
+"""The questions that the dashboard may ask. Each reads one consistent state, and writes nothing."""

@@ -1,0 +1,1 @@
+"""From the database to what the scheduler reads, and from what it decides back to the database."""

@@ -1,0 +1,1 @@
+"""What runs by itself: passes, the Celery task, upkeep, and explaining a mirror."""
