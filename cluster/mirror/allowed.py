@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from cluster.spec import allocation, blocks, job, node, quota, scopes
 from cluster.spec.base import SECOND, Json
-from cluster.spec.changes import comparable, fixed_in_group
+from cluster.spec.job_updates import comparable, fixed_in_group
 from cluster.spec.reading import folded
 
 T = TypeVar("T")

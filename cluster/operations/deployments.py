@@ -11,10 +11,10 @@ from cluster.operations.allocations import save_reported, stored_allocations
 from cluster.operations.jobs import set_stability, store_version, stored_job
 from cluster.operations.write import Write, writing
 from cluster.spec.allocation import Allocation, Health
-from cluster.spec.changes import same_spec
 from cluster.spec.deployment import Deployment
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Job
+from cluster.spec.job_updates import same_spec
 from cluster.spec.succession import next_version
 
 

@@ -9,10 +9,10 @@ from cluster.models import of_job
 from cluster.models.stored import to_text
 from cluster.operations.write import Write, writing
 from cluster.spec.base import JobKey
-from cluster.spec.changes import same_spec
 from cluster.spec.cron import next_launch
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Job, Submission, TaskGroup
+from cluster.spec.job_updates import same_spec
 from cluster.spec.limits import MAX_TOTAL_COUNT
 from cluster.spec.scopes import ALL_POOLS, SchedulerConfig
 from cluster.spec.succession import as_registered, check_succession, next_version

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models.stored import D, Stored, to_text
-from cluster.operations.standing import refresh_standings
+from cluster.operations.job_rows import refresh_standings
 from cluster.spec.base import JobKey
 from cluster.spec.errors import ReadOnly
 from cluster.spec.evaluation import Evaluation, evaluation_of

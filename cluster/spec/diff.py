@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from cluster.spec.base import Document
-from cluster.spec.changes import comparable, spec_of, task_needs_replacing
 from cluster.spec.job import Job, Task, TaskGroup
+from cluster.spec.job_updates import comparable, spec_of, task_needs_replacing
 
 Named = TypeVar("Named", Task, TaskGroup)
 

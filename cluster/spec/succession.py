@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from cluster.spec.changes import same_spec
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
+from cluster.spec.job_updates import same_spec
 
 
 def check_succession(job: Job, current: Job | None) -> None:

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from cluster.spec.admission import admit
-from cluster.spec.changes import needs_replacing, spec_of
 from cluster.spec.diff import annotate, diff_jobs
 from cluster.spec.job import Constraint, Job
+from cluster.spec.job_updates import needs_replacing, spec_of
 from cluster.spec.node import DeviceModel
 from cluster.spec.operators import holds
 from cluster.spec.reading import read

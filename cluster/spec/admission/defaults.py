@@ -12,7 +12,6 @@ from msgspec.structs import asdict, replace
 
 from cluster.spec.base import HOUR, SECOND, Document, Json
 from cluster.spec.blocks import Artifact, Check, CheckRestart, Consul, CsiPlugin, Identity, RestartPolicy, Template
-from cluster.spec.changes import spec_of
 from cluster.spec.job import (
     Job,
     MigrateStrategy,
@@ -25,6 +24,7 @@ from cluster.spec.job import (
     TaskGroup,
     UpdateStrategy,
 )
+from cluster.spec.job_updates import spec_of
 from cluster.spec.reading import folded, read, read_over
 
 Block = TypeVar("Block", bound=Document)

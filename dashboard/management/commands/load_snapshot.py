@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from cluster.mirror.snapshot import load_snapshot, read_snapshot
+from cluster.mirror.state_file import load_snapshot, read_snapshot
 from cluster.spec.errors import Invalid
 from dashboard.config import database
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from cluster.spec.allocation import Allocation
-from cluster.spec.changes import needs_replacing
 from cluster.spec.deployment import Deployment, GroupRollout
 from cluster.spec.job import Job, TaskGroup, UpdateStrategy
+from cluster.spec.job_updates import needs_replacing
 from scheduler.engine.ask import Ask
 from scheduler.engine.fleet import UNLIMITED
 from scheduler.engine.reconcile.changes import JobState

@@ -9,8 +9,8 @@ import msgspec
 
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
-from cluster.spec.changes import spec_of
 from cluster.spec.job import Job
+from cluster.spec.job_updates import spec_of
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig

@@ -4,9 +4,9 @@ import msgspec
 from msgspec.structs import replace
 
 from cluster.spec.admission import admit
-from cluster.spec.changes import same_spec
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
+from cluster.spec.job_updates import same_spec
 from cluster.spec.standing import counted
 from scheduler.explain.answers import Audience, JobImpact
 from scheduler.explain.remedies.drafts import Draft, Trial

@@ -8,10 +8,10 @@ import pytest
 from cluster.mirror.allowed import allowed
 from cluster.spec.admission import admit, implied_by, not_modelled
 from cluster.spec.allocation import Allocation
-from cluster.spec.changes import needs_replacing, same_spec
 from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import Evaluation
 from cluster.spec.job import Job
+from cluster.spec.job_updates import needs_replacing, same_spec
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import Namespace, NodePool

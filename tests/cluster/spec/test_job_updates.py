@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from cluster.spec.admission import admit
-from cluster.spec.changes import needs_replacing, same_spec
+from cluster.spec.job_updates import needs_replacing, same_spec
 from tests.support.job_samples import DESTRUCTIVE, GROUP, IN_PLACE, RUNNING, TASK, changed
 
 
