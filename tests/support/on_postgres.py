@@ -1,4 +1,4 @@
-"""`python -m pytest -p tests.support.on_postgres` runs the tests that use Django's database on a PostgreSQL of their own."""
+"""As a plugin (`pytest -p`), runs the tests that use Django's database on a PostgreSQL of their own."""
 
 import contextlib
 import os
