@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cluster.spec.allocation import Holding
+from cluster.spec.base import JobKey
 from cluster.spec.node import Node
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import devices
@@ -61,7 +62,7 @@ def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -
     ]
     if not lesser:
         return None
-    lesser.sort(key=lambda one: (one.priority, one.id))
+    lesser.sort(key=lambda holding: (holding.priority, _tie_break(holding)))
     forced = _port_holders(node, lesser, ask)
     forced += _device_holders(node, [one for one in holdings if one not in forced], lesser, ask)
     needed = (ask.cpu(node.core_mhz), ask.memory_mb, ask.disk_mb)
@@ -113,7 +114,12 @@ def _nearest_cover(candidates: list[Holding], free: Amounts, needed: Amounts) ->
 def _nearest(candidates: list[Holding], needed: Amounts) -> Holding:
     """Among those of the lowest priority, which come first. Of those that are alike, only the first is measured."""
     lowest = {_held(one): one for one in reversed(candidates) if one.priority == candidates[0].priority}
-    return min(lowest.values(), key=lambda one: (_distance(needed, one), one.id))
+    return min(lowest.values(), key=lambda holding: (_distance(needed, holding), _tie_break(holding)))
+
+
+def _tie_break(holding: Holding) -> tuple[JobKey, str, str]:
+    """IDs are random, and a dry run must choose the same job's allocation as the pass that follows it."""
+    return holding.job_key, holding.group, holding.id
 
 
 def _held(holding: Holding) -> Amounts:
