@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 from tests.conformance.probes import SEED, probe_count
 from tests.support.builders import SECOND, group, job, node, node_id
-from tests.support.clusters import ENDED, ApiError, nomad
+from tests.support.clusters import ApiError, nomad
+from tests.support.driver import ENDED
 
 STEPS = 8
 UPDATES = [

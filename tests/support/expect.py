@@ -3,7 +3,7 @@
 from typing import Any
 
 from tests.support.builders import Json
-from tests.support.clusters import ApiError, Cluster
+from tests.support.driver import ApiError, Cluster
 
 REJECTED = (400, 500)  # Nomad answers 500 to most requests that parse but break a rule; Placewise answers 400
 

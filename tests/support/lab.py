@@ -8,7 +8,7 @@ from django.test import Client
 from cluster.operations import open_cluster
 from scheduler.worker.passes import Scheduler
 from tests.support.builders import SECOND
-from tests.support.clusters import ApiError, Placewise
+from tests.support.driver import ApiError, Placewise
 from tests.support.invariants import check_invariants
 
 

@@ -10,7 +10,8 @@ import uuid
 import psycopg
 import redis
 
-from tests.support.clusters import eventually, free_port
+from tests.support.driver import eventually
+from tests.support.processes import free_port
 from tests.support.programs import require
 
 

@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 
-from tests.support.clusters import ApiError, Placewise, eventually, free_port, placewise_command
+from tests.support.clusters import placewise_command
+from tests.support.driver import ApiError, Placewise, eventually
+from tests.support.processes import free_port
 
 
 class Team(contextlib.ExitStack):

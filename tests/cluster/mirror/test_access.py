@@ -10,7 +10,8 @@ from cluster.mirror.client import Client, LinkError
 from cluster.mirror.target import read_target
 from tests.cluster.mirror.source import POLICY, assert_catches_up, files_holding, populate, status_in
 from tests.support.builders import job
-from tests.support.clusters import eventually, make_certificates, nomad, placewise
+from tests.support.certificates import make_certificates
+from tests.support.clusters import eventually, nomad, placewise
 
 
 @pytest.fixture(scope="module")
