@@ -1,23 +1,15 @@
 """The short reads and writes that scenarios are made of."""
 
-import http.client
 import json
 from typing import Any
 
 from tests.support.builders import SECOND, Json, node_id
 from tests.support.clusters import Cluster
-from tests.support.expect import same
 
 
-def get_with_headers(cluster: Cluster, path: str) -> tuple[Any, http.client.HTTPMessage]:
-    connection = http.client.HTTPConnection("127.0.0.1", cluster.port, timeout=30)
-    try:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        same(response.status, 200, f"status of GET {path}")
-        return json.loads(response.read()), response.headers
-    finally:
-        connection.close()
+def get_with_headers(cluster: Cluster, path: str) -> tuple[Any, Any]:
+    reply = cluster.request("GET", path)
+    return json.loads(reply.body), reply.headers
 
 
 def alloc(cluster: Cluster, stub: Json) -> Json:

@@ -157,7 +157,8 @@ def attempt(cluster, folder, command, code, text):
     except Exception as error:
         return repr(error)
     output = done.stdout + done.stderr
-    if done.returncode == code and text in output and "panic:" not in output:
+    broke = "panic:" in output or (cluster.name == "placewise" and "response code: 5" in output)
+    if done.returncode == code and text in output and not broke:
         return ""
     return f"exit {done.returncode}, wanted {code} and {text!r}:\n{output[-600:]}"
 

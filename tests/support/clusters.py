@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tests.support.certificates import Certificates
-from tests.support.driver import ApiError, Cluster, Placewise, eventually
+from tests.support.driver import ApiError, Cluster, Placewise, Unavailable, eventually
 from tests.support.nomad_driver import Nomad
 from tests.support.processes import free_port, supervised
 from tests.support.programs import require
@@ -75,7 +75,7 @@ def _wait_until_up(cluster: Cluster, path: str, log: Path) -> None:
             raise RuntimeError(f"{cluster.name} exited: {log.read_text()[-600:].strip()}")
         try:
             return bool(cluster.get(path))
-        except (OSError, ApiError):
+        except (OSError, ApiError, Unavailable):
             return False
 
     eventually(up, f"{cluster.name} starting", 60, 0.05)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from tests.support.builders import Json, node_id
@@ -20,10 +20,28 @@ from tests.support.builders import Json, node_id
 ENDED = {"complete", "failed", "lost"}
 
 
-class ApiError(Exception):
+class Reply(NamedTuple):
+    status: int
+    headers: Any
+    body: bytes
+
+
+class _BadStatus(Exception):
     def __init__(self, method: str, path: str, status: int, text: str) -> None:
         super().__init__(f"{method} {path}: {status} {text[:300]}")
         self.status, self.text = status, text
+
+
+class ApiError(_BadStatus):
+    """A refusal. Nomad answers 500 to most requests that break a rule, so from Nomad that is a refusal too."""
+
+
+class ServerError(_BadStatus):
+    """A 5xx from Placewise. It is no ApiError, so that a test which allows a refusal can't let it pass."""
+
+
+class Unavailable(ServerError):
+    """A 503 from Placewise, for the tests that take its database or its workers away."""
 
 
 def eventually(check: Callable[[], Any], what: str, seconds: float = 10, every: float = 0.03) -> Any:
@@ -52,7 +70,7 @@ class Cluster:
         for connection in self._connections:
             connection.close()
 
-    def raw(self, method: str, path: str, body: Any = None) -> bytes:
+    def _send(self, method: str, path: str, payload: bytes | None) -> Reply:
         local = self._local
         if not hasattr(local, "connection"):
             local.connection = self._connect()
@@ -60,14 +78,25 @@ class Cluster:
         if time.monotonic() - getattr(local, "used", -1e9) > 1:  # servers close idle connections
             local.connection.close()
         local.used = -1e9
-        payload = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         local.connection.request(method, path, payload, self.headers)  # no Content-Type, like Nomad's own CLI
         response = local.connection.getresponse()
         data = response.read()
         local.used = time.monotonic()
-        if response.status != 200:
-            raise ApiError(method, path, response.status, data.decode(errors="replace"))
-        return data
+        return Reply(response.status, response.headers, data)
+
+    def _error_for(self, status: int) -> type[_BadStatus]:
+        return ApiError
+
+    def request(self, method: str, path: str, body: Any = None) -> Reply:
+        """Raises unless the status is 200."""
+        payload = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        reply = self._send(method, path, payload)
+        if reply.status != 200:
+            raise self._error_for(reply.status)(method, path, reply.status, reply.body.decode(errors="replace"))
+        return reply
+
+    def raw(self, method: str, path: str, body: Any = None) -> bytes:
+        return self.request(method, path, body).body
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         return json.loads(self.raw(method, path, body).strip() or "null")
@@ -132,6 +161,9 @@ class Cluster:
 class Placewise(Cluster):
     name = "placewise"
     log: Path  # all that the server printed
+
+    def _error_for(self, status: int) -> type[_BadStatus]:
+        return ApiError if status < 500 else Unavailable if status == 503 else ServerError
 
     def add_nodes(self, nodes: list[Json]) -> None:
         for start in range(0, len(nodes), 500):

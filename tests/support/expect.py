@@ -5,7 +5,8 @@ from typing import Any
 from tests.support.builders import Json
 from tests.support.driver import ApiError, Cluster
 
-REJECTED = (400, 500)  # Nomad answers 500 to most requests that parse but break a rule; Placewise answers 400
+# Nomad answers 500 to most requests that parse but break a rule. From Placewise, a 500 is a ServerError and no refusal.
+REJECTED = (400, 500)
 
 NOT_NEEDED = "alloc not needed due to job update"
 UPDATED = "alloc is being updated due to job update"

@@ -1,6 +1,5 @@
 """A cluster in the test's own process, driven through the API. Passes run when asked, on a clock that can be moved."""
 
-import json
 import time
 
 from django.test import Client
@@ -8,7 +7,7 @@ from django.test import Client
 from cluster.operations import open_cluster
 from scheduler.worker.passes import Scheduler
 from tests.support.builders import SECOND
-from tests.support.driver import ApiError, Placewise
+from tests.support.driver import Placewise, Reply
 from tests.support.invariants import check_invariants
 
 
@@ -18,12 +17,9 @@ class Lab(Placewise):
         self.scheduler = Scheduler(lambda: time.time_ns() + self.ahead)
         open_cluster(wait_for_reports=wait_for_reports)
 
-    def raw(self, method, path, body=None):
-        data = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
-        response = self.client.generic(method, path, data)
-        if response.status_code != 200:
-            raise ApiError(method, path, response.status_code, response.content.decode())
-        return response.content
+    def _send(self, method, path, payload):
+        response = self.client.generic(method, path, payload or b"")
+        return Reply(response.status_code, response.headers, response.content)
 
     def settle(self, seconds=None):
         self.scheduler.settle()

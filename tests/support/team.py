@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from tests.support.clusters import placewise_command
-from tests.support.driver import ApiError, Placewise, eventually
+from tests.support.driver import Placewise, Unavailable, eventually
 from tests.support.processes import free_port
 
 
@@ -61,7 +61,7 @@ class Team(contextlib.ExitStack):
 def ready(server):
     def answers():
         assert server.process.poll() is None, "the server exited"
-        with contextlib.suppress(OSError, ApiError):
+        with contextlib.suppress(OSError, Unavailable):
             return server.get("/v1/agent/health?type=server")
 
     eventually(answers, "the server starting", 90)

@@ -8,7 +8,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.builders import group, job, node
-from tests.support.clusters import ApiError, Placewise, eventually
+from tests.support.driver import ApiError, Placewise, Unavailable, eventually
 
 NODES, PER_NODE, COUNT, CPU = 100, 16, 4, 250  # on 4000 MHz nodes: room for 400 jobs
 IN_QUOTA = 42  # allocations, so that one job is placed in part
@@ -41,7 +41,7 @@ class Load:
                 with contextlib.closing(Placewise(server.port, None)) as client:
                     try:
                         self.submit(client)
-                    except ApiError as error:
+                    except (ApiError, Unavailable) as error:
                         self.refusals.append(error)
                     except (OSError, http.client.HTTPException):
                         pass

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.support.builders import job, node
-from tests.support.clusters import ApiError, eventually
+from tests.support.driver import Unavailable, eventually
 from tests.support.team import ready
 
 
@@ -45,7 +45,7 @@ def test_work_waits_for_a_worker_and_the_health_says_so(on_sqlite, redis):
     server.submit(job("web"))
     assert eventually(lambda: redis.call("LLEN", "placewise"), "a task in Redis")
     assert server.get("/v1/job/web/placement")["State"] == "pending"
-    with pytest.raises(ApiError, match=r"503 .*no worker"):
+    with pytest.raises(Unavailable, match=r"503 .*no worker"):
         server.get("/v1/agent/health")
 
     on_sqlite.worker()
