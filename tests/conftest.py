@@ -2,7 +2,14 @@
 
 import pytest
 
+from tests.support import clock
 from tests.support.lab import Lab
+
+
+@pytest.fixture(autouse=True)
+def _clock_put_back():
+    yield
+    clock.ahead_ns = 0
 
 
 @pytest.fixture

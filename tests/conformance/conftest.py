@@ -1,11 +1,12 @@
-"""The servers that conformance tests run against."""
+"""What conformance tests run against. AGAINST chooses: `lab` (in this process), `placewise` (real servers), `nomad`."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
-from tests.support.clusters import AGAINST, SERVERS, nomad
+from tests.support.clusters import AGAINST, SERVERS, nomad, placewise
+from tests.support.lab import EagerLab
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +37,29 @@ def take_server():
             upcoming.result()[1].close()
 
 
-@pytest.fixture
-def cluster(take_server):
-    """A new, empty Placewise; with AGAINST=nomad a real Nomad, which checks the test itself."""
-    server, stop = take_server()
-    with stop:
-        yield server
+if AGAINST == "lab":
+
+    @pytest.fixture
+    def cluster(db):
+        """A new, empty cluster. Whatever the scenario leaves in it must keep the invariants."""
+        lab = EagerLab(wait_for_reports=True)
+        yield lab
+        lab.check()
+
+    @pytest.fixture
+    def server():
+        """A new, empty cluster behind a real port: for other programs, blocking queries and concurrent requests."""
+        with placewise() as started:
+            yield started
+
+else:
+
+    @pytest.fixture
+    def cluster(server):
+        return server
+
+    @pytest.fixture
+    def server(take_server):
+        started, stop = take_server()
+        with stop:
+            yield started

@@ -51,20 +51,20 @@ def test_prefix_filters_lists(cluster):
         same(ids(cluster.get(f"/v1/{kind}?prefix={full[:8]}")), [full], kind)
 
 
-def test_blocking_query(cluster):
+def test_blocking_query(server):
     """A read with ?index= waits for a change, or until ?wait= has passed."""
-    cluster.add_nodes([node("n1")])
-    cluster.run(job("a", kind="batch"))
-    index = int(get_with_headers(cluster, "/v1/jobs")[1]["X-Nomad-Index"])
+    server.add_nodes([node("n1")])
+    server.run(job("a", kind="batch"))
+    index = int(get_with_headers(server, "/v1/jobs")[1]["X-Nomad-Index"])
     began = time.monotonic()
-    same(ids(cluster.get(f"/v1/jobs?index={index}&wait=300ms")), ["a"], "jobs after the wait")
+    same(ids(server.get(f"/v1/jobs?index={index}&wait=300ms")), ["a"], "jobs after the wait")
     assert time.monotonic() - began >= 0.25, "with no change the read should last as long as its wait"
     with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(get_with_headers, cluster, f"/v1/jobs?index={index}&wait=10s")
+        waiting = pool.submit(get_with_headers, server, f"/v1/jobs?index={index}&wait=10s")
         time.sleep(0.2)
         assert not waiting.done(), "the read returned before anything changed"
         began = time.monotonic()
-        cluster.submit(job("b", kind="batch"))
+        server.submit(job("b", kind="batch"))
         found, headers = waiting.result()
     assert time.monotonic() - began < 5, "the change should have ended the wait"
     same(ids(found), ["a", "b"], "jobs after the change")

@@ -2,7 +2,6 @@
 
 from tests.conformance.moves import alloc, drain, ids, start, stopped, summary, triggers, versions
 from tests.support.builders import group, job, node
-from tests.support.clusters import eventually
 from tests.support.expect import LOST, MIGRATED, NOT_NEEDED, has, only, same
 
 
@@ -66,13 +65,13 @@ def test_lost_work_is_rerun_and_drained_work_is_not(cluster):
     cluster.report([done], "complete")
     cluster.add_nodes([node("n2")])
     cluster.set_node_status("n1", "down")
-    eventually(lambda: cluster.where("work") == ["n2"], "the lost allocation alone being replaced")
+    cluster.eventually(lambda: cluster.where("work") == ["n2"], "the lost allocation alone being replaced")
     has(cluster.live("work")[0], "the replacement", Name=lost["Name"])
     has(summary(cluster, "work"), "the summary", Complete=1, Lost=1, Starting=1)
     cluster.report(cluster.live("work"), "running")
     cluster.add_nodes([node("n3")])
     drain(cluster, "n2", seconds=1)
-    eventually(lambda: stopped(cluster, "work") == [MIGRATED, LOST], "the deadline stopping it")
+    cluster.eventually(lambda: stopped(cluster, "work") == [MIGRATED, LOST], "the deadline stopping it")
     cluster.settle()
     same(cluster.live("work"), [], "live allocations")
     has(cluster.get("/v1/job/work"), "the job", Status="dead")

@@ -2,7 +2,6 @@
 
 from tests.conformance.moves import ids, summary
 from tests.support.builders import constraint, group, job, node, node_id
-from tests.support.clusters import eventually
 from tests.support.expect import failure, has, only, same
 
 
@@ -18,7 +17,7 @@ def test_job_with_parent_id_is_evaluated(cluster):
     has(failure(result), "the reason", ConstraintFiltered={"${attr.unique.hostname} = blade1": 1})
     has(cluster.get("/v1/job/web"), "the stored job", ParentID="", Status="pending")
     cluster.add_nodes([node("blade1")])
-    eventually(lambda: cluster.where("web") == ["blade1"], "placement on the matching node")
+    cluster.eventually(lambda: cluster.where("web") == ["blade1"], "placement on the matching node")
 
 
 def test_failed_placement_links_to_blocked_eval(cluster):
@@ -48,8 +47,8 @@ def test_system_job_is_placed_when_capacity_frees(cluster):
     has(only(cluster.evals("agent", "blocked"), "blocked evaluations"), "the blocked evaluation", NodeID=node_id("n1"))
     cluster.stop("hog")
     cluster.report(cluster.allocs("hog"), "complete")
-    eventually(lambda: cluster.where("agent") == ["n1"], "the system job being placed")
-    eventually(lambda: summary(cluster, "agent")["Queued"] == 0, "Queued returning to 0")
+    cluster.eventually(lambda: cluster.where("agent") == ["n1"], "the system job being placed")
+    cluster.eventually(lambda: summary(cluster, "agent")["Queued"] == 0, "Queued returning to 0")
 
 
 def test_duplicate_blocked_eval_is_canceled(cluster):
@@ -57,7 +56,9 @@ def test_duplicate_blocked_eval_is_canceled(cluster):
     cluster.add_nodes([node("n1", memory=1000)])
     older = cluster.run(job("logs", group(memory=2000)))["BlockedEval"]
     newer = cluster.run(job("logs", group(memory=3000)))["BlockedEval"]
-    eventually(lambda: ids(cluster.evals("logs", "blocked")) == [newer], "only the newer evaluation being blocked")
+    cluster.eventually(
+        lambda: ids(cluster.evals("logs", "blocked")) == [newer], "only the newer evaluation being blocked"
+    )
     description = 'existing blocked evaluation exists for job "logs"'
     has(cluster.get(f"/v1/evaluation/{older}"), "the older one", Status="canceled", StatusDescription=description)
     has(failure(cluster.get(f"/v1/evaluation/{newer}")), "the newer one's reason", DimensionExhausted={"memory": 1})
@@ -72,7 +73,7 @@ def test_unblock_when_node_is_added(cluster):
     has(failure(result), "the reason", CoalescedFailures=2, DimensionExhausted={"memory": 1})
     cluster.add_nodes([node("n2", memory=2000)])
     path = f"/v1/evaluation/{result['BlockedEval']}"
-    eventually(lambda: cluster.get(path)["Status"] == "complete", "the blocked evaluation completing")
+    cluster.eventually(lambda: cluster.get(path)["Status"] == "complete", "the blocked evaluation completing")
     same([a["NodeName"] for a in cluster.get(f"{path}/allocations")], ["n2"] * 3, "what it placed")
     has(summary(cluster, "web"), "the summary", Queued=0, Starting=5)
 
@@ -87,7 +88,7 @@ def test_unblock_when_job_is_stopped(cluster):
     has(failure(cluster.plan(job("new", group(cpu=800)))), "while it shuts down", DimensionExhausted={"cpu": 1})
     same(cluster.where("new"), [], "nodes while the old job shuts down")
     cluster.report(cluster.allocs("old"), "complete")
-    eventually(lambda: cluster.where("new") == ["n1"], "the waiting job being placed")
+    cluster.eventually(lambda: cluster.where("new") == ["n1"], "the waiting job being placed")
 
 
 def test_unblock_when_alloc_completes(cluster):
@@ -95,10 +96,10 @@ def test_unblock_when_alloc_completes(cluster):
     cluster.add_nodes([node("n1", cpu=1000)])
     cluster.run(job("work", group(count=3, cpu=600), kind="batch"))
     for done in range(3):
-        running = eventually(lambda: cluster.live("work"), f"a placement after {done} completed")
+        running = cluster.eventually(lambda: cluster.live("work"), f"a placement after {done} completed")
         cluster.settle()
         cluster.report([only(running, "live allocations")], "complete")
-    eventually(lambda: cluster.get("/v1/job/work")["Status"] == "dead", "the job ending")
+    cluster.eventually(lambda: cluster.get("/v1/job/work")["Status"] == "dead", "the job ending")
     same(sorted(a["Name"] for a in cluster.allocs("work")), [f"work.app[{i}]" for i in range(3)], "names")
     same(cluster.evals("work", "blocked"), [], "blocked evaluations")
 
@@ -108,7 +109,7 @@ def test_blocked_eval_is_canceled_when_nothing_is_missing(cluster):
     cluster.add_nodes([node("n1", memory=1000)])
     waiting = {name: cluster.run(job(name, group(memory=2000)))["BlockedEval"] for name in ("fixed", "dropped")}
     ends = {"fixed": cluster.submit(job("fixed")), "dropped": cluster.call("DELETE", "/v1/job/dropped")["EvalID"]}
-    eventually(lambda: not cluster.get("/v1/evaluations?status=blocked"), "no evaluation being blocked")
+    cluster.eventually(lambda: not cluster.get("/v1/evaluations?status=blocked"), "no evaluation being blocked")
     cluster.settle()
     for name, blocked in waiting.items():
         description = f'evaluation "{ends[name]}" successful'
@@ -120,11 +121,13 @@ def test_blocked_eval_keeps_its_id_while_room_comes_in_steps(cluster):
     cluster.add_nodes([node("n1", memory=500)])
     blocked = cluster.run(job("work", group(count=3, memory=500), kind="batch"))["BlockedEval"]
     cluster.add_nodes([node("n2", memory=500)])
-    eventually(lambda: cluster.where("work") == ["n1", "n2"], "the second placement")
+    cluster.eventually(lambda: cluster.where("work") == ["n1", "n2"], "the second placement")
     cluster.settle()
     same(ids(cluster.evals("work", "blocked")), [blocked], "blocked evaluations")
     cluster.add_nodes([node("n3", memory=500)])
-    eventually(lambda: cluster.get(f"/v1/evaluation/{blocked}")["Status"] == "complete", "the evaluation completing")
+    cluster.eventually(
+        lambda: cluster.get(f"/v1/evaluation/{blocked}")["Status"] == "complete", "the evaluation completing"
+    )
     same(
         [a["NodeName"] for a in cluster.live("work") if a["EvalID"] != blocked], ["n1"], "placed by another evaluation"
     )

@@ -8,7 +8,6 @@ from tests.conformance.moves import (
     ids,
 )
 from tests.support.builders import job, node
-from tests.support.clusters import eventually
 from tests.support.expect import (
     REJECTED,
     has,
@@ -54,7 +53,7 @@ def test_dispatch(cluster):
     assert child.startswith("task/dispatch-"), f"the child's ID: {child}"
     stored = cluster.get(f"/v1/job/{quote(child)}")
     has(stored, "the child", ParentID="task", Dispatched=True, Meta={"file": "a"}, Payload=payload)
-    eventually(lambda: cluster.where(child) == ["n1"], "the child being placed")
+    cluster.eventually(lambda: cluster.where(child) == ["n1"], "the child being placed")
     same(cluster.allocs("task"), [], "the parent's allocations")
 
 
@@ -63,13 +62,13 @@ def test_periodic_jobs_launch_by_the_clock(cluster):
     cluster.add_nodes([node("n1")])
     for spec in (periodic("single", ProhibitOverlap=True), periodic("off", Enabled=False), periodic("often")):
         cluster.submit(spec)
-    eventually(lambda: len(children(cluster, "often")) >= 3, "three launches")
+    cluster.eventually(lambda: len(children(cluster, "often")) >= 3, "three launches")
     cluster.stop("often")
     launched, first = children(cluster, "often"), only(children(cluster, "single"), "launches without overlap")
     same(children(cluster, "off"), [], "launches of the disabled job")
     has(cluster.get(f"/v1/job/{first}"), "the child", Name=first, ParentID="single", Periodic=None)
     cluster.report(cluster.live(first), "complete")
-    eventually(lambda: len(children(cluster, "single")) == 2, "the next launch")
+    cluster.eventually(lambda: len(children(cluster, "single")) == 2, "the next launch")
     cluster.settle()
     has(cluster.get("/v1/job/single/summary")["Children"], "the summary", Running=1, Dead=1)
     same(children(cluster, "often"), launched, "launches of the stopped job")

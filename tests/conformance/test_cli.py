@@ -126,9 +126,9 @@ QUOTA_STEPS = [
 ]
 
 
-def healthy_deployment(cluster):
-    cluster.report(of_version(cluster, "api", 1), "running", healthy=True)
-    return deployment(cluster, "api")["ID"]
+def healthy_deployment(server):
+    server.report(of_version(server, "api", 1), "running", healthy=True)
+    return deployment(server, "api")["ID"]
 
 
 IDS = {
@@ -145,29 +145,29 @@ IDS = {
 }
 
 
-def attempt(cluster, folder, command, code, text):
+def attempt(server, folder, command, code, text):
     """What went wrong with one command, or the empty string."""
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "NOMAD_ADDR": cluster.url, "NOMAD_CLI_NO_COLOR": "1"}
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "NOMAD_ADDR": server.url, "NOMAD_CLI_NO_COLOR": "1"}
     try:
-        cluster.settle()
-        words = [IDS[word](cluster) if word in IDS else word for word in command.split()]
+        server.settle()
+        words = [IDS[word](server) if word in IDS else word for word in command.split()]
         done = subprocess.run(
             [require("nomad"), *words], cwd=folder, env=env, capture_output=True, text=True, timeout=20
         )
     except Exception as error:
         return repr(error)
     output = done.stdout + done.stderr
-    broke = "panic:" in output or (cluster.name == "placewise" and "response code: 5" in output)
+    broke = "panic:" in output or (server.name == "placewise" and "response code: 5" in output)
     if done.returncode == code and text in output and not broke:
         return ""
     return f"exit {done.returncode}, wanted {code} and {text!r}:\n{output[-600:]}"
 
 
-def test_nomad_commands_work(cluster, tmp_path):
+def test_nomad_commands_work(server, tmp_path):
     """The steps build on each other, so they are one test that reports every step that failed."""
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
-    cluster.add_nodes([node("a"), node("b"), node("spare", pool="spare")])
-    steps = STEPS + (QUOTA_STEPS if cluster.name == "placewise" else [])
-    problems = [f"nomad {step[0]}: {problem}" for step in steps if (problem := attempt(cluster, tmp_path, *step))]
+    server.add_nodes([node("a"), node("b"), node("spare", pool="spare")])
+    steps = STEPS + (QUOTA_STEPS if server.name == "placewise" else [])
+    problems = [f"nomad {step[0]}: {problem}" for step in steps if (problem := attempt(server, tmp_path, *step))]
     assert not problems, f"{len(problems)} of {len(steps)} steps failed:\n" + "\n".join(problems)

@@ -16,7 +16,6 @@ from tests.conformance.moves import (
     versions,
 )
 from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node
-from tests.support.clusters import eventually
 from tests.support.expect import NOT_NEEDED, REJECTED, UPDATED, has, only, refused, same
 
 
@@ -44,9 +43,9 @@ def test_rolling_update(cluster):
     same(versions(cluster, "web"), [0, 1, 1], "versions after the first step")
     has(deployment(cluster, "web"), "the deployment", Status="running", JobVersion=1)
     cluster.report([a for a in cluster.live("web") if a["JobVersion"] == 1], "running", healthy=True)
-    eventually(lambda: versions(cluster, "web") == [1, 1, 1], "the second step")
+    cluster.eventually(lambda: versions(cluster, "web") == [1, 1, 1], "the second step")
     cluster.report([a for a in cluster.live("web") if a["ClientStatus"] == "pending"], "running", healthy=True)
-    eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
+    cluster.eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
     has(deployment(cluster, "web")["TaskGroups"]["app"], "its counts", DesiredTotal=3, PlacedAllocs=3, HealthyAllocs=3)
     has(cluster.get("/v1/job/web"), "the job", Version=1, Stable=True)
     assert "deployment-watcher" in triggers(cluster, "web"), f"triggers: {triggers(cluster, 'web')}"
@@ -66,10 +65,10 @@ def test_canary_and_promote(cluster):
     refused(cluster, "PUT", path, request, REJECTED, "0/1 healthy")
     cluster.report([canary], "running", healthy=True)
     cluster.put(path, request)
-    eventually(lambda: versions(cluster, "web") == [1, 1], "the old version being replaced")
+    cluster.eventually(lambda: versions(cluster, "web") == [1, 1], "the old version being replaced")
     assert canary["ID"] in ids(cluster.live("web")), "the promoted canary should keep running"
     cluster.report([a for a in cluster.live("web") if a["ID"] != canary["ID"]], "running", healthy=True)
-    eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
+    cluster.eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
 
 
 def test_auto_revert(cluster):
@@ -77,11 +76,11 @@ def test_auto_revert(cluster):
     cluster.add_nodes([node("n1")])
     update = {"MaxParallel": 1, "AutoRevert": True, "ProgressDeadline": 0}  # 0: fail on the first unhealthy one
     start(cluster, job("web", group(memory=128, Update=update)))
-    eventually(lambda: cluster.get("/v1/job/web")["Stable"], "the first version becoming stable")
+    cluster.eventually(lambda: cluster.get("/v1/job/web")["Stable"], "the first version becoming stable")
     cluster.run(job("web", group(memory=256, Update=update)))
     path = f"/v1/deployment/{deployment(cluster, 'web')['ID']}"
     cluster.report(cluster.live("web"), "running", healthy=False)
-    eventually(lambda: versions(cluster, "web") == [2], "an allocation of the reverted job")
+    cluster.eventually(lambda: versions(cluster, "web") == [2], "an allocation of the reverted job")
     description = "Failed due to unhealthy allocations - rolling back to job version 0"
     has(cluster.get(path), "the failed deployment", Status="failed", StatusDescription=description)
     has(cluster.get("/v1/job/web")["TaskGroups"][0]["Tasks"][0]["Resources"], "the reverted task", MemoryMB=128)
@@ -104,7 +103,7 @@ def test_pause_resume_and_fail(cluster):
         "versions and health while paused",
     )
     act(cluster, "web", "pause", Pause=False)
-    eventually(lambda: versions(cluster, "web") == [0, 1, 1], "the next step")
+    cluster.eventually(lambda: versions(cluster, "web") == [0, 1, 1], "the next step")
     act(cluster, "web", "fail")
     cluster.report(of_version(cluster, "web", 1), "running", healthy=True)
     evaluate(cluster, "web")
@@ -116,7 +115,7 @@ def test_pause_resume_and_fail(cluster):
         refused(cluster, "PUT", f"/v1/deployment/{verb}/{failed['ID']}", request, REJECTED, "terminal deployment")
     cluster.add_nodes([node("n2")])
     cluster.set_node_status("n1", "down")
-    eventually(lambda: cluster.where("web") == ["n2"] * 3, "the lost allocations being replaced")
+    cluster.eventually(lambda: cluster.where("web") == ["n2"] * 3, "the lost allocations being replaced")
 
 
 def test_healthy_canaries_promote_themselves(cluster):
@@ -130,7 +129,7 @@ def test_healthy_canaries_promote_themselves(cluster):
     same(sorted(a["Name"] for a in canaries), ["web.app[0]", "web.app[1]"], "the canaries' names")
     assert all(a["DeploymentStatus"]["Canary"] for a in canaries)
     cluster.report(canaries, "running", healthy=True)
-    eventually(lambda: versions(cluster, "web") == [1, 1, 1], "promotion")
+    cluster.eventually(lambda: versions(cluster, "web") == [1, 1, 1], "promotion")
     same(stopped(cluster, "web"), [UPDATED, NOT_NEEDED, NOT_NEEDED], "the old allocations")
     has(progress(cluster), "the group", Promoted=True, PlacedAllocs=3, HealthyAllocs=2)
     has(deployment(cluster, "web"), "promoted", StatusDescription="Deployment is running")
@@ -143,7 +142,7 @@ def test_progress_deadline_starts_with_the_first_placement(cluster):
     cluster.run({**hurried(web(1, 99_999)), "ID": "huge"})
     start(cluster, web(2, 128, MaxParallel=0))
     cluster.run(hurried(web(2, Canary=1, AutoRevert=True)))
-    eventually(lambda: stopped(cluster, "web") == [NOT_NEEDED], "the canary being stopped")
+    cluster.eventually(lambda: stopped(cluster, "web") == [NOT_NEEDED], "the canary being stopped")
     description = "Failed due to progress deadline - no stable job version to auto revert to"
     has(deployment(cluster, "web"), "the deployment", Status="failed", StatusDescription=description)
     same(versions(cluster, "web"), [0, 0], "versions")
@@ -155,26 +154,28 @@ def test_blocked_placements_join_their_deployment(cluster):
     start(cluster, web(3, Canary=1))
     has(progress(cluster), "a first version", DesiredTotal=3, DesiredCanaries=0, PlacedAllocs=2)
     cluster.add_nodes([node("n2", memory=200)])
-    cluster.report(eventually(lambda: on(cluster, "web", "n2"), "the third allocation"), "running", healthy=True)
-    eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
+    cluster.report(
+        cluster.eventually(lambda: on(cluster, "web", "n2"), "the third allocation"), "running", healthy=True
+    )
+    cluster.eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
     has(cluster.run(web(3, 150, Canary=1)), "a canary without room", QueuedAllocations={"app": 1})
     same(versions(cluster, "web"), [0, 0, 0], "versions")
     cluster.add_nodes([node("n3")])
-    canary = eventually(lambda: on(cluster, "web", "n3"), "the canary")[0]
+    canary = cluster.eventually(lambda: on(cluster, "web", "n3"), "the canary")[0]
     has(progress(cluster), "the group", PlacedCanaries=[canary["ID"]])
 
 
 def test_losses_before_promotion_keep_their_version(cluster):
     cluster.add_nodes([node("n1")])
     start(cluster, web(2, 128, Canary=1))
-    eventually(lambda: cluster.get("/v1/job/web")["Stable"], "the first version becoming stable")
+    cluster.eventually(lambda: cluster.get("/v1/job/web")["Stable"], "the first version becoming stable")
     set_eligibility(cluster, "n1", "ineligible")
     cluster.add_nodes([node("n2")])
     cluster.run(web(2, Canary=1))
     set_eligibility(cluster, "n2", "ineligible")
     cluster.add_nodes([node("n3")])
     cluster.set_node_status("n1", "down")
-    eventually(lambda: cluster.where("web") == ["n2", "n3", "n3"], "the old version being replaced")
+    cluster.eventually(lambda: cluster.where("web") == ["n2", "n3", "n3"], "the old version being replaced")
     same(versions(cluster, "web"), [0, 0, 1], "versions")
     has(
         alloc(cluster, on(cluster, "web", "n3")[0])["AllocatedResources"]["Tasks"]["main"]["Memory"],
@@ -182,7 +183,7 @@ def test_losses_before_promotion_keep_their_version(cluster):
         MemoryMB=128,
     )
     cluster.set_node_status("n2", "down")
-    eventually(lambda: cluster.where("web") == ["n3"] * 3, "the canary being replaced")
+    cluster.eventually(lambda: cluster.where("web") == ["n3"] * 3, "the canary being replaced")
     assert only(of_version(cluster, "web", 1), "canaries")["DeploymentStatus"]["Canary"]
 
 
@@ -209,14 +210,14 @@ def test_scaling_up_in_a_deployment(cluster):
     cluster.run(web(2, Canary=1))
     has(progress(cluster), "the group", DesiredTotal=2, DesiredCanaries=0, PlacedAllocs=2, HealthyAllocs=0)
     cluster.report(cluster.live("web"), "running", healthy=True)
-    eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
+    cluster.eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
     cluster.run(web(4, 300))
     first, second = of_version(cluster, "web", 2)
     cluster.report([first], "running", healthy=True)
     evaluate(cluster, "web")
     same(versions(cluster, "web"), [1, 1, 2, 2], "versions while a new allocation is unproven")
     cluster.report([second], "running", healthy=True)
-    eventually(lambda: versions(cluster, "web") == [1, 2, 2, 2], "the first replacement")
+    cluster.eventually(lambda: versions(cluster, "web") == [1, 2, 2, 2], "the first replacement")
 
 
 def test_groups_are_promoted_separately(cluster):
@@ -233,7 +234,7 @@ def test_groups_are_promoted_separately(cluster):
         StatusDescription="Deployment is running but requires manual promotion",
     )
     act(cluster, "web", "promote", Groups=["app"])
-    eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
+    cluster.eventually(lambda: deployment(cluster, "web")["Status"] == "successful", "the deployment succeeding")
 
 
 def test_failures_during_a_deployment(cluster):
@@ -246,11 +247,11 @@ def test_failures_during_a_deployment(cluster):
     evaluate(cluster, "web")
     assert not alloc(cluster, failed).get("FollowupEvalID")
     cluster.report([failed], "failed", healthy=False)
-    eventually(lambda: alloc(cluster, failed).get("FollowupEvalID"), "a follow-up evaluation")
+    cluster.eventually(lambda: alloc(cluster, failed).get("FollowupEvalID"), "a follow-up evaluation")
     has(progress(cluster), "the group", UnhealthyAllocs=1, PlacedAllocs=1)
     same((deployment(cluster, "web")["Status"], versions(cluster, "web")), ("running", [0]), "the halted rollout")
     start(cluster, job("once", group(Update=NO_DEPLOYMENT)))
     cluster.run(job("once", group(memory=200, ReschedulePolicy={"Attempts": 0, "Unlimited": False})))
     cluster.report(cluster.live("once"), "running", healthy=False)
-    eventually(lambda: deployment(cluster, "once")["Status"] == "failed", "the deployment failing")
+    cluster.eventually(lambda: deployment(cluster, "once")["Status"] == "failed", "the deployment failing")
     has(deployment(cluster, "once"), "the deployment", StatusDescription="Failed due to unhealthy allocations")

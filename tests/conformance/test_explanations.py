@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.builders import constraint, group, job, node, node_id, on_node
-from tests.support.clusters import AGAINST, eventually
+from tests.support.clusters import AGAINST
 
-pytestmark = pytest.mark.skipif(AGAINST != "placewise", reason="open-source Nomad lacks this")
+pytestmark = pytest.mark.skipif(AGAINST == "nomad", reason="open-source Nomad lacks this")
 
 
 def reasons(explanation):
@@ -22,7 +22,7 @@ def test_placement_status_answers_in_one_call(cluster):
     assert status["BlockedEval"] == evaluation["BlockedEval"] and "memory" in status["Summary"]
     assert [status["Groups"]["app"][key] for key in ("Desired", "Placed", "Missing")] == [2, 1, 1]
     cluster.add_nodes([node("b")])
-    eventually(lambda: cluster.get("/v1/job/web/placement")["State"] == "placed", "the job being placed")
+    cluster.eventually(lambda: cluster.get("/v1/job/web/placement")["State"] == "placed", "the job being placed")
 
 
 def test_every_reason_of_every_node_is_recorded(cluster):
@@ -46,7 +46,9 @@ def test_canceled_evaluation_leads_to_the_cause(cluster):
     cluster.run(job("holder", group(port=1433)))
     cluster.run(job("web", group(port=1433)))
     cluster.run(job("web", group(port=1433, count=2)))
-    canceled = eventually(lambda: cluster.evals("web", "canceled"), "the older blocked evaluation being canceled")[0]
+    canceled = cluster.eventually(
+        lambda: cluster.evals("web", "canceled"), "the older blocked evaluation being canceled"
+    )[0]
     explanation = cluster.get(f"/v1/evaluation/{canceled['ID']}/explain")
     assert [explanation["CurrentEval"]] == [e["ID"] for e in cluster.evals("web", "blocked")]
     assert "holder" in reasons(explanation)["a"]["network: reserved port collision http=1433"]["Text"]

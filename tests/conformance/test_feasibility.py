@@ -4,7 +4,6 @@ from collections import Counter
 
 from tests.conformance.moves import alloc, start
 from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id
-from tests.support.clusters import eventually
 from tests.support.expect import REJECTED, failure, has, refused, same
 
 
@@ -92,7 +91,7 @@ def test_host_volumes(cluster):
     why = failure(cluster.run(job("writer", mounting(read_only=False))))
     has(why, "the writer", ConstraintFiltered={"missing compatible host volumes": 2})
     cluster.add_nodes([node("rw", volumes={"data": False})])
-    eventually(lambda: cluster.where("writer") == ["rw"], "the writer being placed")
+    cluster.eventually(lambda: cluster.where("writer") == ["rw"], "the writer being placed")
 
 
 def test_node_pools(cluster):
@@ -127,7 +126,7 @@ def test_stopping_allocations_hold_their_host_but_not_their_property(cluster):
         cluster.run(spec)
     same((cluster.where("host"), cluster.where("dc")), ([], ["n1"]), "nodes while the old allocations shut down")
     cluster.report(cluster.allocs("host"), "complete")
-    eventually(lambda: cluster.where("host") == ["n1"], "the host being free again")
+    cluster.eventually(lambda: cluster.where("host") == ["n1"], "the host being free again")
 
 
 def test_scope_of_distinct_constraints(cluster):

@@ -147,6 +147,7 @@ def test_histories_end_as_on_nomad(cluster):
                     with suppress(ApiError):
                         action(server)
             time.sleep(2)  # Nomad's deployment watcher and drainer batch their work by the second
+            cluster.settle()
             deadline = time.monotonic() + 10
             for one in list(histories):
                 while (theirs := observed(reference, one)) != (ours := observed(cluster, one)):

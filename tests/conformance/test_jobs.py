@@ -2,7 +2,6 @@
 
 from tests.conformance.moves import alloc, evaluate, ids, start, summary, triggers
 from tests.support.builders import NO_DEPLOYMENT, SECOND, constraint, group, job, node, node_id
-from tests.support.clusters import eventually
 from tests.support.expect import REJECTED, failure, has, only, refused, same
 
 
@@ -127,7 +126,9 @@ def test_garbage_collection_removes_only_what_has_ended(cluster):
     cluster.report([*cluster.allocs("done"), *cluster.allocs("ended"), cluster.allocs("half")[0]], "complete")
     blocked = cluster.run(job("stuck", group(memory=99_999)))["BlockedEval"]
     cluster.put("/v1/system/gc")
-    eventually(lambda: ids(cluster.get("/v1/jobs")) == ["ending", "half", "stuck"], "the dead jobs being collected")
-    eventually(lambda: [n["Name"] for n in cluster.get("/v1/nodes")] == ["n1"], "the down node being collected")
+    cluster.eventually(
+        lambda: ids(cluster.get("/v1/jobs")) == ["ending", "half", "stuck"], "the dead jobs being collected"
+    )
+    cluster.eventually(lambda: [n["Name"] for n in cluster.get("/v1/nodes")] == ["n1"], "the down node being collected")
     same(sorted(a["JobID"] for a in cluster.get("/v1/allocations")), ["ending", "half", "half"], "allocations")
     same((cluster.evals("done"), ids(cluster.evals("stuck", "blocked"))), ([], [blocked]), "evaluations")

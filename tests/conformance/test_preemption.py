@@ -6,7 +6,6 @@ import pytest
 
 from tests.conformance.moves import alloc, configure, scores, stopped
 from tests.support.builders import group, job, node
-from tests.support.clusters import eventually
 from tests.support.expect import failure, has, only, same
 
 GPU = {"Devices": [{"Name": "gpu", "Count": 1}]}
@@ -31,10 +30,10 @@ def test_preemption_evicts_and_requeues_victim(cluster):
     winner = alloc(cluster, only(cluster.live("high"), "allocations of the higher job"))
     has(winner, "the winner", PreemptedAllocations=[victim["ID"]])
     has(alloc(cluster, victim), "the victim", DesiredStatus="evict", PreemptedByAllocation=winner["ID"])
-    blocked = eventually(lambda: cluster.evals("low", "blocked"), "the victim's job waiting")[0]
+    blocked = cluster.eventually(lambda: cluster.evals("low", "blocked"), "the victim's job waiting")[0]
     has(cluster.get(f"/v1/evaluation/{blocked['PreviousEval']}"), "the victim's evaluation", TriggeredBy="preemption")
     cluster.add_nodes([node("n2")])
-    eventually(lambda: cluster.where("low") == ["n2"], "the victim's job being placed again")
+    cluster.eventually(lambda: cluster.where("low") == ["n2"], "the victim's job being placed again")
 
 
 def test_choice_of_victims(cluster):
@@ -82,10 +81,10 @@ def test_system_job_preempts_by_default_and_batch_victim_reruns(cluster):
     cluster.run(job("agent", group(cpu=800), kind="system"))
     winner = only(cluster.live("agent"), "allocations")
     same(stopped(cluster, "work"), [f"Preempted by alloc ID {winner['ID']}"], "the victim")
-    eventually(lambda: cluster.evals("work", "blocked"), "the victim's job waiting")
+    cluster.eventually(lambda: cluster.evals("work", "blocked"), "the victim's job waiting")
     cluster.report(cluster.allocs("work"), "complete")
     cluster.add_nodes([node("n2", cpu=2000)])
-    eventually(lambda: cluster.where("work") == ["n2"], "the evicted work being rerun")
+    cluster.eventually(lambda: cluster.where("work") == ["n2"], "the evicted work being rerun")
 
 
 def test_closest_victims_go_together_and_are_scored(cluster):

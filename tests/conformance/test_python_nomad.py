@@ -13,23 +13,23 @@ HCL = 'job "parsed" {\n group "app" {\n task "main" {\n driver = "docker"\n }\n 
 
 
 @pytest.fixture
-def client(cluster):
-    cluster.add_nodes([node("n1")])
-    client = nomad.Nomad(address=cluster.url, timeout=30)
+def client(server):
+    server.add_nodes([node("n1")])
+    client = nomad.Nomad(address=server.url, timeout=30)
     yield client
     for endpoint in vars(client).values():
         if session := getattr(endpoint, "session", None):
             session.close()
 
 
-def test_life_of_a_job(client, cluster):
+def test_life_of_a_job(client, server):
     assert client.status.leader.get_leader()
     has(client.jobs.parse(HCL, canonicalize=True), "the parsed job", ID="parsed", Priority=50)
     first, second = ({"Job": job("web", group(memory=memory, Update=NO_DEPLOYMENT))} for memory in (128, 256))
     has(client.validate.validate_job(first).json(), "validation", Error="")
     has(client.job.plan_job("web", first, diff=True)["Diff"], "the plan", Type="Added")
     evaluation = client.jobs.register_job(first)["EvalID"]
-    cluster.settle()
+    server.settle()
     has(client.evaluation.get_evaluation(evaluation), "the evaluation", Status="complete")
     same(ids(client.evaluations.get_evaluations(prefix=evaluation[:8])), [evaluation], "evaluations")
     placed = only(client.evaluation.get_allocations(evaluation), "the evaluation's allocations")
@@ -47,10 +47,10 @@ def test_life_of_a_job(client, cluster):
     history = [(v["Version"], v["Stable"]) for v in client.job.get_versions("web")["Versions"]]
     same(history[1:], [(1, False), (0, True)], "earlier versions")
     has(client.job.get_summary("web"), "the summary", JobID="web")
-    cluster.settle()
+    server.settle()
     client.job.deregister_job("web", purge=False)
     has(client.job.get_job("web"), "the stopped job", Stop=True)
-    cluster.settle()
+    server.settle()
     client.job.deregister_job("web", purge=True)
     with pytest.raises(URLNotFoundNomadException):
         client.job.get_job("web")
@@ -59,34 +59,34 @@ def test_life_of_a_job(client, cluster):
     assert client.system.initiate_garbage_collection()
 
 
-def test_deployments_and_child_jobs(client, cluster):
-    cluster.run(job("web"))
-    cluster.run(job("web", group(memory=256, Update={"Canary": 1})))
+def test_deployments_and_child_jobs(client, server):
+    server.run(job("web"))
+    server.run(job("web", group(memory=256, Update={"Canary": 1})))
     current = client.job.get_deployment("web")["ID"]
     same(ids(client.job.get_deployments("web")), ids(client.deployments.get_deployments()), "deployments")
     canary = only(client.deployment.get_deployment_allocations(current), "the deployment's allocations")
-    same(ids(of_version(cluster, "web", 1)), [canary["ID"]], "canaries")
+    same(ids(of_version(server, "web", 1)), [canary["ID"]], "canaries")
     for pause, status in ((True, "paused"), (False, "running")):
         client.deployment.pause_deployment(current, pause)
         has(client.deployment.get_deployment(current), "the deployment", Status=status)
     client.deployment.deployment_allocation_health(current, healthy_allocations=[canary["ID"]])
     client.deployment.promote_deployment_all(current)
     eventually(lambda: client.deployment.get_deployment(current)["Status"] == "successful", "the deployment ending")
-    cluster.run(job("web", group(memory=300)))
+    server.run(job("web", group(memory=300)))
     client.deployment.fail_deployment(client.job.get_deployment("web")["ID"])
     has(client.job.get_deployment("web"), "the next deployment", Status="failed")
 
-    cluster.submit(job("cron", kind="batch", Periodic={"SpecType": "cron", "Specs": ["@yearly"]}))
-    cluster.submit(job("call", kind="batch", ParameterizedJob={"MetaRequired": ["file"]}))
+    server.submit(job("cron", kind="batch", Periodic={"SpecType": "cron", "Specs": ["@yearly"]}))
+    server.submit(job("call", kind="batch", ParameterizedJob={"MetaRequired": ["file"]}))
     assert client.job.periodic_job("cron")["EvalID"]
     child = client.job.dispatch_job("call", meta={"file": "a"})["DispatchedJobID"]
     has(client.job.get_job(child), "the dispatched job", ParentID="call", Meta={"file": "a"})
     only(client.jobs.get_jobs(prefix="cron/"), "launches")
 
 
-def test_nodes_and_namespaces(client, cluster):
+def test_nodes_and_namespaces(client, server):
     host = node_id("n1")
-    cluster.run(job("work", kind="batch"))
+    server.run(job("work", kind="batch"))
     listed = only(client.nodes.get_nodes(resources=True, os=True), "nodes")
     has(listed["NodeResources"]["Memory"], "the node's memory", MemoryMB=8192)
     has(only(client.node.get_allocations(host), "the node's allocations"), "the allocation", JobID="work")

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.builders import constraint, group, job, node
-from tests.support.clusters import AGAINST, eventually
+from tests.support.clusters import AGAINST
 
-pytestmark = pytest.mark.skipif(AGAINST != "placewise", reason="open-source Nomad lacks this")
+pytestmark = pytest.mark.skipif(AGAINST == "nomad", reason="open-source Nomad lacks this")
 
 
 def limit_default_namespace(cluster, **limits):
@@ -37,7 +37,7 @@ def test_quota_blocks_until_raised(cluster):
     assert [e["QuotaLimitReached"] for e in cluster.evals("web", "blocked")] == ["team"]
     assert len(cluster.live("web")) == 3
     limit_default_namespace(cluster, CPU=1160)
-    eventually(lambda: len(cluster.live("web")) == 4, "the fourth allocation being placed")
+    cluster.eventually(lambda: len(cluster.live("web")) == 4, "the fourth allocation being placed")
 
 
 def test_quota_is_released_by_a_stop(cluster):
@@ -50,4 +50,4 @@ def test_quota_is_released_by_a_stop(cluster):
     running = cluster.live("first")
     cluster.stop("first")
     cluster.report(running, "complete")
-    eventually(lambda: cluster.live("second"), "the waiting job being placed")
+    cluster.eventually(lambda: cluster.live("second"), "the waiting job being placed")

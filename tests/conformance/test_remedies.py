@@ -15,7 +15,7 @@ from tests.conformance.probes import NODES, SEED, populate, probe_count, random_
 from tests.support.builders import Json, group, job, node_id
 from tests.support.clusters import AGAINST, eventually, nomad, placewise
 
-pytestmark = pytest.mark.skipif(AGAINST != "placewise", reason="Nomad offers no remedies")
+pytestmark = pytest.mark.skipif(AGAINST == "nomad", reason="Nomad offers no remedies")
 
 SECRET = "planted-secret-3f9a"
 KNOWN_NODES = {node_id(f"n{i:02}") for i in range(NODES)}

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from tests.conformance.moves import alloc, evaluate, scores, set_eligibility, start, stopped, summary, versions
 from tests.support.builders import NO_DEPLOYMENT, SECOND, group, job, node
-from tests.support.clusters import eventually
 from tests.support.expect import UPDATED, has, only, same
 
 
@@ -14,9 +13,9 @@ def test_reschedule_later(cluster):
     cluster.add_nodes([node("n1")])
     policy = {"Unlimited": True, "Attempts": 0, "Delay": 600 * SECOND, "DelayFunction": "constant"}
     cluster.run(job("web", group(Update=NO_DEPLOYMENT, ReschedulePolicy=policy)))
-    failed, failed_at = only(cluster.live("web"), "allocations"), time.time()
+    failed, failed_at = only(cluster.live("web"), "allocations"), time.time_ns() / SECOND
     cluster.report([failed], "failed")
-    waiting = eventually(lambda: alloc(cluster, failed).get("FollowupEvalID"), "a follow-up evaluation")
+    waiting = cluster.eventually(lambda: alloc(cluster, failed).get("FollowupEvalID"), "a follow-up evaluation")
     followup = cluster.get(f"/v1/evaluation/{waiting}")
     has(followup, "the follow-up", Status="pending", TriggeredBy="alloc-reschedule")
     has(followup, "the follow-up", StatusDescription="created for delayed rescheduling")
@@ -34,7 +33,7 @@ def test_reschedule_now(cluster):
     cluster.report([failed], "failed")
     cluster.settle()
     cluster.put("/v1/job/web/evaluate", {"JobID": "web", "EvalOptions": {"ForceReschedule": True}})
-    new = alloc(cluster, eventually(lambda: cluster.live("web"), "a replacement")[0])
+    new = alloc(cluster, cluster.eventually(lambda: cluster.live("web"), "a replacement")[0])
     assert new["NodeID"] != failed["NodeID"], "the node where it failed should be penalised"
     has(new, "the replacement", Name=failed["Name"], PreviousAllocation=failed["ID"])
     event = only(new["RescheduleTracker"]["Events"], "reschedule events")
@@ -49,7 +48,7 @@ def test_reschedule_exhausted(cluster):
     cluster.report(cluster.live("work"), "failed")
     cluster.settle()
     cluster.put("/v1/job/work/evaluate", {"JobID": "work", "EvalOptions": {"ForceReschedule": True}})
-    second = eventually(lambda: cluster.live("work"), "the one replacement")[0]
+    second = cluster.eventually(lambda: cluster.live("work"), "the one replacement")[0]
     cluster.report([second], "failed")
     cluster.put("/v1/job/work/evaluate", {"JobID": "work"})
     cluster.settle()
@@ -78,9 +77,9 @@ def test_follow_up_runs_when_the_delay_has_passed(cluster):
     cluster.run(job("work", kind="batch"))
     failed = only(cluster.live("work"), "allocations")
     cluster.report([failed], "failed")
-    followup = eventually(lambda: alloc(cluster, failed).get("FollowupEvalID"), "a follow-up evaluation")
+    followup = cluster.eventually(lambda: alloc(cluster, failed).get("FollowupEvalID"), "a follow-up evaluation")
     has(cluster.get("/v1/job/work"), "the waiting job", Status="pending")
-    new = eventually(lambda: cluster.live("work"), "the replacement, due after 5 s", 20)[0]
+    new = cluster.eventually(lambda: cluster.live("work"), "the replacement, due after 5 s", 20)[0]
     has(alloc(cluster, new), "the replacement", PreviousAllocation=failed["ID"], EvalID=followup)
 
 
@@ -119,5 +118,5 @@ def test_reschedule_waits_for_room(cluster):
     has(summary(cluster, "web"), "the summary", Queued=1, Failed=1)
     has(alloc(cluster, failed), "the failed one", DesiredStatus="run")
     cluster.add_nodes([node("n2")])
-    new = alloc(cluster, eventually(lambda: cluster.live("web"), "the replacement")[0])
+    new = alloc(cluster, cluster.eventually(lambda: cluster.live("web"), "the replacement")[0])
     has(only(new["RescheduleTracker"]["Events"], "events"), "the event", PrevAllocID=failed["ID"])

@@ -7,7 +7,6 @@ import pytest
 
 from tests.conformance.moves import alloc, configure, evaluate, scores, set_eligibility, start, versions
 from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id, on_node
-from tests.support.clusters import eventually
 from tests.support.expect import has, only, same
 
 
@@ -134,5 +133,5 @@ def test_even_spread_scores(cluster):
     cluster.add_nodes([node("a", dc="a", cpu=300)])
     cluster.run(job("web", group(count=6, Spreads=[{"Attribute": "${node.datacenter}", "Weight": 50}])))
     cluster.add_nodes([node("b", dc="b")])
-    eventually(lambda: cluster.where("web") == ["a"] * 3 + ["b"] * 3, "the rest being placed")
+    cluster.eventually(lambda: cluster.where("web") == ["a"] * 3 + ["b"] * 3, "the rest being placed")
     same([s.get("allocation-spread", 0) for s in by_index(cluster, "web")], [0, -1, -1, 1, 2, 0.5], "spread scores")

@@ -15,7 +15,6 @@ from tests.conformance.moves import (
     versions,
 )
 from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, on_node
-from tests.support.clusters import eventually
 from tests.support.expect import LOST, NOT_NEEDED, UPDATED, failure, has, only, same
 
 
@@ -28,7 +27,7 @@ def test_system_job_covers_matching_nodes(cluster):
     has(result, "the evaluation", QueuedAllocations={"app": 0})
     same(cluster.evals("agent", "blocked"), [], "blocked evaluations")
     cluster.add_nodes([node("n3")])
-    eventually(lambda: cluster.where("agent") == ["n1", "n2", "n3"], "placement on the new node")
+    cluster.eventually(lambda: cluster.where("agent") == ["n1", "n2", "n3"], "placement on the new node")
     assert "node-update" in triggers(cluster, "agent"), f"triggers: {triggers(cluster, 'agent')}"
 
 
@@ -55,11 +54,11 @@ def test_system_allocations_that_end(cluster):
     evaluate(cluster, "agent")
     has(alloc(cluster, only(cluster.live("agent"), "allocations")), "the replacement", PreviousAllocation=failed["ID"])
     cluster.set_node_status("n1", "down")
-    eventually(lambda: stopped(cluster, "agent") == [LOST], "the allocation being lost")
+    cluster.eventually(lambda: stopped(cluster, "agent") == [LOST], "the allocation being lost")
     has(summary(cluster, "agent"), "the summary", Failed=1, Lost=1, Queued=0)
     has(cluster.get("/v1/job/agent"), "the job", Status="running")
     cluster.set_node_status("n1", "ready")
-    eventually(lambda: cluster.where("agent") == ["n1"], "placement on the returned node")
+    cluster.eventually(lambda: cluster.where("agent") == ["n1"], "placement on the returned node")
     cluster.stop("agent")
     has(cluster.get("/v1/job/agent"), "the stopped job", Status="dead")
 
@@ -98,14 +97,16 @@ def test_full_nodes_are_queued_and_filtered_ones_are_not(cluster):
 def test_system_update_rolls_node_by_node(cluster):
     cluster.add_nodes([node("n1"), node("n2")])
     start(cluster, job("agent", kind="system"))
-    eventually(lambda: deployment(cluster, "agent")["Status"] == "successful", "the first deployment succeeding")
+    cluster.eventually(
+        lambda: deployment(cluster, "agent")["Status"] == "successful", "the first deployment succeeding"
+    )
     cluster.run(job("agent", group(memory=200), kind="system"))
     same(versions(cluster, "agent"), [0, 1], "versions after the first step")
     has(deployment(cluster, "agent")["TaskGroups"]["app"], "the deployment", DesiredTotal=2, PlacedAllocs=1)
     cluster.report(of_version(cluster, "agent", 1), "running", healthy=True)
-    eventually(lambda: versions(cluster, "agent") == [1, 1], "the second step")
+    cluster.eventually(lambda: versions(cluster, "agent") == [1, 1], "the second step")
     cluster.report(cluster.live("agent"), "running", healthy=True)
-    eventually(lambda: deployment(cluster, "agent")["Status"] == "successful", "the update succeeding")
+    cluster.eventually(lambda: deployment(cluster, "agent")["Status"] == "successful", "the update succeeding")
     same(cluster.where("agent"), ["n1", "n2"], "nodes")
 
 
@@ -119,7 +120,7 @@ def test_system_canaries_are_a_share_of_the_nodes(cluster):
     evaluate(cluster, "agent")
     same(versions(cluster, "agent"), [0, 1, 1], "versions before promotion")
     act(cluster, "agent", "promote", All=True)
-    eventually(lambda: versions(cluster, "agent") == [1, 1, 1], "the last node being updated")
+    cluster.eventually(lambda: versions(cluster, "agent") == [1, 1, 1], "the last node being updated")
 
 
 def test_sysbatch_reruns_only_for_a_destructive_version(cluster):

@@ -2,7 +2,6 @@
 
 from tests.conformance.moves import alloc, evaluate, planned, set_eligibility, start, stopped, summary, versions
 from tests.support.builders import NO_DEPLOYMENT, SECOND, constraint, group, job, node, on_node
-from tests.support.clusters import eventually
 from tests.support.expect import NOT_NEEDED, REJECTED, UPDATED, failure, has, only, refused, same
 
 
@@ -32,7 +31,7 @@ def test_revert(cluster):
         cluster.run(job("web", group(memory=memory, Update=NO_DEPLOYMENT)))
     refused(cluster, "PUT", "/v1/job/web/revert", {"JobID": "web", "JobVersion": 1}, REJECTED, "current version")
     cluster.put("/v1/job/web/revert", {"JobID": "web", "JobVersion": 0})
-    eventually(lambda: versions(cluster, "web") == [2], "an allocation of the reverted job")
+    cluster.eventually(lambda: versions(cluster, "web") == [2], "an allocation of the reverted job")
     history = cluster.get("/v1/job/web/versions")["Versions"]
     memories = [(v["Version"], v["TaskGroups"][0]["Tasks"][0]["Resources"]["MemoryMB"]) for v in history]
     same(memories, [(2, 128), (1, 256), (0, 128)], "versions, newest first")

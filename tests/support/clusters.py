@@ -14,7 +14,17 @@ from tests.support.nomad_driver import Nomad
 from tests.support.processes import free_port, supervised
 from tests.support.programs import require
 
-__all__ = ["SERVERS", "ApiError", "Cluster", "Placewise", "eventually", "nomad", "placewise", "placewise_command"]
+__all__ = [
+    "AGAINST",
+    "SERVERS",
+    "ApiError",
+    "Cluster",
+    "Placewise",
+    "eventually",
+    "nomad",
+    "placewise",
+    "placewise_command",
+]
 
 
 MANAGE = Path(__file__).resolve().parents[2] / "manage.py"
@@ -126,4 +136,6 @@ def placewise(*flags: str, data_dir: str | None = None, env: dict[str, str] | No
 
 
 SERVERS = {"nomad": nomad, "placewise": placewise}
-AGAINST = os.environ.get("AGAINST", "placewise")
+AGAINST = os.environ.get("AGAINST") or "lab"
+if AGAINST not in ("lab", *SERVERS):
+    raise ValueError(f"AGAINST must be lab, placewise or nomad, not {AGAINST!r}")

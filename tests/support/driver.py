@@ -147,6 +147,10 @@ class Cluster:
 
         eventually(calm, "the scheduler going idle", seconds)
 
+    def eventually(self, check: Callable[[], Any], what: str, seconds: float = 10) -> Any:
+        """What `check` gives once it is true, which must be within so many seconds on this cluster's clock."""
+        return eventually(check, what, seconds)
+
     def add_nodes(self, nodes: list[Json]) -> None:
         raise NotImplementedError
 

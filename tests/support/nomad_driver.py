@@ -5,7 +5,6 @@ import socket
 import ssl
 import struct
 import subprocess
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,6 +13,7 @@ import msgpack
 
 from tests.support.builders import SECOND, Json, node_id
 from tests.support.certificates import Certificates
+from tests.support.clock import real_time_ns
 from tests.support.driver import ENDED, Cluster
 
 
@@ -63,7 +63,7 @@ class Nomad(Cluster):
         self._rpc("Node.UpdateStatus", node_id(name), {"NodeID": node_id(name), "Status": status})
 
     def report(self, allocs: list[Json], status: str, healthy: bool | None = None) -> None:
-        now = _go_time(time.time_ns())
+        now = _go_time(real_time_ns())
         task = {"State": "running", "StartedAt": now}
         if status in ENDED:
             task = {**task, "State": "dead", "Failed": status == "failed", "FinishedAt": now}

@@ -2,6 +2,10 @@
 
 import os
 
+from tests.support import clock
+
+clock.install()
+
 # A developer's own settings must reach neither this process nor the servers that tests start.
 for name in [name for name in os.environ if name.startswith("PLACEWISE_") or name in ("DATABASE_URL", "REDIS_URL")]:
     del os.environ[name]
