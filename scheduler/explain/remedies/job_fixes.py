@@ -10,7 +10,7 @@ from cluster.spec.operators import holds
 from cluster.spec.scopes import ALL_POOLS
 from scheduler.engine.checks.networks import closed_ports
 from scheduler.engine.fleet import resolver
-from scheduler.explain.remedies import edits
+from scheduler.explain.checks import edits
 from scheduler.explain.remedies.drafts import Weight
 from scheduler.explain.remedies.obstacles import JobFix, Obstacle
 

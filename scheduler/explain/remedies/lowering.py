@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from cluster.spec.allocation import peak
 from cluster.spec.job import Job, TaskGroup
 from scheduler.engine.survey import Survey
+from scheduler.explain.checks import edits
 from scheduler.explain.headroom import Room
-from scheduler.explain.remedies import edits
 from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial, Weight
 from scheduler.explain.wording import amount, listed
 
