@@ -20,7 +20,7 @@ from cluster.spec.quota import REGION, Limit, Quota
 from cluster.spec.reading import folded, load_json
 from cluster.spec.scopes import ALGORITHMS, PREEMPTION_FIELDS, SchedulerConfig
 from scheduler.engine.snapshot import Snapshot
-from scheduler.explain.remedies.node_fixes import eligible
+from scheduler.explain.checks.availability import eligible
 
 _MOST_COPIES = 1000
 _UNCHANGED = "unchanged"

@@ -14,7 +14,7 @@ from scheduler.engine.fleet import Column, Mask, Numbers, Positions, V
 class Need(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a check asks of a node. It is worded only at the edge."""
 
-    check: str
+    check: str  # its key in the registry of `scheduler.explain.checks`
     kind: Kind
     reason: str  # Nomad's string for it
     subject: str = ""  # the attribute, driver, volume, device or port label
@@ -30,7 +30,7 @@ class Seen(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     reason: str = ""  # where Nomad's string names the value
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Finding:
     need: Need
     passed: Mask
@@ -39,15 +39,19 @@ class Finding:
     each: Numbers | None = None  # the amount needed, where it differs from node to node
     room: Callable[[Positions], Numbers] | None = None  # how many allocations it lets these nodes take; None: any
     left: Numbers | None = None  # how many more the nodes with each code may take between them
-    stays: Mask | None = None  # where an allocation that is already there may stay, if not where it passes
+    stays: Mask | bool | None = None  # where an allocation that is already there may stay, if not where it passes
+    means_done: bool = False  # a node fails it by having the job's allocation already, and so is still in scope
+    preemptible: bool = True  # whether allocations may be evicted to pass it
 
 
-def shortage(need: Need, have: Numbers, each: Numbers | None = None) -> Finding:
+def shortage(need: Need, have: Numbers, each: Numbers | None = None, *, preemptible: bool = True) -> Finding:
     """A finding about an amount that each allocation uses up."""
-    if each is not None:
-        return Finding(need, have >= each, have, each=each, room=lambda at: have[at] // np.maximum(each[at], 1))
-    needed = int(need.needed)
-    return Finding(need, have >= needed, have, room=lambda at: have[at] // max(needed, 1))
+    needed = int(need.needed) if each is None else each
+
+    def room(at: Positions) -> Numbers:
+        return have[at] // (max(needed, 1) if isinstance(needed, int) else np.maximum(needed[at], 1))
+
+    return Finding(need, have >= needed, have, each=each, room=room, preemptible=preemptible)
 
 
 def judged(need: Need, column: Column[V], judge: Callable[[V], tuple[bool, Seen]]) -> Finding:

@@ -39,6 +39,11 @@ class Survey:
         return [finding for finding in self.findings if finding.need.kind == kind]
 
     @cached_property
+    def in_scope(self) -> Mask:
+        """Available, or served already by a job on every node."""
+        return self.passing(finding for finding in self.of_kind("unavailable") if not finding.means_done)
+
+    @cached_property
     def available(self) -> Mask:
         return self.passing(self.of_kind("unavailable"))
 
@@ -53,11 +58,12 @@ class Survey:
 
     @cached_property
     def keeps(self) -> Mask:
-        """Where an allocation may stay through an update in place. It may on a node that takes no new work."""
-        scope = self.passing(one for one in self.findings if one.need.check in ("datacenter", "pool"))
-        for finding in self.of_kind("filtered"):
-            scope &= finding.passed if finding.stays is None else finding.stays
-        return scope
+        """Where an allocation may stay through an update in place."""
+        keeps = np.ones(len(self.snapshot.fleet), np.bool_)
+        for finding in self.findings:
+            if finding.need.kind != "exhausted":
+                keeps &= finding.passed if finding.stays is None else finding.stays
+        return keeps
 
     def room(self, at: Positions) -> Numbers:
         """How many allocations each of these fitting nodes could take, were it the only one."""
@@ -75,13 +81,12 @@ class Survey:
             return {name: count for name, count in classes.counts(mask).items() if name} or None
 
         filtered, exhausted = self.available & ~self.feasible, self.feasible & ~self.fits
-        in_scope = self.passing(one for one in self.of_kind("unavailable") if one.need.check != "served")
-        datacenters = fleet.target("${node.datacenter}").counts(in_scope)
+        datacenters = fleet.target("${node.datacenter}").counts(self.in_scope)
         return Metrics(
             nodes_evaluated=int(np.count_nonzero(self.available)),
             nodes_filtered=int(np.count_nonzero(filtered)),
             nodes_exhausted=int(np.count_nonzero(exhausted)),
-            nodes_in_pool=int(np.count_nonzero(in_scope)),
+            nodes_in_pool=int(np.count_nonzero(self.in_scope)),
             node_pool=self.ask.pool,
             nodes_available={name or "": count for name, count in datacenters.items()},
             class_filtered=by_class(filtered),

@@ -1,110 +1,31 @@
 """All that is known about one group's failure. It comes from the engine just now, or from a stored record."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cluster.spec.admission import implied_by
-from cluster.spec.allocation import Footprint, Holding
+from cluster.spec.allocation import Footprint
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.quota import DIMENSIONS, names_device
-from scheduler.engine.findings import Finding, Need, Seen
-from scheduler.engine.fleet import Mask, Numbers, Positions, Row
+from scheduler.engine.findings import Finding
+from scheduler.engine.fleet import Mask, Positions
 from scheduler.engine.placer import Failure
 from scheduler.engine.quotas import QuotaHit
 from scheduler.engine.snapshot import Snapshot
+from scheduler.engine.survey import Survey
 from scheduler.explain.answers import Holder
-from scheduler.explain.spelling import Correction, correction
+from scheduler.explain.checks import REGISTRY
+from scheduler.explain.checks.availability import State
+from scheduler.explain.checks.base import Amount, Check, Exhaustible, Requirement
+from scheduler.explain.checks.distinct import Distinct, Served
 
-ROWS = {
-    "cpu": Row.CPU,
-    "memory": Row.MEMORY,
-    "disk": Row.DISK,
-    "cores": Row.CORES,
-    "allocations": Row.ALLOCATIONS,
-    "dynamic_ports": Row.PORTS,
-}
-STATES = ("down", "draining", "ineligible")
 _HOLDERS_KEPT = 10
-
-_HELD: dict[str, Callable[[Footprint, Need], int]] = {
-    "cpu": lambda held, need: held.cpu,
-    "memory": lambda held, need: held.memory_mb,
-    "disk": lambda held, need: held.disk_mb,
-    "cores": lambda held, need: len(held.cores),
-    "allocations": lambda held, need: 1,
-    "dynamic_ports": lambda held, need: len(held.ports),
-    "port": lambda held, need: any(port == need.needed for _, port in held.ports),
-    "free_devices": lambda held, need: sum(
-        any(names_device(name, model) for name in need.subject.split(", ")) for model, _ in held.devices
-    ),
-}
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """A finding, with what it takes to word it."""
-
-    finding: Finding
-    capacity: Numbers | None  # of an amount: what each node has when empty
-    implied_by: str
-    correction: Correction | None
-    holders: Callable[[int], list[Holder]]  # by position
-
-    @property
-    def need(self) -> Need:
-        return self.finding.need
-
-    @property
-    def passed(self) -> Mask:
-        return self.finding.passed
-
-    def seen_at(self, at: int) -> Seen:
-        return self.finding.seen[self.finding.have[at]] if self.finding.seen else Seen(None)
-
-    def seen_among(self, nodes: Mask) -> list[Seen]:
-        """The commonest first."""
-        counts = np.bincount(self.finding.have[nodes])
-        codes = np.flatnonzero(counts)
-        order = codes[np.argsort(-counts[codes], kind="stable")]
-        return [self.finding.seen[code] for code in order.tolist()] if self.finding.seen else []
-
-    def needed_at(self, at: int) -> int | str:
-        return self.need.needed if self.finding.each is None else int(self.finding.each[at])
-
-    @cached_property
-    def needs(self) -> Numbers | int:
-        """Of an amount: what each node would have to give."""
-        return int(self.need.needed) if self.finding.each is None else self.finding.each
-
-    @property
-    def absent(self) -> Mask:
-        """Where the node lacks the driver, volume or device altogether."""
-        seen = self.finding.seen or [Seen(None)]
-        return np.array([one.value == "absent" for one in seen])[self.finding.have]
-
-    @property
-    def remoteness(self) -> Numbers | int:
-        """Of a node that fails a check of its kind: one that has the thing, but not as needed, is a nearer miss."""
-        if self.need.check in ("driver", "volume", "device"):
-            return np.where(self.absent, 3, 1)
-        return 1 if self.need.check in STATES else 2 if self.need.kind == "unavailable" else 3
-
-    @cached_property
-    def passed_if_empty(self) -> Mask:
-        """Where it would pass, were there no allocation on the node."""
-        if self.capacity is not None:
-            return self.capacity >= self.needs
-        if self.need.check == "port":
-            return np.array([one.value != "reserved" for one in self.finding.seen or ()])[self.finding.have]
-        if self.need.check == "free_devices":  # with enough free, it fails only because they are of different models
-            return self.passed | (self.finding.have < self.needs)
-        return self.passed
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,34 +37,60 @@ class Account:
     desired: int
     purpose: str  # "", "canary" or "replacement"
     nodes: Sequence[Node]  # a recorded one has only its ID and name
-    evidence: list[Evidence]
+    checks: list[Check]
     quota: list[tuple[QuotaHit, list[Holder]]]
     would_evict: Sequence[str] = ()  # the jobs that would give way, were preemption on
     unsubmitted: bool = False
 
     @property
     def on_every_node(self) -> bool:
-        return any(one.need.check == "served" for one in self.evidence)
+        return any(isinstance(check, Served) for check in self.checks)
 
-    def passing(self, evidence: Iterable[Evidence]) -> Mask:
+    @cached_property
+    def failed(self) -> list[Check]:
+        """The checks that some node fails."""
+        return [check for check in self.checks if not check.passed.all()]
+
+    @property
+    def failed_states(self) -> list[State]:
+        return [check for check in self.failed if isinstance(check, State)]
+
+    @property
+    def failed_requirements(self) -> list[Requirement]:
+        return [check for check in self.failed if isinstance(check, Requirement)]
+
+    @property
+    def failed_distinct(self) -> list[Distinct]:
+        return [check for check in self.failed if isinstance(check, Distinct)]
+
+    @property
+    def exhausted(self) -> list[Exhaustible]:
+        return [check for check in self.failed if isinstance(check, Exhaustible)]
+
+    def passing(self, checks: Iterable[Check]) -> Mask:
         mask = np.ones(len(self.nodes), np.bool_)
-        for one in evidence:
-            mask &= one.passed
+        for check in checks:
+            mask &= check.passed
         return mask
+
+    def matching(self, nodes: Mask) -> str:
+        """What a sentence calls these nodes, which are of the right kind."""
+        count = int(nodes.sum())
+        if self.on_every_node:
+            return f"the {'node' if count == 1 else f'{count} nodes'} still without it"
+        return "the only matching node" if count == 1 else f"the {count} matching nodes"
 
     @cached_property
     def nearest_first(self) -> Positions:
         """Fewest reasons first; then the more easily mended; then by how much they fall short."""
         size = len(self.nodes)
         reasons, others, shortfall = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
-        for one in self.evidence:
-            if one.passed.all():
-                continue
-            reasons += ~one.passed * (len(self.evidence) if one.need.check == "served" else 1)
-            if one.need.kind != "exhausted":
-                others += ~one.passed * one.remoteness
-            elif one.capacity is not None:
-                shortfall += np.maximum(1 - one.finding.have / np.maximum(one.needs, 1), 0)
+        for check in self.failed:
+            reasons += ~check.passed * (len(self.checks) if isinstance(check, Served) else 1)
+            if check.kind != "exhausted":
+                others += ~check.passed * check.remoteness
+            elif isinstance(check, Amount):
+                shortfall += np.maximum(1 - check.have / np.maximum(check.needs, 1), 0)
         return np.lexsort((shortfall, others, reasons))
 
 
@@ -152,14 +99,8 @@ def account_of(failure: Failure, job: Job, placed: int) -> Account:
     snapshot, ask, slot = failure.survey.snapshot, failure.survey.ask, failure.slot
     group = slot.job.group(ask.group)
     implied = implied_by(slot.job, group) if group else {}
-    evidence = [
-        Evidence(
-            finding,
-            snapshot.fleet.capacity[ROWS[finding.need.check]] if finding.need.check in ROWS else None,
-            implied.get(finding.need.constraint, "") if finding.need.constraint else "",
-            correction(snapshot.fleet, ask, finding),
-            _holders_of(snapshot, finding.need),
-        )
+    checks = [
+        _check_of(finding, failure.survey, implied.get(finding.need.constraint, "") if finding.need.constraint else "")
         for finding in failure.survey.findings
     ]
     return Account(
@@ -170,35 +111,35 @@ def account_of(failure: Failure, job: Job, placed: int) -> Account:
         desired=placed + failure.missing if ask.on_every_node else max(ask.count, failure.missing),
         purpose="canary" if slot.canary else "replacement" if slot.relation == "update" else "",
         nodes=snapshot.fleet.nodes,
-        evidence=evidence,
+        checks=checks,
         quota=[(hit, quota_holders(snapshot, hit.quota, hit.dimension)[:_HOLDERS_KEPT]) for hit in failure.quota],
     )
 
 
-def held_of(holding: Holding, need: Need) -> int:
-    """How much of what an exhausted check asks for this allocation holds."""
-    return _HELD[need.check](holding.footprint, need)
+def _check_of(finding: Finding, survey: Survey, implied_by: str) -> Check:
+    snapshot, need, entry = survey.snapshot, finding.need, REGISTRY[finding.need.check]
 
-
-def _holders_of(snapshot: Snapshot, need: Need) -> Callable[[int], list[Holder]]:
-    def at(position: int) -> list[Holder]:
-        if need.check not in _HELD:
+    def holders(at: int) -> list[Holder]:
+        if entry.kind != "exhausted":
             return []
-        amounts = ((one, held_of(one, need)) for one in snapshot.holdings_at(position))
-        return _by_job(amounts)[:_HOLDERS_KEPT]
+        totals: Counter[JobKey] = Counter()
+        for holding in snapshot.holdings_at(at):
+            totals[holding.job_key] += entry.held(holding.footprint, need)
+        return _ranked(totals)[:_HOLDERS_KEPT]
 
-    return at
-
-
-def _by_job(amounts: Iterable[tuple[Holding, int]]) -> list[Holder]:
-    totals: Counter[JobKey] = Counter()
-    for holding, amount in amounts:
-        totals[holding.job_key] += amount
-    return _ranked(totals)
+    return entry(
+        **vars(finding),
+        job_key=survey.ask.job_key,
+        nodes=snapshot.fleet.nodes,
+        capacity=None if entry.row is None else snapshot.fleet.capacity[entry.row],
+        implied_by=implied_by,
+        correction=entry.correct(snapshot.fleet, survey.ask, finding),
+        holders=holders,
+    )
 
 
 def _ranked(totals: Counter[JobKey]) -> list[Holder]:
-    return [Holder(*key, amount) for key, amount in sorted(totals.items(), key=lambda one: (-one[1], one[0])) if amount]
+    return [Holder(*key, totals[key]) for key in sorted(totals, key=lambda key: (-totals[key], key)) if totals[key]]
 
 
 def quota_holders(snapshot: Snapshot, quota: str, dimension: str) -> list[Holder]:
@@ -211,4 +152,4 @@ def quota_holders(snapshot: Snapshot, quota: str, dimension: str) -> list[Holder
         return len(held.cores) if dimension == "cores" else int(getattr(held, DIMENSIONS[dimension]))
 
     jobs = ((key, holdings) for key, holdings in snapshot.usage.of_job.items() if key[0] in namespaces)
-    return _ranked(Counter({key: sum(share(one.footprint) for one in holdings) for key, holdings in jobs}))
+    return _ranked(Counter({key: sum(share(holding.footprint) for holding in holdings) for key, holdings in jobs}))

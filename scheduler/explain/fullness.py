@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scheduler.engine.fleet import Mask
-from scheduler.explain import wording
-from scheduler.explain.account import Account, Evidence
+from scheduler.explain.account import Account
 from scheduler.explain.answers import Verdict
-from scheduler.explain.wording import amount, amount_of, asked, listed
-
-_NEAREST_ASKED = 20  # nodes whose holders are looked at
+from scheduler.explain.checks.base import NEAREST_ASKED, Amount, Exhaustible
+from scheduler.explain.checks.resources import Resource
+from scheduler.explain.wording import amount, listed
 
 
 class Fault(NamedTuple):
@@ -19,84 +18,60 @@ class Fault(NamedTuple):
     clause: str
 
 
-def _lack_label(evidence: Evidence) -> str:
-    need = evidence.need
-    if need.check == "port":
-        return f"Port {need.needed} is taken"
-    return f"No free {need.subject}" if need.check == "free_devices" else f"Not enough {need.check.replace('_', ' ')}"
-
-
-def no_room(account: Account, room: list[Evidence], nodes: Mask) -> Fault:
-    lacking = [one for one in room if not one.passed[nodes].all()]
-    everywhere = [one for one in lacking if not one.passed[nodes].any()]
-    if_empty = np.logical_and.reduce([nodes, *(one.passed_if_empty for one in lacking)])
+def no_room(account: Account, nodes: Mask) -> Fault:
+    """For nodes that each lack something."""
+    lacking = [check for check in account.exhausted if not check.passed[nodes].all()]
+    everywhere = [check for check in lacking if not check.passed[nodes].any()]
     if everywhere:
-        amounts = [one for one in everywhere if one.need.check in wording.AMOUNTS and one.need.check != "allocations"]
-        others = (_lack(account, one, nodes) for one in everywhere if one not in amounts)
-        clause = "; ".join([*others, *([_shortages(account, amounts, nodes)] if amounts else [])])
+        clause = _nobody_has(account, everywhere, nodes)
     else:
-        parts = (f"{int((nodes & ~one.passed).sum())} short of {asked(one)}" for one in lacking)
-        clause = f"none of {wording.matching(account, nodes)} has all that it needs, with {listed(parts, 4)}"
-    first = (everywhere or sorted(lacking, key=lambda one: one.passed[nodes].sum()))[0]
-    if not if_empty.any():
-        large = any(one.capacity is not None and not one.passed_if_empty[nodes].all() for one in lacking)
-        label = "Larger than any node" if large else _lack_label(first)
-        return Fault("never", label, clause + ("; no node could fit it even when empty" if large else ""))
-    if not account.on_every_node and all(_scattered(account, one, nodes) for one in everywhere or lacking):
-        totals = [amount(one.need.check, int(one.finding.have[nodes].clip(0).sum())) for one in everywhere]
+        parts = (f"{int((nodes & ~check.passed).sum())} short of {check.asked}" for check in lacking)
+        clause = f"none of {account.matching(nodes)} has all that it needs, with {listed(parts, 4)}"
+    scarcest = min(lacking, key=lambda check: check.passed[nodes].sum())
+    if not np.logical_and.reduce([nodes, *(check.passed_if_empty for check in lacking)]).any():
+        if any(isinstance(check, Amount) and not check.passed_if_empty[nodes].all() for check in lacking):
+            return Fault("never", "Larger than any node", f"{clause}; no node could fit it even when empty")
+        return Fault("never", scarcest.cause, clause)
+    if not account.on_every_node and all(_scattered(account, check, nodes) for check in everywhere or lacking):
+        totals = [amount(check.need.check, int(check.have[nodes].clip(0).sum())) for check in everywhere]
         in_all = f", though {listed(totals)} in all" if totals else ""
-        return Fault(
-            "fragmented", f"Free {first.need.check} is fragmented", f"{clause}{in_all}: the room is fragmented"
-        )
-    return Fault("room", _lack_label(first), clause)
+        cause = f"Free {scarcest.need.check} is fragmented"
+        return Fault("fragmented", cause, f"{clause}{in_all}: the room is fragmented")
+    return Fault("room", scarcest.cause, clause)
 
 
-def _scattered(account: Account, evidence: Evidence, nodes: Mask) -> bool:
+def _scattered(account: Account, check: Exhaustible, nodes: Mask) -> bool:
     """There is enough in all, and on one of the nearest nodes, those in the way are small enough to go elsewhere."""
-    if evidence.need.check not in ("cpu", "memory", "disk", "cores"):
+    if not isinstance(check, Resource):
         return False
-    free, order = evidence.finding.have.clip(0) * nodes, account.nearest_first
+    free, order = check.have.clip(0) * nodes, account.nearest_first
 
     def could_be_cleared(at: int) -> bool:
         elsewhere = np.delete(free, at).max(initial=0)
-        movable = sum(one.amount for one in evidence.holders(at) if one.amount <= elsewhere)
-        return bool(free[at] + movable >= evidence.needed_at(at))
+        movable = sum(holder.amount for holder in check.holders(at) if holder.amount <= elsewhere)
+        return bool(free[at] + movable >= check.needed_at(at))
 
-    enough = free.sum() >= np.max(evidence.needs) * account.missing
-    return bool(enough) and any(map(could_be_cleared, order[nodes[order]][:_NEAREST_ASKED].tolist()))
-
-
-def _shortages(account: Account, lacking: list[Evidence], nodes: Mask) -> str:
-    """For amounts that none of these nodes has."""
-    positions, single = np.flatnonzero(nodes), nodes.sum() == 1
-    best = [int(positions[one.finding.have[positions].argmax()]) for one in lacking]
-    needs = listed(amount_of(one.need.check, one.needed_at(at)) for one, at in zip(lacking, best, strict=True))
-    frees = [max(int(one.finding.have[at]), 0) for one, at in zip(lacking, best, strict=True)]
-    free = " and ".join(amount(one.need.check, number) for one, number in zip(lacking, frees, strict=True))
-    has = ("has " if single else "have at most " if any(frees) else "have ") + (free if any(frees) else "none")
-    first, at = lacking[0], best[0]
-    holders = (
-        wording.held_by(account, first.holders(at), first.need.check) if single and first.passed_if_empty[at] else ""
-    )
-    rest = holders and f", {'the rest' if frees[0] else 'all of it'} held by {holders}"
-    return f"it needs {needs}, and {wording.matching(account, nodes)} {has} free{rest}"
+    enough = free.sum() >= np.max(check.needs) * account.missing
+    return bool(enough) and any(map(could_be_cleared, order[nodes[order]][:NEAREST_ASKED].tolist()))
 
 
-def _lack(account: Account, evidence: Evidence, nodes: Mask) -> str:
-    """For a port, a device or a slot that none of these nodes has."""
-    positions, matching = np.flatnonzero(nodes), wording.matching(account, nodes)
-    sample = [holder for at in positions[:_NEAREST_ASKED].tolist() for holder in evidence.holders(at)]
-    holders = wording.held_by(account, sample)
-    if evidence.need.check == "port":
-        reserved = ["reserved by the node"] if not evidence.passed_if_empty[nodes].all() else []
-        fates = [*([f"held by {holders}"] if holders else []), *reserved]
-        return f"{asked(evidence)} is {' or '.join(fates) or 'taken'} on {matching}"
-    if evidence.need.check == "allocations":
-        return f"{matching} {'is at its' if len(positions) == 1 else 'are at their'} limit of allocations"
-    best = int(positions[evidence.finding.have[positions].argmax()])
-    if not evidence.passed_if_empty[best]:
-        return f"{account.nodes[best].name} {wording.shortfall(account, evidence, best)}"
-    most = int(evidence.finding.have[best])
-    has = f"has {most or 'none'}" if len(positions) == 1 else f"have at most {most}" if most else "have none"
-    wanted = f"{evidence.need.needed} × device {evidence.need.subject}"
-    return f"it needs {wanted}, and {matching} {has} free" + (holders and f" (in use by {holders})")
+def _nobody_has(account: Account, lacking: list[Exhaustible], nodes: Mask) -> str:
+    matching = account.matching(nodes)
+    clauses = {check: check.nobody_has(nodes, matching) for check in lacking}
+    amounts = [check for check in lacking if isinstance(check, Amount) and not clauses[check]]
+    return "; ".join(filter(None, [*clauses.values(), _shortages(amounts, nodes, matching) if amounts else ""]))
+
+
+def _shortages(lacking: list[Amount], nodes: Mask, matching: str) -> str:
+    """One clause for all the amounts that none of these nodes has."""
+    richest, single = [(check, check.richest(nodes)) for check in lacking], nodes.sum() == 1
+    needs = listed(check.amount_of(check.needed_at(at)) for check, at in richest)
+    if any(check.free_at(at) for check, at in richest):
+        free = " and ".join(check.amount(check.free_at(at)) for check, at in richest)
+        has = f"has {free}" if single else f"have at most {free}"
+    else:
+        has = "has none" if single else "have none"
+    first, at = richest[0]
+    holders = first.shares_at(at) if single and first.passed_if_empty[at] else ""
+    rest = holders and f", {'the rest' if first.free_at(at) else 'all of it'} held by {holders}"
+    return f"it needs {needs}, and {matching} {has} free{rest}"

@@ -7,8 +7,9 @@ import numpy as np
 
 from scheduler.engine.fleet import Mask, Positions
 from scheduler.explain import wording
-from scheduler.explain.account import STATES, Account, Evidence
+from scheduler.explain.account import Account
 from scheduler.explain.answers import CheckResult, FunnelStep, GroupExplanation, NodeReasons, QuotaShortfall, Reason
+from scheduler.explain.checks.base import Check
 from scheduler.explain.diagnosis import diagnose
 
 
@@ -22,54 +23,56 @@ class NodeQuery:
     limit: int = 100
 
 
-def _removals(account: Account) -> Iterator[tuple[Evidence, str, Mask]]:
+def _removals(account: Account) -> Iterator[tuple[Check, str, Mask]]:
     """Each check's reasons, with the nodes for which that is the first."""
     left = np.ones(len(account.nodes), np.bool_)
-    for one in account.evidence:
-        removed, left = left & ~one.passed, left & one.passed
+    for check in account.checks:
+        removed, left = left & ~check.passed, left & check.passed
         if not removed.any():
             continue
-        if one.finding.seen and one.finding.seen[0].reason:
-            for code in np.unique(one.finding.have[removed]).tolist():
-                yield one, one.finding.seen[code].reason, removed & (one.finding.have == code)
+        if check.seen and check.seen[0].reason:
+            for code in np.unique(check.have[removed]).tolist():
+                yield check, check.seen[code].reason, removed & (check.have == code)
         else:
-            yield one, one.need.reason, removed
+            yield check, check.need.reason, removed
 
 
 def funnel(account: Account) -> tuple[list[FunnelStep], Positions]:
     """The steps, and for each node the number of the step that removes it: -1 if none does."""
     numbers: dict[tuple[str, str], int] = {}
-    causes: list[list[Evidence]] = []
+    causes: list[list[Check]] = []
     step_of = np.full(len(account.nodes), -1, np.intp)
-    for evidence, reason, removed in _removals(account):
-        number = numbers.setdefault((evidence.need.kind, reason), len(numbers))
+    for check, reason, removed in _removals(account):
+        number = numbers.setdefault((check.kind, reason), len(numbers))
         causes += [[] for _ in range(len(numbers) - len(causes))]
-        causes[number].append(evidence)
+        causes[number].append(check)
         step_of[removed] = number
     counts = np.bincount(step_of[step_of >= 0], minlength=len(numbers)).tolist()
     steps, left = list[FunnelStep](), len(account.nodes)
-    for (_, reason), some, count in zip(numbers, causes, counts, strict=True):
+    for (_, reason), checks, count in zip(numbers, causes, counts, strict=True):
         left -= count
-        text = wording.listed(map(wording.asked, some))
-        if some[0].need.check == "distinct_property":  # which has a step for each value
-            text += f": {wording.quoted(some[0].seen_at(int(np.argmax(step_of == len(steps)))).value)}"
-        steps.append(FunnelStep(some[0].need.kind, reason, count, left, text))
+        text = wording.listed(check.asked for check in checks)
+        if checks[0].step_per_value:
+            text += f": {wording.quoted(checks[0].seen_at(int(np.argmax(step_of == len(steps)))).value)}"
+        steps.append(FunnelStep(checks[0].kind, reason, count, left, text))
     return steps, step_of
 
 
 def reasons_at(account: Account, at: int) -> list[Reason]:
     reasons = {}
-    for one in account.evidence:
-        if one.passed[at]:
+    for check in account.checks:
+        if check.passed[at]:
             continue
-        need, seen = one.need, one.seen_at(at)
-        have = seen.value if one.finding.seen else max(int(one.finding.have[at]), 0)
-        capacity = None if one.capacity is None else int(one.capacity[at])
-        # Cores and devices are checked task by task; the last of those checks says it all.
-        key = need.check if need.check in ("cores", "free_devices") else need
-        text = wording.shortfall(account, one, at)
-        reasons[key] = Reason(
-            need.kind, seen.reason or need.reason, one.needed_at(at), have, text, one.holders(at), capacity
+        need, seen = check.need, check.seen_at(at)
+        have = seen.value if check.seen else max(int(check.have[at]), 0)
+        reasons[need.check if check.per_task else need] = Reason(
+            kind=check.kind,
+            reason=seen.reason or need.reason,
+            needed=check.needed_at(at),
+            have=have,
+            text=check.shortfall(at),
+            holders=check.holders(at),
+            capacity=check.capacity_at(at),
         )
     return list(reasons.values())
 
@@ -78,13 +81,11 @@ def _selected(account: Account, query: NodeQuery) -> list[int]:
     order = account.nearest_first
     if query.reason:
         wanted = np.zeros(len(account.nodes), np.bool_)
-        for one in account.evidence:
-            if query.reason in (one.need.reason, one.need.reason.strip(), one.need.kind):
-                wanted |= ~one.passed
-            elif one.finding.seen and one.finding.seen[0].reason:
-                wanted |= (
-                    ~one.passed & np.array([seen.reason == query.reason for seen in one.finding.seen])[one.finding.have]
-                )
+        for check in account.checks:
+            if query.reason in (check.need.reason, check.need.reason.strip(), check.kind):
+                wanted |= ~check.passed
+            elif check.seen and check.seen[0].reason:
+                wanted |= ~check.passed & np.array([seen.reason == query.reason for seen in check.seen])[check.have]
         order = order[wanted[order]]
     positions: list[int] = order.tolist()
     if not query.node:
@@ -92,11 +93,6 @@ def _selected(account: Account, query: NodeQuery) -> list[int]:
     nodes = account.nodes
     exact = [at for at in positions if query.node in (nodes[at].name, nodes[at].id)]
     return exact or [at for at in positions if len(query.node) >= 4 and nodes[at].id.startswith(query.node)]
-
-
-def _worth_listing(evidence: Evidence) -> bool:
-    """Checks that the job did not ask for are left out unless some node fails them."""
-    return not evidence.passed.all() or evidence.need.check not in (*STATES, "allocations", "served", "host_network")
 
 
 def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
@@ -110,14 +106,10 @@ def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
         funnel=funnel(account)[0],
         checks=[
             CheckResult(
-                one.need.kind,
-                one.need.reason,
-                wording.asked(one),
-                int(one.passed.sum()),
-                one.implied_by,
-                wording.hint(one),
+                check.kind, check.need.reason, check.asked, int(check.passed.sum()), check.implied_by, check.hint
             )
-            for one in filter(_worth_listing, account.evidence)
+            for check in account.checks
+            if not check.implicit or check in account.failed
         ],
         quota=[
             QuotaShortfall(
@@ -127,7 +119,7 @@ def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
                 limit=hit.limit,
                 used=hit.used,
                 short=hit.needed - max(hit.limit, 0),
-                text=wording.quota_short(account, hit, holders),
+                text=wording.quota_short(account.job_key, hit, holders),
                 holders=holders,
             )
             for hit, holders in account.quota

@@ -10,19 +10,21 @@ from numpy.typing import NDArray
 
 from cluster.spec.base import JobKey
 from cluster.spec.node import Node
-from scheduler.engine.findings import Finding, Need, Seen
-from scheduler.engine.fleet import Numbers
+from scheduler.engine.findings import Need, Seen
+from scheduler.engine.fleet import Numbers, Positions
 from scheduler.engine.quotas import QuotaHit
-from scheduler.explain.account import Account, Evidence
+from scheduler.explain.account import Account
 from scheduler.explain.answers import Holder
+from scheduler.explain.checks import REGISTRY
+from scheduler.explain.checks.base import Check
 from scheduler.explain.spelling import Correction
 
 FORMAT = 1  # the first byte. Raise it when the structs below change, and keep reading the old ones
-_NEAREST_WITH_HOLDERS = 25  # nodes; the holders of ports and devices are kept for all
+_NEAREST_WITH_HOLDERS = 25  # nodes
 _INTEGERS = np.dtype("<i8")
 
 
-class _Evidence(msgspec.Struct, omit_defaults=True):
+class _Check(msgspec.Struct, omit_defaults=True):
     need: Need
     implied_by: str = ""
     correction: Correction | None = None
@@ -42,7 +44,7 @@ class _Group(msgspec.Struct):
     missing: int
     desired: int
     purpose: str
-    evidence: list[_Evidence]
+    checks: list[_Check] = msgspec.field(name="evidence")
     quota: list[tuple[QuotaHit, list[Holder]]]
     would_evict: Sequence[str]
 
@@ -55,17 +57,17 @@ class _Record(msgspec.Struct):
 def encode(accounts: Sequence[Account], ordinals: Numbers) -> bytes:
     groups = [
         _Group(
-            one.job_key,
-            one.group,
-            one.title,
-            one.missing,
-            one.desired,
-            one.purpose,
-            _pack_all(one),
-            one.quota,
-            one.would_evict,
+            account.job_key,
+            account.group,
+            account.title,
+            account.missing,
+            account.desired,
+            account.purpose,
+            [_pack(check, account.nearest_first) for check in account.checks],
+            account.quota,
+            account.would_evict,
         )
-        for one in accounts
+        for account in accounts
     ]
     record = _Record(_bytes(np.diff(ordinals, prepend=0)), groups)
     return bytes([FORMAT]) + zlib.compress(msgspec.msgpack.encode(record), 1)
@@ -79,20 +81,16 @@ def _numbers(data: bytes) -> Numbers | None:
     return np.frombuffer(data, _INTEGERS) if data else None
 
 
-def _pack_all(account: Account) -> list[_Evidence]:
-    nearest = account.nearest_first[:_NEAREST_WITH_HOLDERS]
-    packed = []
-    for one in account.evidence:
-        finding, stored = one.finding, _Evidence(one.need, one.implied_by, one.correction)
-        packed.append(stored)
-        if finding.passed.all():
-            continue
-        stored.passed = np.packbits(finding.passed).tobytes()
-        stored.have, stored.each, stored.capacity = _bytes(finding.have), _bytes(finding.each), _bytes(one.capacity)
-        stored.seen = finding.seen
-        named = np.arange(len(account.nodes)) if one.need.check in ("port", "free_devices") else nearest
-        stored.holders = {at: holders for at in named[~finding.passed[named]].tolist() if (holders := one.holders(at))}
-    return packed
+def _pack(check: Check, nearest_first: Positions) -> _Check:
+    stored = _Check(check.need, check.implied_by, check.correction)
+    if check.passed.all():
+        return stored
+    stored.passed = np.packbits(check.passed).tobytes()
+    stored.have, stored.each, stored.capacity = _bytes(check.have), _bytes(check.each), _bytes(check.capacity)
+    stored.seen = check.seen
+    named = np.arange(len(nearest_first)) if check.names_all_holders else nearest_first[:_NEAREST_WITH_HOLDERS]
+    stored.holders = {at: holders for at in named[~check.passed[named]].tolist() if (holders := check.holders(at))}
+    return stored
 
 
 def decode(data: bytes, nodes_by_ordinal: Callable[[list[int]], Sequence[Node]]) -> list[Account]:
@@ -102,27 +100,37 @@ def decode(data: bytes, nodes_by_ordinal: Callable[[list[int]], Sequence[Node]])
     nodes = nodes_by_ordinal(np.frombuffer(record.ordinal_steps, _INTEGERS).cumsum().tolist())
     return [
         Account(
-            one.job_key,
-            one.group,
-            one.title,
-            one.missing,
-            one.desired,
-            one.purpose,
+            group.job_key,
+            group.group,
+            group.title,
+            group.missing,
+            group.desired,
+            group.purpose,
             nodes,
-            [_unpack(evidence, len(nodes)) for evidence in one.evidence],
-            one.quota,
-            one.would_evict,
+            [_unpack(check, group.job_key, nodes) for check in group.checks],
+            group.quota,
+            group.would_evict,
         )
-        for one in record.groups
+        for group in record.groups
     ]
 
 
-def _unpack(stored: _Evidence, size: int) -> Evidence:
-    have = _numbers(stored.have)
+def _unpack(stored: _Check, job_key: JobKey, nodes: Sequence[Node]) -> Check:
+    size, have = len(nodes), _numbers(stored.have)
     if have is None:
-        finding = Finding(stored.need, np.ones(size, np.bool_), np.zeros(size, np.int64))
+        passed, have = np.ones(size, np.bool_), np.zeros(size, np.int64)
     else:
         passed = np.unpackbits(np.frombuffer(stored.passed, np.uint8), count=size).astype(np.bool_)
-        finding = Finding(stored.need, passed, have, stored.seen, _numbers(stored.each))
-    capacity = _numbers(stored.capacity)
-    return Evidence(finding, capacity, stored.implied_by, stored.correction, lambda at: stored.holders.get(at, []))
+    return REGISTRY[stored.need.check](
+        stored.need,
+        passed,
+        have,
+        stored.seen,
+        _numbers(stored.each),
+        job_key=job_key,
+        nodes=nodes,
+        capacity=_numbers(stored.capacity),
+        implied_by=stored.implied_by,
+        correction=stored.correction,
+        holders=lambda at: stored.holders.get(at, []),
+    )

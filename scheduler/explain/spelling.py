@@ -9,10 +9,7 @@ from rapidfuzz.distance import OSA
 from cluster.spec.job import Constraint
 from cluster.spec.node import Node
 from cluster.spec.operators import holds
-from cluster.spec.scopes import in_datacenters
-from scheduler.engine.ask import Ask
 from scheduler.engine.checks.properties import EQUALITIES
-from scheduler.engine.findings import Finding
 from scheduler.engine.fleet import NODE_TARGETS, Fleet, is_variable
 
 _MOST_SLIPS = 3
@@ -32,46 +29,23 @@ def nearest(word: str, names: Iterable[str | None], significant: str = "") -> st
     return found[0] if found else None
 
 
-_NAMES: dict[str, Callable[[Node], Iterable[str]]] = {
-    "driver": lambda node: [*node.drivers, *(key[7:] for key in node.attributes if key.startswith("driver."))],
-    "volume": lambda node: node.host_volumes,
-    "device": lambda node: (
-        name for one in node.node_resources.devices for name in (one.type, f"{one.vendor}/{one.type}", one.full_name)
-    ),
-    "host_network": lambda node: (one.alias for net in node.node_resources.node_networks for one in net.addresses),
-}
-
-
-def correction(fleet: Fleet, ask: Ask, finding: Finding) -> Correction | None:
-    """For a check that names something which no node has."""
-    need = finding.need
-    if need.check == "datacenter":
-        known = [name or "" for name in fleet.target("${node.datacenter}").counts()]
-        unknown = (one for one in ask.datacenters if not any(in_datacenters([one], name) for name in known))
-        return next(filter(None, (_name(one, known) for one in unknown)), None)
-    if finding.passed.any():
-        return None
-    if need.check == "pool":
-        return _name(ask.pool, fleet.target("${node.pool}").counts())
-    if need.check in _NAMES:
-        read = _NAMES[need.check]
-        names = fleet.once(("names", need.check), lambda: {name for node in fleet.nodes for name in read(node)})
-        word = str(need.needed) if need.check == "host_network" else need.subject
-        return None if word in names else _name(word, names)
-    return _constraint(fleet, need.constraint) if need.constraint and need.check != "distinct_hosts" else None
-
-
-def _name(word: str, names: Iterable[str | None]) -> Correction | None:
+def correct_name(word: str, names: Iterable[str | None]) -> Correction | None:
     right = nearest(word, names)
     return Correction("name", word, right) if right else None
 
 
-def _constraint(fleet: Fleet, constraint: Constraint) -> Correction | None:
+def correct_among_nodes(word: str, fleet: Fleet, key: str, read: Callable[[Node], Iterable[str]]) -> Correction | None:
+    """For a name that no node has. `key` must determine `read`."""
+    names = fleet.once(("names", key), lambda: {name for node in fleet.nodes for name in read(node)})
+    return None if word in names else correct_name(word, names)
+
+
+def correct_constraint(fleet: Fleet, constraint: Constraint) -> Correction | None:
     left, operand, right = constraint.l_target, constraint.operand, constraint.r_target
     values = fleet.target(left).counts()
     if set(values) == {None} or (not is_variable(left) and left.startswith(("attr.", "meta.", "node."))):
         targets, key = fleet.once("targets", lambda: _targets(fleet)), left.removesuffix("}").partition(".")[2]
-        in_another_scope = (one for scope in ("attr", "meta", "node") if (one := f"${{{scope}.{key}}}") in targets)
+        in_another_scope = (name for scope in ("attr", "meta", "node") if (name := f"${{{scope}.{key}}}") in targets)
         meant = next(in_another_scope, None) or nearest(left, targets, key)
         return Correction("attribute", left, meant) if meant else None
     if operand in EQUALITIES and not is_variable(right):

@@ -1,4 +1,4 @@
-"""Every check, in Nomad's order. To add one, write its function and list it here."""
+"""Every check, in Nomad's order. To add one, write its function, list it here, and enter it in `explain.checks`."""
 
 from collections.abc import Callable, Iterable
 

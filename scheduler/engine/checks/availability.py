@@ -1,6 +1,7 @@
 """Whether a node is up, takes work, and lies in the job's datacenters and pool."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from cluster.spec.node import Node
 from cluster.spec.scopes import in_datacenters, in_pool
@@ -30,7 +31,8 @@ def state(snapshot: Snapshot, ask: Ask) -> list[Finding]:
 
 def _state(fleet: Fleet, name: str) -> Finding:
     column = fleet.column(("state", name), _STATES[name])
-    return judged(Need(name, "unavailable", name, needed="ready"), column, lambda wrong: (not wrong, Seen(wrong)))
+    finding = judged(Need(name, "unavailable", name, needed="ready"), column, lambda wrong: (not wrong, Seen(wrong)))
+    return replace(finding, stays=True)  # a node that takes no new work keeps what it has
 
 
 def datacenter(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:

@@ -29,7 +29,8 @@ def _count(fleet: Fleet, node_ids: Iterable[str]) -> Numbers:
 def one_per_node(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
     if ask.on_every_node:
         have = own_counts(snapshot, ask) + _count(snapshot.fleet, ask.passed_over)
-        yield Finding(Need("served", "unavailable", "already placed", needed=0), have == 0, have, room=one_each)
+        need = Need("served", "unavailable", "already placed", needed=0)
+        yield Finding(need, have == 0, have, room=one_each, stays=True, means_done=True)
 
 
 def hosts(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:

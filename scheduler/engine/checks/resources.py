@@ -22,7 +22,8 @@ def devices_and_cores(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
             yield devices.free(snapshot, requests)
         if task.cores:
             cores += task.cores
-            yield shortage(Need("cores", "exhausted", "cores", needed=cores), snapshot.free(Row.CORES))
+            need = Need("cores", "exhausted", "cores", needed=cores)
+            yield shortage(need, snapshot.free(Row.CORES), preemptible=False)
 
 
 def allocations(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:

@@ -53,7 +53,7 @@ def _why_stop(situation: Situation, one: Allocation) -> str:
     if not situation.outdated(one):
         return ""
     survey, at = situation.survey, situation.snapshot.fleet.position[one.node_id]
-    if any(not finding.passed[at] for finding in survey.of_kind("unavailable") if finding.need.check != "served"):
+    if not survey.in_scope[at]:
         return NOT_NEEDED
     return "" if survey.keeps[at] else UPDATED
 

@@ -1,1 +1,33 @@
-"""The checks, as explanations know them."""
+"""Every check that the engine can yield, with its kind, its wording and its fixes."""
+
+from scheduler.explain.checks import availability, devices, distinct, networks, properties, resources
+from scheduler.explain.checks.base import Check
+
+# Stored records hold these names, so an entry is never renamed or removed.
+REGISTRY: dict[str, type[Check]] = {
+    "down": availability.Down,
+    "draining": availability.Draining,
+    "ineligible": availability.Ineligible,
+    "datacenter": availability.Datacenter,
+    "pool": availability.Pool,
+    "served": distinct.Served,
+    "constraint": properties.Attribute,
+    "driver": properties.TaskDriver,
+    "device": devices.Installed,
+    "network": networks.Mode,
+    "host_network": networks.HostNetwork,
+    "volume": properties.Volume,
+    "distinct_hosts": distinct.Hosts,
+    "distinct_property": distinct.Property,
+    "port": networks.StaticPort,
+    "dynamic_ports": networks.DynamicPorts,
+    "free_devices": devices.Free,
+    "allocations": resources.Allocations,
+    "cpu": resources.Cpu,
+    "memory": resources.Memory,
+    "cores": resources.Cores,
+    "disk": resources.Disk,
+}
+
+# What a job can ask less of, in the order in which remedies try it.
+LOWERABLE = {name: check for name, check in REGISTRY.items() if issubclass(check, resources.Resource)}

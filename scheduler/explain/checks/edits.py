@@ -15,28 +15,31 @@ def in_tasks(job: Job, name: str, edit: Callable[[Task], Task]) -> Job:
     return in_group(job, name, lambda group: replace(group, tasks=[edit(task) for task in group.tasks]))
 
 
-def in_volumes(job: Job, name: str, source: str, edit: Callable[[VolumeRequest], VolumeRequest]) -> Job:
+def in_volumes(job: Job, name: str, source: str, /, **fields: object) -> Job:
+    def changed(volume: VolumeRequest) -> VolumeRequest:
+        return replace(volume, **fields) if volume.source == source else volume
+
     def edited(group: TaskGroup) -> TaskGroup:
-        return replace(
-            group, volumes={key: edit(one) if one.source == source else one for key, one in group.volumes.items()}
-        )
+        return replace(group, volumes={key: changed(volume) for key, volume in group.volumes.items()})
 
     return in_group(job, name, edited)
 
 
-def in_devices(job: Job, name: str, device: str, edit: Callable[[DeviceRequest], DeviceRequest]) -> Job:
+def in_devices(job: Job, name: str, device: str, /, **fields: object) -> Job:
+    def changed(request: DeviceRequest) -> DeviceRequest:
+        return replace(request, **fields) if request.name == device else request
+
     def edited(task: Task) -> Task:
-        devices = [edit(one) if one.name == device else one for one in task.resources.devices]
-        return replace(task, resources=replace(task.resources, devices=devices))
+        return replace(task, resources=replace(task.resources, devices=list(map(changed, task.resources.devices))))
 
     return in_tasks(job, name, edited)
 
 
 def in_networks(job: Job, name: str, edit: Callable[[Network], Network]) -> Job:
     def edited(task: Task) -> Task:
-        return replace(task, resources=replace(task.resources, networks=[edit(one) for one in task.resources.networks]))
+        return replace(task, resources=replace(task.resources, networks=list(map(edit, task.resources.networks))))
 
-    job = in_group(job, name, lambda group: replace(group, networks=[edit(one) for one in group.networks]))
+    job = in_group(job, name, lambda group: replace(group, networks=list(map(edit, group.networks))))
     return in_tasks(job, name, edited)
 
 
@@ -44,7 +47,7 @@ def swap_constraint(job: Job, name: str, old: Constraint, new: Constraint | None
     """With no `new`, drops it."""
 
     def swapped(constraints: list[Constraint]) -> list[Constraint]:
-        return list(filter(None, (new if one == old else one for one in constraints)))
+        return list(filter(None, (new if constraint == old else constraint for constraint in constraints)))
 
     job = in_tasks(job, name, lambda task: replace(task, constraints=swapped(task.constraints)))
     job = in_group(job, name, lambda group: replace(group, constraints=swapped(group.constraints)))

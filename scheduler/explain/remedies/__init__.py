@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
 from scheduler.explain.answers import ClusterRemedy, Remedy
-from scheduler.explain.remedies.drafts import Bench, Draft, Trial, Weight
+from scheduler.explain.checks.fixes import Weight
+from scheduler.explain.remedies.drafts import Bench, Draft, Trial
 from scheduler.explain.remedies.offers import audience_of, can_be_submitted, cost_of, text_of
 from scheduler.explain.remedies.search import helpful
 from scheduler.explain.simulation import Budget, OverBudget, Simulation

@@ -1,4 +1,4 @@
-"""Clears every obstacle of some nodes at once, so that stacked blockers get one remedy."""
+"""Fixes every check that some nodes fail at once, so that stacked blockers get one remedy."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,21 +8,24 @@ import numpy as np
 
 from scheduler.engine.fleet import UNLIMITED, Mask, Numbers, Positions
 from scheduler.engine.placer import Failure
-from scheduler.explain.account import Evidence, account_of
-from scheduler.explain.remedies.drafts import Draft, Step, Trial, Weight
-from scheduler.explain.remedies.job_fixes import JOB_FIXES
-from scheduler.explain.remedies.lowering import LOWERABLE
-from scheduler.explain.remedies.node_fixes import NODE_FIXES
-from scheduler.explain.remedies.obstacles import JobFix, NodeFix, Obstacle
+from scheduler.explain.account import account_of
+from scheduler.explain.checks.base import Check
+from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
+from scheduler.explain.checks.resources import Resource
+from scheduler.explain.remedies.drafts import Draft, Step, Trial
 from scheduler.explain.wording import listed
 
 _KINDS_WEIGHED = 60
 _MOST_NODES_CHANGED = 20
 
 
+def with_fix(draft: Draft, fix: JobFix) -> Draft:
+    return draft.with_job(fix.apply(draft.job), Step(fix.text, fix.weight, fix.topic))
+
+
 @dataclass(frozen=True)
-class Clearance:
-    """Fixes that leave some nodes with no obstacle, but for the amounts that they are short of."""
+class FixSet:
+    """Fixes that leave some nodes with no failed check, but for the resources that they are short of."""
 
     failure: Failure
     nodes: Positions  # the roomiest first
@@ -40,7 +43,7 @@ class Clearance:
     def on_job(self, draft: Draft) -> Draft:
         for fix in self.fixes:
             if isinstance(fix, JobFix):
-                draft = draft.with_job(fix.apply(draft.job), fix.step)
+                draft = with_fix(draft, fix)
         return draft
 
     def applied(self, draft: Draft) -> Draft:
@@ -55,60 +58,51 @@ class Clearance:
         return draft
 
 
-def clearances(trial: Trial) -> list[Clearance]:
+def fix_sets(trial: Trial) -> list[FixSet]:
     """The lightest first."""
     failure = trial.failure
     if failure is None:
         return []
     survey = failure.survey
-    failing = [one for one in account_of(failure, trial.draft.job, 0).evidence if not one.passed.all()]
+    failing = account_of(failure, trial.draft.job, 0).failed
     # More nodes are no help to a job on every node: it misses those that it has.
     among = survey.feasible if survey.ask.on_every_node else np.ones(len(survey.snapshot.fleet), np.bool_)
     if survey.fits.any():  # only a quota is in the way
         among = survey.fits
     room = survey.room(np.arange(len(among)))
-    return sorted(ways_past(failure, failing, among, room), key=lambda one: one.weight)
+    return sorted(ways_past(failure, failing, among, room), key=lambda fix_set: fix_set.weight)
 
 
-def ways_past(failure: Failure, failing: Sequence[Evidence], among: Mask, merit: Numbers) -> Iterator[Clearance]:
+def ways_past(failure: Failure, failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[FixSet]:
     """For each kind of node, the owner's way and the operator's."""
     for nodes in islice(_alike(failing, among, merit), _KINDS_WEIGHED):
         at = int(nodes[0])
-        failed = [one for one in failing if not one.passed[at]]
-        short = tuple(dict.fromkeys(one.need.check for one in failed if one.need.check in LOWERABLE))
-        options = [_options(Obstacle(failure, one, at)) for one in failed if one.need.check not in LOWERABLE]
+        failed = [check for check in failing if not check.passed[at]]
+        short = tuple(dict.fromkeys(check.need.check for check in failed if isinstance(check, Resource)))
+        options = [_options(failure, check, at) for check in failed if not isinstance(check, Resource)]
         if all(options):
-            yield Clearance(failure, nodes, [some[0] for some in options], short)
-            if any(len(some) > 1 for some in options):
-                yield Clearance(failure, nodes, [some[-1] for some in options], short)
+            yield FixSet(failure, nodes, [fixes[0] for fixes in options], short)
+            if any(len(fixes) > 1 for fixes in options):
+                yield FixSet(failure, nodes, [fixes[-1] for fixes in options], short)
 
 
-def _options(obstacle: Obstacle) -> list[JobFix | NodeFix]:
+def _options(failure: Failure, check: Check, at: int) -> list[JobFix | NodeFix]:
     """A likely typo is not worth reshaping a node for."""
-    check = obstacle.need.check
-    own = JOB_FIXES[check](obstacle) if check in JOB_FIXES else None
-    if (
-        own
-        and own.weight == Weight.TYPO
-        and obstacle.evidence.correction
-        and obstacle.evidence.correction.part != "value"
-    ):
+    own = check.job_fix(failure.survey, at)
+    if own and own.weight == Weight.TYPO and check.correction and check.correction.part != "value":
         return [own]
-    return [fix for fix in (own, NODE_FIXES[check](obstacle) if check in NODE_FIXES else None) if fix]
+    return [fix for fix in (own, check.node_fix(at, failure.missing)) if fix]
 
 
-def _alike(failing: Sequence[Evidence], among: Mask, merit: Numbers) -> Iterator[Positions]:
+def _alike(failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[Positions]:
     """Nodes that fail the same checks in the same way, those with the fewest failures first."""
     at = np.flatnonzero(among)
     kinds, failures = np.zeros(len(at), np.int64), np.zeros(len(at), np.int64)
-    for evidence in failing:
-        fails, seen = ~evidence.passed[at], evidence.finding.seen
-        # Any wrong value of an attribute has the same fix, unless a corrected name would accept some.
-        by_value = seen and (evidence.need.check != "constraint" or evidence.correction)
-        ways = (evidence.finding.have[at] + 1) * fails if by_value else fails
+    for check in failing:
+        fails = ~check.passed[at]
+        ways = (check.have[at] + 1) * fails if check.fix_depends_on_value else fails
         kinds = kinds * 1_000_003 + ways  # a hash: it may wrap around
-        unfixable = evidence.need.check not in (*JOB_FIXES, *NODE_FIXES, *LOWERABLE)
-        failures += fails * (UNLIMITED if unfixable else 1)
+        failures += fails * (1 if check.fixable else UNLIMITED)
     order = np.lexsort((-merit[at], kinds, failures))
     starts = np.flatnonzero(np.diff(kinds[order], prepend=-1)).tolist()
     for start, end in zip(starts, [*starts[1:], len(at)], strict=False):

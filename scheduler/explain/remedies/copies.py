@@ -13,7 +13,7 @@ from scheduler.engine.ask import Ask
 from scheduler.engine.checks.properties import EQUALITIES
 from scheduler.engine.fleet import Row, is_variable
 from scheduler.engine.survey import Survey
-from scheduler.explain.remedies.node_fixes import eligible
+from scheduler.explain.checks.availability import eligible
 from scheduler.explain.wording import amount_of
 
 _NAME_TARGETS = ("${node.unique.name}", "${attr.unique.hostname}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from functools import cached_property
 
 import msgspec
@@ -16,23 +15,9 @@ from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig
 from scheduler.engine.placer import Failure
 from scheduler.engine.plan import Plan
+from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.simulation import Budget, Simulation
 from scheduler.explain.world import World
-
-
-class Weight(IntEnum):
-    """How invasive a step is. A remedy weighs the sum of its steps."""
-
-    TYPO = 1
-    RESTORE = 3  # a node or a driver is put back to work
-    WIDEN = 4  # the job accepts more: a datacenter, a port, less of a resource
-    SETTING = 6  # a quota, a pool
-    MOVE = 7  # an allocation moves, or a node gets a new label
-    ADD_NODES = 8
-    DROP = 9  # the job gives up something that it asked for, which it may need
-    INSTALL = 10  # or a node's label is overwritten
-    EVICT = 11
-    DRASTIC = 100
 
 
 @dataclass(frozen=True)

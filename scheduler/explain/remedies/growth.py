@@ -11,16 +11,16 @@ import numpy as np
 
 from cluster.spec.node import Node
 from cluster.spec.standing import counted
-from scheduler.engine.ask import DISTINCT, Ask
+from scheduler.engine.ask import Ask
 from scheduler.engine.placer import Failure
 from scheduler.engine.survey import Survey
 from scheduler.engine.usage import Usage, amounts
-from scheduler.explain.account import STATES, account_of
-from scheduler.explain.remedies.clearing import Clearance, ways_past
+from scheduler.explain.account import account_of
+from scheduler.explain.checks.availability import State
+from scheduler.explain.checks.fixes import Weight
+from scheduler.explain.remedies.clearing import FixSet, ways_past, with_fix
 from scheduler.explain.remedies.copies import absent_host, copies_of, enlarged
-from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial, Weight
-from scheduler.explain.remedies.job_fixes import drop_constraint
-from scheduler.explain.remedies.obstacles import Obstacle
+from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial
 from scheduler.explain.remedies.quotas import lifted, tightened
 from scheduler.explain.wording import listed
 
@@ -34,42 +34,41 @@ def add_nodes(bench: Bench, trial: Trial) -> Trial | None:
     if failure is None or failure.survey.ask.on_every_node:
         return None
     best = trial
-    for clearance in islice(_models(trial, failure), _MODELS_TRIED):
-        grown = _grow(bench, trial, clearance)
+    for fix_set in islice(_models(trial, failure), _MODELS_TRIED):
+        grown = _grow(bench, trial, fix_set)
         best = grown if grown and grown.missing < best.missing else best
         if best is not trial and best.failure is None:
             break
     return None if best is trial else best
 
 
-def _models(trial: Trial, failure: Failure) -> Iterator[Clearance]:
+def _models(trial: Trial, failure: Failure) -> Iterator[FixSet]:
     """Judges every node as if it were empty and taking work: the fewest changes first, then the most room."""
     snapshot = failure.survey.snapshot
     empty = Survey.of(replace(snapshot, usage=Usage(np.zeros_like(snapshot.fleet.capacity))), failure.survey.ask)
     if_empty = replace(failure, survey=empty)
-    evidence = account_of(if_empty, trial.draft.job, 0).evidence
-    failing = [one for one in evidence if one.need.check not in STATES and not one.passed.all()]
+    failing = [check for check in account_of(if_empty, trial.draft.job, 0).failed if not isinstance(check, State)]
     room = empty.room(np.arange(len(snapshot.fleet)))
     existing = snapshot.fleet.ordinals > 0
     pin = absent_host(empty)
-    ways = ways_past(if_empty, [one for one in failing if not pin or one.need.constraint != pin], existing, room)
+    ways = ways_past(if_empty, [check for check in failing if not pin or check.need.constraint != pin], existing, room)
 
-    def rank(way: Clearance) -> tuple[int, int, int]:
+    def rank(way: FixSet) -> tuple[int, int, int]:
         return sum(fix.weight for fix in way.fixes), len(way.short), -int(room[way.nodes[0]])
 
     return iter(sorted(ways, key=rank))
 
 
-def _grow(bench: Bench, trial: Trial, clearance: Clearance) -> Trial | None:
-    survey = clearance.failure.survey
-    model = survey.snapshot.fleet.nodes[clearance.nodes[0]]
-    draft, name = clearance.on_job(trial.draft), model.name
-    for fix in clearance.node_fixes:
+def _grow(bench: Bench, trial: Trial, fix_set: FixSet) -> Trial | None:
+    survey = fix_set.failure.survey
+    model = survey.snapshot.fleet.nodes[fix_set.nodes[0]]
+    draft, name = fix_set.on_job(trial.draft), model.name
+    for fix in fix_set.node_fixes:
         model = fix.apply(model)
     model, sizes = _large_enough(bench, draft, model, survey)
     pin = absent_host(survey)
     extras = listed(
-        [*([f"the name {pin.r_target}"] if pin else []), *sizes, *(fix.result for fix in clearance.node_fixes)], 6
+        [*([f"the name {pin.r_target}"] if pin else []), *sizes, *(fix.result for fix in fix_set.node_fixes)], 6
     )
 
     def copies(number: int) -> list[Node]:
@@ -99,13 +98,13 @@ def _large_enough(bench: Bench, draft: Draft, model: Node, survey: Survey) -> tu
     bare = enlarged(model, survey.ask)
     copy = next(copies_of(bare[0], survey), None)
     larger_anyway = bool(bare[1])
-    others = (one for one in bench.world.waiters.values() if one.key != draft.job.key)
-    if copy is None or not any(larger_anyway or one.job for one in others):
+    others = (waiter for waiter in bench.world.waiters.values() if waiter.key != draft.job.key)
+    if copy is None or not any(larger_anyway or waiter.job for waiter in others):
         return bare
     plans = bench.run(replace(lifted(bench, draft), nodes={copy.id: copy})).simulation.plans
-    placed = [one for some in plans.values() for plan in some for one in plan.placements if one.node.id == copy.id]
-    taken = [amounts(one.holding.footprint) for one in placed if larger_anyway or one.slot.job.on_every_node]
-    if not taken or any(one.slot.job.key == draft.job.key for one in placed):
+    placed = [new for some in plans.values() for plan in some for new in plan.placements if new.node.id == copy.id]
+    taken = [amounts(new.holding.footprint) for new in placed if larger_anyway or new.slot.job.on_every_node]
+    if not taken or any(new.slot.job.key == draft.job.key for new in placed):
         return bare
     return enlarged(model, survey.ask, np.sum(taken, axis=0).tolist())
 
@@ -119,23 +118,14 @@ def _suited_to(bench: Bench, trial: Trial, draft: Draft, copies: list[Node]) -> 
     bench.budget.spend(snapshot, 4)
     at = np.arange(len(snapshot.fleet) - len(copies), len(snapshot.fleet))
     survey = Survey.of(snapshot, Ask.of(draft.job, group))
-    with_copies = replace(failure, survey=survey)
-    for one in account_of(with_copies, draft.job, 0).evidence:
-        left = one.finding.left
-        crowded = (
-            left is not None
-            and len(set(one.finding.have[at].tolist())) == 1
-            and left[one.finding.have[at[0]]] < failure.missing
-        )
-        if crowded or not one.passed[at].all():
-            fix = (
-                drop_constraint(Obstacle(with_copies, one, int(at[0])))
-                if one.need.check in ("constraint", *DISTINCT)
-                else None
-            )
+    for check in account_of(replace(failure, survey=survey), draft.job, 0).checks:
+        values = check.have[at]
+        crowded = check.left is not None and len(set(values.tolist())) == 1 and check.left[values[0]] < failure.missing
+        if crowded or not check.passed[at].all():
+            fix = check.drop_constraint(group.name)
             if fix is None:
                 return draft, 0
-            draft = draft.with_job(fix.apply(draft.job), fix.step)
+            draft = with_fix(draft, fix)
     return draft, int(survey.room(at[:1])[0])
 
 
@@ -152,5 +142,5 @@ def _fewest(attempt: Callable[[int], Trial], low: int) -> int:
 def _all_used(trial: Trial) -> bool:
     """Once a new node is left to the system jobs alone, more would be no help."""
     plans = (plan for some in trial.simulation.plans.values() for plan in some)
-    used = {one.node.id for plan in plans for one in plan.placements if not one.slot.job.on_every_node}
+    used = {new.node.id for plan in plans for new in plan.placements if not new.slot.job.on_every_node}
     return used.issuperset(trial.draft.nodes)

@@ -12,9 +12,11 @@ from cluster.spec.scopes import PREEMPTION_FIELDS
 from cluster.spec.standing import counted
 from scheduler.engine.placer import Failure
 from scheduler.engine.preempt import would_evict
-from scheduler.explain.account import Evidence, account_of, held_of
+from scheduler.explain.account import account_of
+from scheduler.explain.checks.base import Exhaustible
+from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.remedies.copies import enlarged
-from scheduler.explain.remedies.drafts import Bench, Step, Trial, Weight
+from scheduler.explain.remedies.drafts import Bench, Step, Trial
 from scheduler.explain.wording import listed
 
 _NODES_TRIED = 5
@@ -55,7 +57,7 @@ def move_allocations(bench: Bench, trial: Trial) -> Trial | None:
         failure = best.failure
         for more in islice(_ways_to_clear(bench, best, failure), _MOVES_TRIED) if failure else ():
             result = _stopping(bench, trial, [*moved, *more])
-            stranded = any(result.simulation.plans[one.job_key][-1].missing for one in (*moved, *more))
+            stranded = any(result.simulation.plans[holding.job_key][-1].missing for holding in (*moved, *more))
             if result.missing < best.missing and not stranded:
                 best, moved = result, [*moved, *more]
                 break
@@ -66,44 +68,47 @@ def move_allocations(bench: Bench, trial: Trial) -> Trial | None:
 
 def _stopping(bench: Bench, trial: Trial, holdings: list[Holding]) -> Trial:
     fleet = bench.world.snapshot.fleet
-    nodes = listed(fleet.nodes[fleet.position[one.node_id]].name for one in holdings)
-    text = f"move {counted(len(holdings), 'allocation')} of {listed(one.job_id for one in holdings)} off {nodes}"
-    stops = (*trial.draft.stops, *(one.id for one in holdings))
+    nodes = listed(fleet.nodes[fleet.position[holding.node_id]].name for holding in holdings)
+    text = (
+        f"move {counted(len(holdings), 'allocation')} of {listed(holding.job_id for holding in holdings)} off {nodes}"
+    )
+    stops = (*trial.draft.stops, *(holding.id for holding in holdings))
     return bench.run(replace(trial.draft, stops=stops).then(Step(text, Weight.MOVE)))
 
 
 def _ways_to_clear(bench: Bench, trial: Trial, failure: Failure) -> Iterator[list[Holding]]:
     account, snapshot = account_of(failure, trial.draft.job, 0), failure.survey.snapshot
-    lacking = [one for one in account.evidence if one.need.kind == "exhausted" and not one.passed.all()]
+    lacking = account.exhausted
     hopeful = np.logical_and.reduce(
-        [failure.survey.feasible, ~failure.survey.fits, *(one.passed_if_empty for one in lacking)]
+        [failure.survey.feasible, ~failure.survey.fits, *(check.passed_if_empty for check in lacking)]
     )
     order = account.nearest_first
     for at in order[hopeful[order]][:_NODES_TRIED].tolist():
         real = bench.world.snapshot.usage.on_node[snapshot.fleet.nodes[at].id]
         movable = [
-            one
-            for one in snapshot.holdings_at(at)
-            if one in real and not one.stopping and one.job_key != trial.draft.job.key
+            holding
+            for holding in snapshot.holdings_at(at)
+            if holding in real and not holding.stopping and holding.job_key != trial.draft.job.key
         ]
-        services = bench.world.services({one.job_key for one in movable})
+        services = bench.world.services({holding.job_key for holding in movable})
         yield from _covers(
-            [one for one in movable if one.job_key in services], [one for one in lacking if not one.passed[at]], at
+            [holding for holding in movable if holding.job_key in services],
+            [check for check in lacking if not check.passed[at]],
+            at,
         )
 
 
-def _covers(holdings: list[Holding], lacking: list[Evidence], at: int) -> Iterator[list[Holding]]:
+def _covers(holdings: list[Holding], lacking: list[Exhaustible], at: int) -> Iterator[list[Holding]]:
     """The two smallest that each free enough; else the fewest that do together."""
-    short = [1 if one.need.check == "port" else int(one.needed_at(at)) - int(one.finding.have[at]) for one in lacking]
 
     def shares(some: list[Holding]) -> list[float]:
         return [
-            sum(held_of(held, one.need) for held in some) / max(lack, 1)
-            for one, lack in zip(lacking, short, strict=True)
+            sum(check.held(holding.footprint, check.need) for holding in some) / max(check.short_by(at), 1)
+            for check in lacking
         ]
 
-    holdings = sorted(holdings, key=lambda one: (sum(shares([one])), one.id))
-    if singles := [[one] for one in holdings if min(shares([one])) >= 1]:
+    holdings = sorted(holdings, key=lambda holding: (sum(shares([holding])), holding.id))
+    if singles := [[holding] for holding in holdings if min(shares([holding])) >= 1]:
         yield from singles[:2]
         return
     for number in range(2, _MOST_MOVED + 1):

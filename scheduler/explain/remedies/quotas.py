@@ -7,7 +7,8 @@ from msgspec import structs
 
 from cluster.spec.quota import DIMENSIONS, REGION, Quota, by_dimension
 from cluster.spec.scope_rules import admit_quota
-from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial, Weight
+from scheduler.explain.checks.fixes import Weight
+from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial
 from scheduler.explain.wording import amount_of, listed
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from scheduler.explain.remedies.clearing import Clearance, clearances
+from scheduler.explain.checks import LOWERABLE
+from scheduler.explain.remedies.clearing import FixSet, fix_sets
 from scheduler.explain.remedies.drafts import Bench, Trial
 from scheduler.explain.remedies.growth import add_nodes
-from scheduler.explain.remedies.lowering import LOWERABLE, lower
+from scheduler.explain.remedies.lowering import lower
 from scheduler.explain.remedies.making_room import enable_preemption, enlarge_nodes, move_allocations
 from scheduler.explain.remedies.quotas import raise_quota
 
-_CLEARANCES_TRIED = 10
-_CLEARANCES_KEPT = 5
+_FIX_SETS_TRIED = 10
+_FIX_SETS_KEPT = 5
 _FURTHER_STEPS = 3
 
 
@@ -26,14 +27,14 @@ def _candidates(bench: Bench, start: Trial) -> Iterator[Trial | None]:
     cleared = list(islice(ways, 1))
     yield from cleared
     yield add_nodes(bench, start) or enlarge_nodes(bench, start)
-    for trial in islice(ways, _CLEARANCES_KEPT - 1):
+    for trial in islice(ways, _FIX_SETS_KEPT - 1):
         cleared.append(trial)
         yield trial
-    incomplete = all(one.missing for one in cleared)
+    incomplete = all(tried.missing for tried in cleared)
     if start.missing > 1 and (lowered := _lowered_for_all(bench, start)) and (incomplete or not lowered.draft.drastic):
         yield lowered
-    if incomplete and (gentle := [one for one in cleared if not one.draft.drastic]):
-        yield _carried_on(bench, min(gentle, key=lambda one: (one.missing, one.draft.weight)))
+    if incomplete and (gentle := [tried for tried in cleared if not tried.draft.drastic]):
+        yield _carried_on(bench, min(gentle, key=lambda tried: (tried.missing, tried.draft.weight)))
     if evicting := enable_preemption(bench, start):
         yield raise_quota(bench, evicting)
     yield move_allocations(bench, start)
@@ -42,23 +43,23 @@ def _candidates(bench: Bench, start: Trial) -> Iterator[Trial | None]:
 def _cleared(bench: Bench, start: Trial) -> Iterator[Trial]:
     """Leaves out one that only adds steps to an earlier one."""
     found: list[set[object]] = []
-    for clearance in clearances(start)[:_CLEARANCES_TRIED]:
-        draft = clearance.applied(start.draft)
-        steps = {*draft.steps, *clearance.short} - {*start.draft.steps}
-        if not any(earlier <= steps for earlier in found) and (trial := _tried(bench, start, clearance)):
+    for fix_set in fix_sets(start)[:_FIX_SETS_TRIED]:
+        draft = fix_set.applied(start.draft)
+        steps = {*draft.steps, *fix_set.short} - {*start.draft.steps}
+        if not any(earlier <= steps for earlier in found) and (trial := _tried(bench, start, fix_set)):
             found += [steps] if steps else []
             yield trial
 
 
-def _tried(bench: Bench, start: Trial, clearance: Clearance) -> Trial | None:
-    trial = bench.run(clearance.applied(start.draft)) if clearance.fixes else start
+def _tried(bench: Bench, start: Trial, fix_set: FixSet) -> Trial | None:
+    trial = bench.run(fix_set.applied(start.draft)) if fix_set.fixes else start
     if trial.missing < start.missing:
         return trial
     hits = [hit.dimension for hit in trial.failure.quota] if trial.failure else []
-    if hits and clearance.fixes and not clearance.short:
+    if hits and fix_set.fixes and not fix_set.short:
         trial = raise_quota(bench, trial)
         return trial if trial.missing < start.missing else None
-    dimensions = tuple(one for one in LOWERABLE if one in (*clearance.short, *hits))
+    dimensions = tuple(name for name in LOWERABLE if name in (*fix_set.short, *hits))
     return lower(bench, trial, dimensions, trial.missing - start.missing + 1)
 
 
@@ -67,17 +68,17 @@ def _lowered_for_all(bench: Bench, start: Trial) -> Trial | None:
     if start.failure is None or bench.company:
         return None
     survey, hits = start.failure.survey, [hit.dimension for hit in start.failure.quota]
-    short = [one.need.check for one in survey.of_kind("exhausted") if not one.passed[survey.feasible].all()]
-    singles = (lower(bench, start, (one,), start.missing) for one in LOWERABLE if one in (*short, *hits))
-    return next(filter(None, singles), None) or lower(bench, start, LOWERABLE, start.missing)
+    short = [finding.need.check for finding in survey.of_kind("exhausted") if not finding.passed[survey.feasible].all()]
+    singles = (lower(bench, start, (name,), start.missing) for name in LOWERABLE if name in (*short, *hits))
+    return next(filter(None, singles), None) or lower(bench, start, tuple(LOWERABLE), start.missing)
 
 
 def _carried_on(bench: Bench, trial: Trial) -> Trial | None:
     """A remedy that places some, with further steps until it places all."""
     for _ in range(_FURTHER_STEPS):
         raised = raise_quota(bench, trial)
-        ways = (one for one in clearances(trial) if one.fixes and not one.short)
-        further = (_tried(bench, trial, one) for one in islice(ways, 2))
+        ways = (fix_set for fix_set in fix_sets(trial) if fix_set.fixes and not fix_set.short)
+        further = (_tried(bench, trial, fix_set) for fix_set in islice(ways, 2))
         better = raised if raised is not trial else next(filter(None, further), None)
         if better is None or not better.missing:
             return better

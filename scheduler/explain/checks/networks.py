@@ -1,0 +1,124 @@
+"""Nodes that lack the network mode, the host networks or the ports that the group needs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from cluster.spec.allocation import Footprint
+from cluster.spec.node import Interface, Node
+from cluster.spec.node_rules import MAX_PORT
+from cluster.spec.standing import counted
+from scheduler.engine.checks.networks import closed_ports
+from scheduler.engine.findings import Need
+from scheduler.engine.fleet import Fleet, Mask, Row
+from scheduler.engine.survey import Survey
+from scheduler.explain.checks import edits
+from scheduler.explain.checks.base import Amount, Exhaustible, Requirement
+from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
+from scheduler.explain.spelling import Correction, correct_among_nodes
+
+
+class Mode(Requirement):
+    @property
+    def asked(self) -> str:
+        return f"network mode {self.need.subject}"
+
+    def shortfall(self, at: int) -> str:
+        return f"has no {self.asked} (it has {self.seen_at(at).value or 'none'})"
+
+    def node_fix(self, at: int, missing: int) -> NodeFix:
+        def connected(node: Node) -> Node:
+            networks = (*node.node_resources.networks, Interface(self.need.subject))
+            return replace(node, node_resources=replace(node.node_resources, networks=networks))
+
+        return NodeFix(lambda nodes: f"set up {self.asked} on {nodes}", Weight.INSTALL, connected, self.asked)
+
+
+class HostNetwork(Requirement):
+    implicit = True
+
+    @classmethod
+    def misspelling(cls, fleet: Fleet, need: Need) -> Correction | None:
+        def names(node: Node) -> Iterator[str]:
+            return (address.alias for network in node.node_resources.node_networks for address in network.addresses)
+
+        return correct_among_nodes(str(need.needed), fleet, need.check, names)
+
+    @property
+    def asked(self) -> str:
+        return f"host network {self.need.needed}"
+
+    def shortfall(self, at: int) -> str:
+        seen = self.seen_at(at)
+        return f"has no host network {seen.detail or self.need.needed} (it has {seen.value or 'none'})"
+
+    def job_fix(self, survey: Survey, at: int) -> JobFix:
+        label, right = self.need.subject, self.meant or "default"
+        return JobFix(
+            f"put port {label} on host network {right}, not {self.need.needed}",
+            Weight.TYPO if self.meant else Weight.DROP,
+            lambda job: edits.move_to_host_network(job, survey.ask.group, label, right),
+        )
+
+
+class StaticPort(Exhaustible):
+    names_all_holders = True
+
+    @classmethod
+    def held(cls, footprint: Footprint, need: Need) -> int:
+        return any(port == need.needed for _, port in footprint.ports)
+
+    def short_by(self, at: int) -> int:
+        return 1
+
+    @property
+    def asked(self) -> str:
+        return f"port {self.need.needed} ({self.need.subject})"
+
+    @property
+    def cause(self) -> str:
+        return f"Port {self.need.needed} is taken"
+
+    @property
+    def passed_if_empty(self) -> Mask:
+        return ~self.where_seen("reserved")
+
+    def shortfall(self, at: int) -> str:
+        if self.seen_at(at).value == "held":
+            return f"{self.asked} is held by {self.held_on([at]) or 'another allocation'}"
+        return f"{self.asked} is reserved by the node"
+
+    def nobody_has(self, nodes: Mask, matching: str) -> str:
+        holders = self.held_on(np.flatnonzero(nodes).tolist())
+        fates = [f"held by {holders}"] if holders else []
+        if not self.passed_if_empty[nodes].all():
+            fates.append("reserved by the node")
+        return f"{self.asked} is {' or '.join(fates) or 'taken'} on {matching}"
+
+    def job_fix(self, survey: Survey, at: int) -> JobFix:
+        """Where the job's own allocation holds it, no other fixed number would do."""
+        label, group = self.need.subject, survey.ask.group
+        own = any((holder.namespace, holder.job_id) == self.job_key for holder in self.holders(at))
+        new = 0 if own else self._unused_port(survey, at)
+        text = f"change port {label} to {new}" if new else f"make port {label} dynamic"
+        return JobFix(text, Weight.WIDEN, lambda job: edits.move_port(job, group, label, new), f"port {label}")
+
+    def _unused_port(self, survey: Survey, at: int) -> int:
+        old, on_port = int(self.need.needed), survey.snapshot.usage.on_port
+        closed, asked = closed_ports(self.nodes[at], "default"), {port.value for port, _ in survey.ask.ports()}
+        first = old + 8000 if old < 1024 else old + 1  # as 80 becomes 8080, and 443 becomes 8443
+        unused = (port for port in range(first, MAX_PORT + 1) if port not in asked and not on_port[port])
+        return next((port for port in unused if not any(port in ports for ports in closed)), 0)
+
+
+class DynamicPorts(Amount):
+    row = Row.PORTS
+    fixable = False
+
+    @classmethod
+    def held(cls, footprint: Footprint, need: Need) -> int:
+        return len(footprint.ports)
+
+    def amount_of(self, number: int | str) -> str:
+        return counted(int(number), "dynamic port")
