@@ -7,13 +7,14 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
 from django.http import HttpResponse
+from rest_framework.request import Request
 
 from cluster.spec.base import Json
 from cluster.spec.job import Job
 from dashboard.api.endpoint import Endpoint
 from dashboard.api.job_writes import JobRequest
 from dashboard.api.listing import Listing
-from dashboard.api.urls import ROUTES
+from dashboard.api.routes import ENDPOINTS
 
 _ABOUT = (
     "Nomad's HTTP API for scheduling, with routes that explain a placement. POST is the same as PUT. "
@@ -46,6 +47,15 @@ _PARAMETERS = {
 }
 _ERROR = {"description": "The cause, in words.", "content": {"text/plain": {"schema": {"type": "string"}}}}
 _PATH_PART = re.compile(r"<(?:path:)?(\w+)>")
+_TAGS = {"job_writes": "jobs", "openapi": "system"}  # where it is not the module's name
+
+
+class OpenApi(Endpoint):
+    def get(self, request: Request) -> Json:
+        return document()
+
+
+ROUTES: dict[str, type[Endpoint]] = {**ENDPOINTS, "openapi.json": OpenApi}  # the document lists its own route too
 
 
 @cache
@@ -90,8 +100,9 @@ def _schemas(kinds: list[Any]) -> tuple[dict[Any, Json], dict[str, Json]]:
 def _operation(route: str, endpoint: type[Endpoint], method: str, schemas: dict[Any, Json]) -> Json:
     role, answer = endpoint.reader if method == "get" else endpoint.writer, _answer(endpoint, method)
     access = f"Where sign-in is on, it takes the {role} role." if role else "It needs no token."
+    module = endpoint.__module__.rpartition(".")[2]
     operation: Json = {
-        "tags": [endpoint.__module__.rpartition(".")[2].replace("job_writes", "jobs")],
+        "tags": [_TAGS.get(module, module)],
         "description": f"{endpoint.__doc__ or ''} {access}".strip(),
         "parameters": _parameters(route, endpoint, method),
         "responses": {"200": {"description": "Done."} | (_json(schemas[answer]) if answer else {}), "default": _ERROR},

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from cluster import operations
 from cluster.operations.retention import collect_garbage
 from cluster.operations.scopes import CONFIG_TABLE
-from cluster.spec.base import Document, Json
+from cluster.spec.base import Document
 from cluster.spec.errors import Invalid
 from cluster.spec.quota import REGION
 from cluster.spec.scopes import SchedulerConfig
@@ -83,13 +83,6 @@ class Metrics(Endpoint):
         if self.text("format") not in ("", "prometheus"):
             raise Invalid("The only format is prometheus")
         return HttpResponse(metrics.exposition(), content_type=metrics.CONTENT_TYPE)
-
-
-class OpenApi(Endpoint):
-    def get(self, request: Request) -> Json:
-        from dashboard.api.openapi import document  # it lists every route, this one too
-
-        return document()
 
 
 @csrf_exempt
