@@ -22,7 +22,7 @@ _MOST_SQUARES = 120
 _SHADES = 3  # of each kind of reason
 
 
-class Step(NamedTuple):
+class NumberedFunnelStep(NamedTuple):
     number: int
     shade: str
     facts: FunnelStep
@@ -47,7 +47,7 @@ class Analysis:
     name: str
     groups: list[Account]  # all that wait
     group: GroupExplanation
-    steps: list[Step]
+    steps: list[NumberedFunnelStep]
     left: int  # the nodes that only a quota keeps it from
     counts: Counts
     counts_reported: bool  # by an evaluation, and not derived from the funnel
@@ -89,11 +89,11 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
     )
 
 
-def _numbered(steps: list[FunnelStep]) -> list[Step]:
+def _numbered(steps: list[FunnelStep]) -> list[NumberedFunnelStep]:
     seen: Counter[str] = Counter()
     numbered = []
     for number, step in enumerate(steps, 1):
-        numbered.append(Step(number, f"{step.kind} shade{seen[step.kind] % _SHADES}", step))
+        numbered.append(NumberedFunnelStep(number, f"{step.kind} shade{seen[step.kind] % _SHADES}", step))
         seen[step.kind] += 1
     return numbered
 
@@ -110,7 +110,7 @@ def _as_metrics(group: GroupExplanation) -> Metrics:
     )
 
 
-def _map_by_reason(request: HttpRequest, account: Account, steps: list[Step]) -> NodeMap:
+def _map_by_reason(request: HttpRequest, account: Account, steps: list[NumberedFunnelStep]) -> NodeMap:
     step_of, kept = funnel(account)[1], filters(request, "group", "view")
 
     def draw(at: int) -> Square:
