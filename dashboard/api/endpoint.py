@@ -25,6 +25,7 @@ from cluster.transactions import reading
 from dashboard.access import Role, visible
 from dashboard.server.errors import DATABASE_ERRORS, database_trouble, plain
 from dashboard.server.gate import WATCH
+from dashboard.server.threads import question
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Endpoint(APIView):
     tables: ClassVar[tuple[str, ...]] = ()  # whose changes can change the answer to a GET
     reader: ClassVar[Role | None] = "viewer"  # the least role that may GET; None for anyone
     writer: ClassVar[Role] = "operator"  # the least role that may use any other method
+    is_question: ClassVar[bool] = False  # it runs the scheduler or reads a job file, and writes nothing
     takes: ClassVar[type | None] = None  # the body of a PUT, for the OpenAPI document
     parameters: ClassVar[tuple[str, ...]] = ()  # its own query parameters, likewise
     known_filters: ClassVar[tuple[str, ...]] = ()
@@ -68,6 +70,11 @@ class Endpoint(APIView):
     def __init_subclass__(cls) -> None:
         if "put" in vars(cls):
             cls.post = cls.put  # type: ignore[attr-defined]
+
+    @classmethod
+    def as_view(cls, **initkwargs: Any) -> Any:
+        view = super().as_view(**initkwargs)
+        return question(view) if cls.is_question else view
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:

@@ -23,6 +23,7 @@ _OF_NODES = ("node", "reason", "per_page", "next_token")
 class Explaining(Endpoint):
     tables = ("jobs", "evaluations", "allocations", "nodes", "namespaces", "node_pools", "quotas", "config")
     writer: ClassVar[Role] = "viewer"
+    is_question = True
 
     @property
     def query(self) -> NodeQuery:

@@ -94,6 +94,7 @@ class PlanRequest(JobRequest, frozen=True):
 
 class Plan(JobEndpoint):
     writer = "viewer"
+    is_question = True
     takes = PlanRequest
 
     def put(self, request: Request, id: str) -> JobPlan:
@@ -114,6 +115,7 @@ class Validation(Document, frozen=True):
 
 class Validate(JobEndpoint):
     writer = "viewer"
+    is_question = True
     takes = JobRequest
 
     def put(self, request: Request) -> Validation:
@@ -134,6 +136,7 @@ class ParseRequest(Document, frozen=True):
 
 class Parse(Endpoint):
     writer = "viewer"
+    is_question = True
     takes = ParseRequest
 
     def put(self, request: Request) -> Json:

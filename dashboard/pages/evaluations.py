@@ -12,6 +12,7 @@ from dashboard.pages.listing import asked, filters, menu, paged
 from dashboard.pages.live import Context, live
 from dashboard.pages.remedies import NO_NODES
 from dashboard.pages.stories import TRIGGERS, Story, metrics_of, stories_of
+from dashboard.server.threads import question
 from scheduler.queries.explanations import accounts_now, accounts_recorded, explain_evaluation, explain_job
 
 _RESULTS = {
@@ -47,6 +48,7 @@ def evaluation_list(request: HttpRequest) -> Context:
     }
 
 
+@question
 @live("evaluation")
 def evaluation(request: HttpRequest, id: str) -> Context:
     found = models.Evaluation.find(uuid=id)

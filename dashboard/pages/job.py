@@ -24,6 +24,7 @@ from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import metrics_of, stories_of
+from dashboard.server.threads import question
 from scheduler.queries.explanations import accounts_now, current_evaluation, explain_job, headroom
 
 _TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition")
@@ -42,6 +43,7 @@ def _heading(key: JobKey, tab: str) -> Context:
     return {"row": row, "job": row.spec, "placement": row.placement, "tabs": tabs, "tab": tab, "question": question}
 
 
+@question
 @live("job/status")
 def status(request: HttpRequest, namespace: str, id: str) -> Context:
     key = namespace, id

@@ -17,6 +17,7 @@ from dashboard.pages.gauges import NODE_ROWS, node_gauges
 from dashboard.pages.listing import asked, filters, menu, paged
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.maps import NodeMap, Square, node_map
+from dashboard.server.threads import question
 from scheduler.engine.fleet import Column, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.funnel import reasons_at
@@ -93,6 +94,7 @@ def _present(snapshot: Snapshot, id: str) -> Context:
     return {"node": snapshot.fleet.nodes[at], "pk": snapshot.fleet.ordinals[at]}
 
 
+@question
 @live("node")
 def node(request: HttpRequest, id: str) -> Context:
     snapshot = current_snapshot()
@@ -133,6 +135,7 @@ def drain(request: HttpRequest, id: str) -> Context:
     return _present(current_snapshot(), id) | {"command": f"nomad node drain -enable {shlex.quote(id)}"}
 
 
+@question
 @live("parts/outcome")
 def drain_outcome(request: HttpRequest, id: str) -> Context:
     """Apart from its page, so that a busy cluster does not run it again on every poll."""

@@ -26,6 +26,7 @@ from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
 from dashboard.pages.live import Context, current_snapshot, live, show
 from dashboard.pages.permissions import require, sees_whole_jobs
+from dashboard.server.threads import question
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
 from scheduler.explain.funnel import NodeQuery
@@ -68,11 +69,13 @@ def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None 
     return {"advice": advice, "explanation": explanation}
 
 
+@question
 @live("parts/remedies")
 def remedies_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
     return advice_in(request, explain_job((namespace, id), NO_NODES))
 
 
+@question
 @live("parts/first_remedy")
 def first_remedy_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
     context: Context = {"job_url": job_url(namespace, id)}
@@ -82,6 +85,7 @@ def first_remedy_for_job(request: HttpRequest, namespace: str, id: str) -> Conte
     return context
 
 
+@question
 @live("parts/fix")
 def fix_for_cause(request: HttpRequest) -> Context:
     remedy = remedy_for(asked(request, "cause"))
@@ -91,11 +95,13 @@ def fix_for_cause(request: HttpRequest) -> Context:
     return {"remedy": remedy, "url": f"{path}?{urlencode({'cause': remedy.cause})}"}
 
 
+@question
 @require_http_methods(["GET", "HEAD", "POST"])
 def review_remedy(request: HttpRequest, namespace: str, id: str, mark: str) -> HttpResponse:
     return _review(request, mark, lambda: _remedies_of((namespace, id)), job_url(namespace, id), id)
 
 
+@question
 @require_http_methods(["GET", "HEAD", "POST"])
 def review_fix(request: HttpRequest, mark: str) -> HttpResponse:
     cause = asked(request, "cause")

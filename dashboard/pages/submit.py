@@ -28,6 +28,7 @@ from dashboard.pages.live import Context, show
 from dashboard.pages.permissions import require, sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import WOULD, deeds_of
+from dashboard.server.threads import question
 from scheduler.queries.explanations import accounts_of_draft, explain_draft
 from scheduler.queries.plans import plan_draft
 
@@ -85,6 +86,7 @@ class Draft:
         return admit(read_job_file(self.source, variables=self.submission.variable_flags, var_files=var_files))
 
 
+@question
 @require_http_methods(["GET", "HEAD", "POST"])
 def submit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":

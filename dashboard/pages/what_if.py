@@ -9,11 +9,13 @@ from cluster.transactions import reading
 from dashboard.pages.change_form import ChangeForm
 from dashboard.pages.edits import change_lines
 from dashboard.pages.live import Context, current_snapshot, show
+from dashboard.server.threads import question
 from scheduler.queries import explanations
 
 _SUGGESTIONS = 300
 
 
+@question
 @require_http_methods(["GET", "HEAD", "POST"])
 def what_if(request: HttpRequest) -> HttpResponse:
     """The fields travel in the address, to be shared. With JSON, which may be long or secret, they are posted."""

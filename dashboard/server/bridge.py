@@ -7,11 +7,12 @@ import asyncio
 import io
 import sys
 from collections.abc import Awaitable, Callable, MutableMapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+
+from dashboard.server.threads import Threads
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -21,7 +22,6 @@ Headers = list[tuple[bytes, bytes]]
 
 MOST_BYTES_HELD = 256 * 2**20  # the bodies of all requests that are not yet answered
 BODY_SECONDS = 120
-_THREADS = 4
 _TEXT = (b"content-type", b"text/plain; charset=utf-8")
 
 
@@ -32,12 +32,11 @@ class _Refused(Exception):
 class Bridge:
     def __init__(self) -> None:
         self._django: Any = get_wsgi_application()
-        # Apart, so that reads and health checks are answered while writes wait for the lock.
-        self._readers, self._writers = ThreadPoolExecutor(_THREADS, "read"), ThreadPoolExecutor(_THREADS, "write")
+        self._threads = Threads()
         self._bytes_held = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        body, threads = bytearray(), self._readers if scope["method"] == "GET" else self._writers
+        body, threads = bytearray(), self._threads.for_request(scope["method"], scope["path"])
         try:
             await self._read(scope, receive, body)
             answer = await asyncio.get_running_loop().run_in_executor(threads, self._answer, scope, body)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+import sys
 
 import uvicorn
 from django.urls import get_resolver
@@ -30,6 +31,7 @@ class Server(uvicorn.Server):
         )
 
     async def main_loop(self) -> None:
+        sys.setswitchinterval(0.0005)  # after each query, a write waits this long for a question to give way
         watching = asyncio.create_task(self.gate.watch_ledger())
         await super().main_loop()
         self.gate.release()
