@@ -1,14 +1,13 @@
-"""The admin site. It is apart from `cluster.admin` because settings name it before any model can be imported."""
+"""The admin site. It is apart from `cluster.admin` because importing that registers its tables with the site."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.apps import apps
 from django.contrib import admin
-from django.contrib.admin import apps as admin_apps
 from django.http import HttpRequest
 
+from cluster.models import Ledger
 from cluster.transactions import write_lock
 
 
@@ -32,9 +31,4 @@ class AdminSite(admin.AdminSite):
         return sorted(super().get_app_list(request, app_label), key=lambda app: app["app_label"] != "cluster")
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        ledger = apps.get_model("cluster", "Ledger").read()
-        return super().each_context(request) | {"mirror_of": ledger.mirror_of}
-
-
-class AdminConfig(admin_apps.AdminConfig):
-    default_site = "cluster.admin_site.AdminSite"
+        return super().each_context(request) | {"mirror_of": Ledger.read().mirror_of}

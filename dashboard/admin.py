@@ -6,6 +6,7 @@ from django.contrib import admin, messages
 from django.http import HttpRequest
 
 from dashboard.access.tokens import issue
+from dashboard.clicks import SECRET
 from dashboard.models import Token
 
 
@@ -19,4 +20,5 @@ class TokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return False  # a secret that someone holds must not pass to another user
 
     def save_model(self, request: HttpRequest, obj: Token, form: Any, change: bool) -> None:
-        self.message_user(request, f"Copy the token now, as it is shown only once: {issue(obj)}", messages.WARNING)
+        text = f"Copy the token now, as it is shown only once: {issue(obj)}"
+        self.message_user(request, text, messages.WARNING, extra_tags=SECRET)

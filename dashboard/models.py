@@ -1,4 +1,4 @@
-"""What the servers keep beside the cluster: credentials, and the workers' signs of life."""
+"""What the servers keep beside the cluster: credentials, the workers' signs of life, and the answers to forms."""
 
 from django.conf import settings
 from django.db import models
@@ -47,3 +47,16 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class LastClick(models.Model):
+    """The answer to the last form that a browser sent, to give again if the same form follows."""
+
+    browser = models.CharField(max_length=64, primary_key=True)
+    form = models.CharField(max_length=64)
+    location = models.TextField()
+    messages = models.TextField()
+    time = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.location

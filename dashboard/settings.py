@@ -68,7 +68,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 INSTALLED_APPS = [
     "dashboard",
     "cluster",
-    "cluster.admin_site.AdminConfig",
+    "dashboard.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
