@@ -21,7 +21,9 @@ from cluster.spec.errors import Invalid, NotFound, Refusal
 from cluster.spec.job import Job
 from cluster.transactions import reading
 from dashboard.access import Role, may
+from dashboard.clicks import once
 from dashboard.pages.edits import Line, as_json, change_lines
+from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
 from dashboard.pages.live import Context, current_snapshot, live, show
@@ -30,12 +32,15 @@ from dashboard.server.threads import question
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
 from scheduler.explain.funnel import NodeQuery
-from scheduler.queries.explanations import explain_job, what_if
+from scheduler.queries.explanations import explain_job
 from scheduler.queries.stuck import remedy_for
 
 NO_NODES = NodeQuery(limit=0)
 _LONGEST_COPY = 150_000  # characters of JSON in a page
 _OUTDATED = "the cluster or the job has changed since you reviewed that remedy"
+_OTHER_OUTCOME = (
+    "Nothing was applied: what this would do to running jobs has changed since you saw it. Review it again."
+)
 
 AnyRemedy = Remedy | ClusterRemedy
 
@@ -46,6 +51,15 @@ class Offer:
     missing: int
     lines: list[Line]
     mark: str
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A remedy as Apply found it, before it took the lock."""
+
+    text: str
+    replaces: list[object]
+    forecast: Forecast
 
 
 def mark_of(snapshot: Snapshot, change: Change) -> str:
@@ -122,8 +136,7 @@ def _review(
         return next((remedy for remedy in search() if mark_of(snapshot, remedy.change) == mark), None)
 
     if request.method == "POST":
-        _apply(request, find)
-        return redirect(origin)
+        return _apply(request, find, origin)
     context: Context = {"origin": origin, "origin_name": origin_name}
     with reading():
         remedy = find()
@@ -134,23 +147,32 @@ def _role_for(change: Change) -> Role:
     return "operator" if change.touches_cluster else "submitter"
 
 
-def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None]) -> None:
+def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None], origin: str) -> HttpResponse:
     require(request, "submitter")
-    try:
-        with reading():  # the search may take long, so it holds up no writer
-            remedy = find()
-            if remedy is None:
-                raise Invalid(_OUTDATED)
-            before = _replaced_by(remedy.change)
+    with reading():  # the search and the dry run may take long, so they hold up no writer
+        remedy = find()
+        found = _Found(remedy.text, _replaced_by(remedy.change), foresee(remedy.change)) if remedy else None
+    if remedy:
         require(request, _role_for(remedy.change))
-        with operations.writing():
-            if _replaced_by(remedy.change) != before:
+    # Also if it is no longer on offer: the first of two clicks may have applied it.
+    return once(request, lambda: _write(request, found, origin))
+
+
+def _write(request: HttpRequest, found: _Found | None, origin: str) -> HttpResponse:
+    try:
+        with operations.writing() as write:
+            if found is None or _replaced_by(found.forecast.change) != found.replaces:
                 raise Invalid(_OUTDATED)
-            operations.apply_change(remedy.change)
+            confirm(request, found.forecast, write.ledger)
+            operations.apply_change(found.forecast.change)
+    except OutcomeChanged:
+        messages.error(request, _OTHER_OUTCOME)
+        return redirect(request.get_full_path())
     except Refusal as refusal:
         messages.error(request, f"Nothing was applied: {refusal}.")
     else:
-        messages.success(request, f"Applied: {remedy.text}.")
+        messages.success(request, f"Applied: {found.text}.")
+    return redirect(origin)
 
 
 def _replaced_by(change: Change) -> list[object]:
@@ -167,14 +189,12 @@ def _replaced_by(change: Change) -> list[object]:
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
     change, role = remedy.change, _role_for(remedy.change)
     text = as_json(change) if change.job is None or sees_whole_jobs(request) else ""
-    context = {
+    forecast = foresee(change)
+    return {
         "remedy": remedy,
+        "forecast": forecast,
         "lines": change_lines(request, current_snapshot(), change),
         "role": role,
         "permitted": may(request, role),
         "json": text if len(text) <= _LONGEST_COPY else "",
     }
-    try:
-        return context | {"outcome": what_if(change)}
-    except Refusal as refusal:
-        return context | {"problem": refusal}

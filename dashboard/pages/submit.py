@@ -13,14 +13,17 @@ from django.views.decorators.http import require_http_methods
 from cluster import models, operations
 from cluster.models.stored import to_text
 from cluster.spec.admission import Admitted, admit
+from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.files import is_json, locate, read_job_file, text_of
 from cluster.spec.hcl import HclError, Variable, declared_variables
 from cluster.spec.job import Job, Submission
 from cluster.spec.reading import InvalidJson
 from cluster.transactions import reading
+from dashboard.clicks import once
 from dashboard.pages.analysis import analyse
 from dashboard.pages.edits import as_json, job_lines
+from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
 from dashboard.pages.job import submission_of
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
@@ -100,9 +103,13 @@ def submit(request: HttpRequest) -> HttpResponse:
     try:
         admitted = draft.admitted()
         seen, _, index = request.POST.get("run", "").partition(":")
+        not_run = "edited" if seen else ""
         if seen == _digest(draft) and index.isdecimal():
-            return _run(request, admitted.job, draft, int(index[:20]))
-        return _form(request, draft, _plan(request, admitted) | {"digest": _digest(draft), "edited": bool(seen)})
+            try:
+                return _run(request, admitted.job, draft, int(index[:20]))
+            except OutcomeChanged:
+                not_run = "other outcome"
+        return _form(request, draft, _plan(request, admitted) | {"digest": _digest(draft), "not_run": not_run})
     except Refusal as refusal:
         return _form(request, draft, {"problems": _problems(draft.source, refusal)})
 
@@ -153,6 +160,7 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
     return advice_in(request, explanation, job) | {
         "job": job,
         "plan": plan,
+        "forecast": _forecast(job),
         "groups": [
             (name, deeds_of([updates], [failures[name]] if name in failures else [], WOULD))
             for name, updates in plan.annotations.desired_tg_updates.items()
@@ -164,15 +172,25 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
     }
 
 
+def _forecast(job: Job) -> Forecast:
+    """To stop or replace the job's own allocations is what its submitter asks for."""
+    return foresee(Change(job=job), besides=job.key)
+
+
 def _run(request: HttpRequest, job: Job, draft: Draft, planned_index: int) -> HttpResponse:
+    def register() -> HttpResponse:
+        with operations.writing() as write:
+            current = models.Job.find(models.of_job(job.key))
+            if (current.job_modify_index if current else 0) != planned_index:
+                raise Invalid(f"Someone has changed {job.id} since you planned it. Plan it again to see the difference")
+            confirm(request, forecast, write.ledger)
+            receipt = operations.register_job(job, submission=submission)
+        messages.success(request, f"Submitted {job.id}, version {receipt.job.version}.")
+        return redirect(job_url(*job.key))
+
     require(request, "submitter")
-    with operations.writing():
-        current = models.Job.find(models.of_job(job.key))
-        if (current.job_modify_index if current else 0) != planned_index:
-            raise Invalid(f"Someone has changed {job.id} since you planned it. Plan it again to see the difference")
-        receipt = operations.register_job(job, submission=draft.submission)
-    messages.success(request, f"Submitted {job.id}, version {receipt.job.version}.")
-    return redirect(job_url(*job.key))
+    forecast, submission = _forecast(job), draft.submission  # both may take long, so they come before the lock
+    return once(request, register)
 
 
 def _problems(source: str, refusal: Refusal) -> list[Problem]:

@@ -80,7 +80,7 @@ def test_an_unrelated_write_after_the_search_does_not_stop_a_remedy(lab, stuck, 
     assert "Applied" in visitor.post(url).text
 
 
-def test_two_clicks_at_once_add_a_node_once(stuck, visitor, after_the_search):
+def test_two_people_who_apply_at_once_add_a_node_once(stuck, visitor, after_the_search):
     url = visitor.review(CACHE, "Add 1 node").url
     after_the_search(lambda: visitor.post(url))
     assert "Nothing was applied" in visitor.post(url).text

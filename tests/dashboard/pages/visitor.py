@@ -39,6 +39,11 @@ class Page(HTMLParser):
         found = (one for _, one in self.elements if attribute in one and match.items() <= one.items())
         return next(found)[attribute]
 
+    @property
+    def hidden(self):
+        """The hidden fields that a browser would send with the page's form."""
+        return {one["name"]: one["value"] for _, one in self.elements if one.get("type") == "hidden"}
+
 
 class Visitor:
     def __init__(self):

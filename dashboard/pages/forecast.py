@@ -1,0 +1,85 @@
+"""Whom a change would harm. A form carries a digest of what its page showed, and its write holds the change to that."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import NamedTuple
+
+from django.http import HttpRequest
+
+from cluster import models
+from cluster.models.stored import to_text
+from cluster.spec.base import JobKey
+from cluster.spec.change import Change
+from cluster.spec.errors import Refusal
+from cluster.transactions import reading
+from scheduler.explain.answers import JobImpact, WhatIf
+from scheduler.queries.explanations import what_if
+
+
+class OutcomeChanged(Exception):
+    """The harm that the change would do is not the harm that the page showed."""
+
+
+class Harm(NamedTuple):
+    stranded: int
+    evicted: int
+    moved: int
+    stopped: int
+
+
+def harm_to(job: JobImpact) -> Harm:
+    return Harm(max(job.missing_after - job.missing_before, 0), job.evicted, job.moved, job.stopped)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The dry run of a change, and the state that it ran on."""
+
+    change: Change
+    besides: JobKey | None  # a job whose own fate does not count as harm
+    ledger: models.Ledger
+    outcome: WhatIf | None
+    problem: Refusal | None = None  # why it proves nothing. Such a change is not offered, and `confirm` refuses it
+
+    @property
+    def touched(self) -> list[JobImpact]:
+        return [job for job in (self.outcome.jobs if self.outcome else []) if (job.namespace, job.id) != self.besides]
+
+    @property
+    def harmed(self) -> list[JobImpact]:
+        return [job for job in self.touched if any(harm_to(job))]
+
+    @property
+    def digest(self) -> str:
+        """For a form's field `harm`. Empty if nobody is harmed, so a form without the field agrees to no harm."""
+        harms = sorted((job.namespace, job.id, *harm_to(job)) for job in self.harmed)
+        return sha256(to_text(harms).encode()).hexdigest() if harms else ""
+
+
+@reading()
+def foresee(change: Change, besides: JobKey | None = None, *, under_lock: bool = False) -> Forecast:
+    """Every writer waits for a dry run `under_lock`."""
+    ledger = models.Ledger.read()
+    try:
+        return Forecast(change, besides, ledger, what_if(change))
+    except Refusal as refusal:
+        return Forecast(change, besides, ledger, None, refusal)
+
+
+def confirm(request: HttpRequest, forecast: Forecast, ledger: models.Ledger) -> None:
+    """Raises unless the change does the harm that the form showed. Call it in the write, before that stores anything.
+
+    `forecast` is from just before the lock was taken, and `ledger` is the write's.
+    """
+    if _has_moved(forecast.ledger, ledger):
+        forecast = foresee(forecast.change, forecast.besides, under_lock=True)
+    if forecast.problem:
+        raise forecast.problem
+    if forecast.digest != request.POST.get("harm", ""):
+        raise OutcomeChanged
+
+
+def _has_moved(then: models.Ledger, now: models.Ledger) -> bool:
+    """Evaluations alone do not count: a blocked one is stored again with each retry that fails as before."""
+    moved = {table for table, index in now.tables.items() if index > then.index}
+    return then.epoch != now.epoch or bool(moved - {models.Evaluation.table})
