@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psycopg
 
-from tests.support.clusters import eventually
+from tests.support.driver import eventually
 from tests.support.team import ready
 
 ADD = "/admin/cluster/node/add/"
