@@ -37,7 +37,7 @@ def server():
 @pytest.fixture
 def why(server, monkeypatch, capsys, tmp_path):
     """Runs the command in this process, and gives its exit code, its output and its errors."""
-    for name in [name for name in os.environ if name.startswith("NOMAD_")]:
+    for name in [name for name in os.environ if name.startswith("NOMAD_") and name != "NOMAD_BIN"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("NOMAD_ADDR", server.url)
     monkeypatch.setenv("COLUMNS", "110")
