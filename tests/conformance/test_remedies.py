@@ -77,8 +77,8 @@ def test_remedies_place_what_they_promise(cluster, tier):
     for edited, nodes, left in verdict.growths[:20]:
         cluster.add_nodes(nodes)
         assert missing(cluster.plan(edited)) == left, f"after adding {len(nodes)} nodes: {json.dumps(edited)}"
-        for added in nodes:
-            cluster.put(f"/v1/node/{added['ID']}/status", {"Status": "down"})
+        cluster.add_nodes([{**added, "Status": "down"} for added in nodes])
+    assert {one["ID"] for one in cluster.get("/v1/nodes") if one["Status"] != "down"} <= KNOWN_NODES
 
 
 def check_mirror(reference, mirror, data):
