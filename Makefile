@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-# The tests start hundreds of servers, and each would compile the project anew.
+# The tests start many servers, and each would compile the project anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-postgres lint bench lock
+.PHONY: run test test-postgres test-servers lint bench lock
 
 run: .venv/installed
 	@$(BIN)/placewise serve --demo
@@ -13,8 +13,13 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
+# Two slow comparisons with Nomad are left out: they test the engine, which knows no database.
 test-postgres: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 -p tests.support.on_postgres
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -p tests.support.on_postgres \
+		--ignore tests/conformance/test_differential.py --ignore tests/conformance/test_remedies.py
+
+test-servers: .venv/installed-dev
+	AGAINST=placewise $(BIN)/pytest --numprocesses 3 --dist worksteal tests/conformance
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
