@@ -80,6 +80,13 @@ def test_periodic_jobs_launch_by_the_clock(cluster):
     same(datetime.fromisoformat(tokyo), datetime.fromisoformat("2090-01-01T00:00:00Z"), "the next launch in Tokyo")
 
 
+def test_a_server_launches_with_no_request_to_wake_it(server):
+    """A lab runs its passes when told to, so only a server shows that work falls due by time alone."""
+    server.add_nodes([node("n1")])
+    server.submit(periodic("often"))
+    server.eventually(lambda: len(server.get("/v1/allocations")) >= 2, "two launches being placed")
+
+
 def test_dispatch_rules(cluster):
     """Payload rules and size, overrides of the parent's values, and idempotency tokens."""
     for rule in ("required", "forbidden", "optional"):
