@@ -9,13 +9,14 @@ from cluster.mirror.allowed import allowed
 from cluster.models import of_job, of_jobs
 from cluster.models.stored import batches
 from cluster.operations import Write
-from cluster.operations.jobs import forget_job, store_version
+from cluster.operations.jobs import forget_job
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import OPEN, Evaluation
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.writes.state import Effects
 
 COLLECTED = "Nomad no longer has this evaluation"
 
@@ -45,7 +46,7 @@ def _store_jobs(write: Write, jobs: list[Job]) -> None:
     for job in jobs:
         if job.key in stored and stored[job.key].create_index != job.create_index:
             forget_job(write, stored[job.key])  # purged and registered anew, so its versions count from 0 again
-        store_version(write, job)
+    write.store(Effects(jobs=jobs))
 
 
 def stored_jobs(keys: list[JobKey]) -> dict[JobKey, Job]:

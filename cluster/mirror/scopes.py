@@ -8,10 +8,10 @@ from cluster.mirror.client import Client, Refused
 from cluster.mirror.documents import read_each
 from cluster.mirror.status import Gap
 from cluster.operations import writing
-from cluster.operations.scopes import store_config
 from cluster.spec.quota import Quota
 from cluster.spec.reading import read
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
+from cluster.spec.writes.state import Effects
 
 _NO_CONFIG = Gap('operator { policy = "read" }', "Nomad's defaults are assumed for preemption and for the algorithm.")
 _NO_POOLS = Gap('node_pool "*" { policy = "read" }', "Node pools are missing, so a job in one can't be planned.")
@@ -26,7 +26,7 @@ def copy_scopes(client: Client) -> list[Gap]:
         gaps.append(_NO_CONFIG)
     elif (config := read(reply["SchedulerConfig"], SchedulerConfig)) != models.Ledger.read().config:
         with writing("mirror") as write:
-            store_config(write, config)
+            write.store(Effects(config=config))
     # Nomad leaves out of these two lists what the token may not see, and the built-in pools always exist.
     if pools := _unless_denied(client, "node/pools"):
         _replace_all(models.NodePool, read_each(pools, NodePool))

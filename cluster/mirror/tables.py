@@ -14,12 +14,12 @@ from cluster.mirror.status import Gap
 from cluster.models.stored import Stored, batches
 from cluster.operations import Write
 from cluster.operations.jobs import forget_job
-from cluster.operations.nodes import remove_nodes
 from cluster.spec.base import Json
 from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import OPEN, Evaluation
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.writes.state import Effects
 
 Known = Mapping[Any, Any]  # stored documents, by key
 READ_JOB = 'namespace "*" { capabilities = ["read-job"] }'
@@ -79,7 +79,7 @@ NODES = Table(
     models.Node,
     Gap('node { policy = "read" }', "Nodes are missing, so no explanation or remedy can be trusted."),
     _whole_nodes,
-    remove_nodes,
+    lambda write, gone: write.store(Effects(removed_nodes=gone)),
 )
 JOBS = Table(
     "Job",

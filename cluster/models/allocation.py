@@ -55,10 +55,6 @@ class Allocation(Stored[spec.Allocation]):
             "desired_status": document.desired_status,
             "client_status": document.client_status,
             "modify_time": document.modify_time,
-            "superseded": holding is None and bool(document.next_allocation),
+            "superseded": document.superseded,
             "holding": to_text(holding) if holding else "",
         }
-
-    @classmethod
-    def makes_room(cls, document: spec.Allocation) -> bool:
-        return not document.live

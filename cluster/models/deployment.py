@@ -42,7 +42,3 @@ class Deployment(Stored[spec.Deployment]):
             "modify_time": document.modify_time,
             "deadline": (document.status == "running" and document.deadline) or None,
         }
-
-    @classmethod
-    def makes_room(cls, document: spec.Deployment) -> bool:
-        return False

@@ -69,10 +69,6 @@ class Evaluation(Stored[spec.Evaluation]):
             "wait_until": unix_ns(document.wait_until),
         }
 
-    @classmethod
-    def makes_room(cls, document: spec.Evaluation) -> bool:
-        return False
-
 
 class Record(models.Model):
     """What one run of an evaluation found on each node, for the groups that failed. `scheduler` reads the bytes."""

@@ -60,10 +60,6 @@ class Job(Stored[spec.Job]):
         }
 
     @classmethod
-    def makes_room(cls, document: spec.Job) -> bool:
-        return False  # the stops that its evaluation makes do
-
-    @classmethod
     def of_keys(cls, keys: Iterable[JobKey]) -> list[spec.Job]:
         query = "SELECT document FROM cluster_job WHERE {jobs}"
         return [job for batch in batches(keys) for job in cls.decoded(select_of_jobs(query, batch))]
@@ -109,7 +105,3 @@ class JobVersion(Stored[spec.Job]):
     @classmethod
     def columns(cls, document: spec.Job) -> Columns:
         return {"namespace": document.namespace, "job_id": document.id, "version": document.version}
-
-    @classmethod
-    def makes_room(cls, document: spec.Job) -> bool:
-        return False

@@ -10,6 +10,7 @@ from django.db import connection, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from cluster.spec.base import Document, JobKey
+from cluster.spec.writes.state import makes_room
 
 D = TypeVar("D", bound=Document)
 T = TypeVar("T")
@@ -98,7 +99,7 @@ class Stored(models.Model, Holds[D]):
     @classmethod
     def makes_room(cls, document: D) -> bool:
         """Whether storing this may let a blocked job fit."""
-        return True
+        return makes_room(document)
 
     @cached_property
     def spec(self) -> D:

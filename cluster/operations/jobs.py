@@ -6,18 +6,16 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models import of_job
-from cluster.models.stored import to_text
 from cluster.operations.write import Write, writing
 from cluster.spec.base import JobKey
-from cluster.spec.cron import next_launch
-from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.errors import Invalid
 from cluster.spec.job import Job, Submission, TaskGroup
 from cluster.spec.job_updates import same_spec
 from cluster.spec.limits import MAX_TOTAL_COUNT
-from cluster.spec.scopes import ALL_POOLS, SchedulerConfig
-from cluster.spec.succession import as_registered, check_succession, next_version
-
-VERSIONS_KEPT = 6  # as in Nomad
+from cluster.spec.succession import next_version
+from cluster.spec.writes import jobs as rules
+from cluster.spec.writes.jobs import check_accepting, check_scopes, stored_job
+from cluster.spec.writes.state import Effects
 
 
 @dataclass(frozen=True)
@@ -28,36 +26,9 @@ class Receipt:
     warnings: tuple[str, ...] = ()
 
 
-def stored_job(key: JobKey) -> Job:
-    job = models.Job.known_as(*key)
-    if job is None:
-        raise NotFound(f'job not found: "{key[1]}" in namespace "{key[0]}"')
-    return job
-
-
-def check_job(job: Job, current: Job | None, config: SchedulerConfig) -> list[str]:
-    """The rules that depend on the cluster. Writes nothing, and returns warnings."""
-    if job.namespace != "default" and not models.Namespace.known_as(job.namespace):
-        raise Invalid(f'job "{job.id}" is in nonexistent namespace "{job.namespace}"')
-    pool = None
-    if job.node_pool not in ("default", ALL_POOLS) and not (pool := models.NodePool.known_as(job.node_pool)):
-        raise Invalid(f'job "{job.id}" is in nonexistent node pool "{job.node_pool}"')
-    check_succession(job, current)
-    if config.oversubscribes_in(pool):
-        return []
-    return [
-        f'Memory oversubscription is not enabled; Task "{group.name}.{task.name}" memory_max value will be ignored.'
-        for group in job.task_groups
-        for task in group.tasks
-        if task.resources.memory_max_mb
-    ]
-
-
-def accepting_jobs(write: Write) -> SchedulerConfig:
-    config = write.ledger.config
-    if config.reject_job_registration:
-        raise Invalid("Job registration, dispatch, and scale are disabled by the scheduler configuration")
-    return config
+def _stored(write: Write, job: Job, effects: Effects, warnings: tuple[str, ...] = ()) -> Receipt:
+    write.store(effects)
+    return Receipt(job, write.index, effects.evaluations[0].id if effects.evaluations else "", warnings)
 
 
 def register_job(
@@ -70,18 +41,17 @@ def register_job(
 ) -> Receipt:
     """Takes a job from `admit`. `enforce_index` is the JobModifyIndex that the caller last saw, or 0 for a new job."""
     with writing() as write:
-        config = accepting_jobs(write)
-        current = models.Job.known_as(*job.key)
+        check_accepting(write)
+        current = write.job(job.key)
         if enforce_index is not None:
             _enforce(enforce_index, current)
-        warnings = check_job(job, current, config)
+        warnings = rules.check_job(write, job, current)
         if preserve_counts and current:
             groups = [replace(group, count=(current.group(group.name) or group).count) for group in job.task_groups]
             job = replace(job, task_groups=groups)
-        job = as_registered(job, current, write.index, write.now)
-        if job is not current:
-            store_version(write, job, submission)
-        return _receipt(write, job, "job-register", eval_priority, tuple(warnings))
+        effects = rules.register(write, job, current, eval_priority)
+        effects.submission = submission
+        return _stored(write, effects.jobs[0] if effects.jobs else current or job, effects, tuple(warnings))
 
 
 def _enforce(index: int, current: Job | None) -> None:
@@ -96,46 +66,20 @@ def _enforce(index: int, current: Job | None) -> None:
     raise Invalid(f"Enforcing job modify index {index}: {problem}")
 
 
-def store_version(write: Write, job: Job, submission: Submission | None = None) -> None:
-    launches = job.periodic and job.periodic.enabled and not job.stop and (job.dispatched or not job.parameterized_job)
-    launch_at = next_launch(job.periodic, write.now) if job.periodic and launches else 0
-    write.copy(models.Job, [job], launch_at=launch_at or None)
-    write.copy(models.JobVersion, [job], submission=to_text(submission) if submission else "")
-    if job.version >= VERSIONS_KEPT:
-        _forget_old_versions(write, job)
-
-
-def _forget_old_versions(write: Write, job: Job) -> None:
-    """The last stable one stays for auto-revert, and so does any that an allocation still runs."""
-    versions = models.JobVersion.objects.filter(of_job(job.key))
-    stable = max((one.version for one in models.JobVersion.specs(versions) if one.stable), default=-1)
-    running = models.Allocation.objects.filter(of_job(job.key), desired_status="run", superseded=False)
-    old = versions.filter(version__lte=job.version - VERSIONS_KEPT).exclude(version=stable)
-    write.delete(old.exclude(version__in=running.values("job_version")))
-
-
-def _receipt(write: Write, job: Job, trigger: str, priority: int = 0, warnings: tuple[str, ...] = ()) -> Receipt:
-    if not 0 <= priority <= 100:
-        raise Invalid("Eval priority must be between 1 and 100 inclusively")
-    if job.is_template:
-        return Receipt(job, write.index, warnings=warnings)
-    [evaluation] = write.evaluate([replace(job, priority=priority or job.priority)], trigger)
-    return Receipt(job, write.index, evaluation.id, warnings)
-
-
 def add_version(write: Write, job: Job, current: Job | None, trigger: str, eval_priority: int = 0) -> Receipt:
     job = next_version(job, current, write.index, write.now)
-    store_version(write, job)
-    return _receipt(write, job, trigger, eval_priority)
+    effects = rules.evaluate(write, job, trigger, eval_priority)
+    effects.jobs = [job]
+    return _stored(write, job, effects)
 
 
 def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Receipt:
     with writing() as write:
-        job = stored_job(key)
+        job = stored_job(write, key)
         if not purge:
             return add_version(write, replace(job, stop=True), job, "job-deregister", eval_priority)
         forget_job(write, job)
-        return _receipt(write, job, "job-deregister", eval_priority)
+        return _stored(write, job, rules.evaluate(write, job, "job-deregister", eval_priority))
 
 
 def forget_job(write: Write, job: Job) -> None:
@@ -148,9 +92,10 @@ def forget_job(write: Write, job: Job) -> None:
 
 def evaluate_job(key: JobKey, *, force_reschedule: bool = False) -> Receipt:
     with writing() as write:
-        job = stored_job(key)
+        job = stored_job(write, key)
         if job.is_template:
             raise Invalid(f"can't evaluate {'periodic' if job.periodic else 'parameterized'} job")
+        check_scopes(write, job)
         if force_reschedule:
             failed = models.Allocation.where(of_job(key), client_status="failed", superseded=False)
             forced = [
@@ -158,16 +103,17 @@ def evaluate_job(key: JobKey, *, force_reschedule: bool = False) -> Receipt:
                 for one in failed
             ]
             write.save(models.Allocation, forced)
-        return _receipt(write, job, "job-register")
+        return _stored(write, job, rules.evaluate(write, job, "job-register"))
 
 
 def scale_job(key: JobKey, group_name: str, count: int, *, enforce_index: int = 0) -> Receipt:
     with writing() as write:
-        job = stored_job(key)
+        job = stored_job(write, key)
         group = job.group(group_name)
         if group is None:
             raise Invalid(f'task group "{group_name}" specified for scaling does not exist in job')
-        accepting_jobs(write)
+        check_accepting(write)
+        check_scopes(write, job)
         if enforce_index:
             _enforce(enforce_index, job)
         _check_count(job, group, count)
@@ -200,22 +146,21 @@ def _stored_version(key: JobKey, version: int) -> Job:
 
 def revert_job(key: JobKey, version: int, *, enforce_prior_version: int | None = None) -> Receipt:
     with writing() as write:
-        current = stored_job(key)
+        current = stored_job(write, key)
         if version == current.version:
             raise Invalid("can't revert to current version")
         if enforce_prior_version not in (None, current.version):
             raise Invalid(f"Current job has version {current.version}; enforcing version {enforce_prior_version}")
         earlier = _stored_version(key, version)
+        check_accepting(write)
+        check_scopes(write, earlier)
         if same_spec(earlier, current):
-            return _receipt(write, current, "job-register")
-        check_job(earlier, None, write.ledger.config)
+            return _stored(write, current, rules.evaluate(write, current, "job-register"))
         return add_version(write, earlier, current, "job-register")
 
 
 def set_stability(key: JobKey, version: int, stable: bool) -> int:
     with writing() as write:
-        is_current = stored_job(key).version == version
-        [job] = write.save(models.JobVersion, [replace(_stored_version(key, version), stable=stable)])
-        if is_current:
-            write.copy(models.Job, [job])
+        stored_job(write, key)
+        write.store(Effects(marked=[replace(_stored_version(key, version), stable=stable)]))
         return write.index

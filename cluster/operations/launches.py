@@ -6,13 +6,14 @@ from django.db.models import QuerySet
 
 from cluster import models
 from cluster.models import of_job
-from cluster.operations.jobs import Receipt, accepting_jobs, add_version, stored_job
+from cluster.operations.jobs import Receipt, add_version
 from cluster.operations.write import Write, writing
 from cluster.spec.base import SECOND, JobKey
 from cluster.spec.children import Dispatch, dispatched_child, periodic_child
 from cluster.spec.cron import next_launch
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Job
+from cluster.spec.writes.jobs import check_accepting, stored_job
 
 _OVERLAP_RECHECK = 5 * SECOND
 
@@ -24,7 +25,7 @@ def _children(parent: Job) -> QuerySet[models.Job]:
 def dispatch_job(key: JobKey, request: Dispatch, token: str = "") -> Receipt:
     """A repeated idempotency `token` gives the same child, and no evaluation."""
     with writing() as write:
-        accepting_jobs(write)
+        check_accepting(write)
         parent = models.Job.find(of_job(key))
         if parent is None:
             raise NotFound(f'parameterized job not found: "{key[1]}"')
@@ -37,7 +38,7 @@ def dispatch_job(key: JobKey, request: Dispatch, token: str = "") -> Receipt:
 
 def force_periodic(key: JobKey) -> Receipt:
     with writing() as write:
-        parent = stored_job(key)
+        parent = stored_job(write, key)
         if parent.periodic is None:
             raise Invalid("can't force launch non-periodic job")
         if parent.stop or not parent.periodic.enabled:
@@ -45,18 +46,15 @@ def force_periodic(key: JobKey) -> Receipt:
         return _launch(write, parent, write.now)
 
 
-def launch_due_jobs(write: Write) -> None:
+def launch_due_job(write: Write, row: models.Job) -> None:
     """Launches missed while the server was away become one."""
-    for row in models.Job.objects.filter(launch_at__lte=write.now):
-        parent = row.spec
-        if parent.periodic is None:
-            continue
-        if parent.periodic.prohibit_overlap and _children(parent).exclude(status="dead").exists():
-            launch_at = write.now + _OVERLAP_RECHECK
-        else:
-            _launch(write, parent, row.launch_at or write.now)
-            launch_at = next_launch(parent.periodic, write.now)
-        models.Job.objects.filter(pk=row.pk).update(launch_at=launch_at or None)
+    parent, launch_at = row.spec, 0
+    if parent.periodic and parent.periodic.prohibit_overlap and _children(parent).exclude(status="dead").exists():
+        launch_at = write.now + _OVERLAP_RECHECK
+    elif parent.periodic:
+        _launch(write, parent, row.launch_at or write.now)
+        launch_at = next_launch(parent.periodic, write.now)
+    models.Job.objects.filter(pk=row.pk).update(launch_at=launch_at or None)
 
 
 def _launch(write: Write, parent: Job, launch_ns: int) -> Receipt:

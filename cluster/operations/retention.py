@@ -9,10 +9,10 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from cluster import models
 from cluster.models import of_job
 from cluster.operations.jobs import forget_job
-from cluster.operations.nodes import remove_nodes
 from cluster.operations.write import writing
 from cluster.spec.base import JobKey
 from cluster.spec.evaluation import OPEN
+from cluster.spec.writes.state import Effects
 
 _ROWS_A_WRITE, _JOBS_A_WRITE = 500, 10
 _SAME_JOB = Q(namespace=OuterRef("namespace"), job_id=OuterRef("job_id"))
@@ -24,7 +24,7 @@ def collect_garbage() -> int:
     with writing() as write:
         occupied = models.Allocation.objects.filter(node_id=OuterRef("uuid")).exclude(holding="")
         down = [node for node in models.Node.where(~Q(Exists(occupied)), state="down") if node.status == "down"]
-        remove_nodes(write, down)
+        write.store(Effects(removed_nodes=down))
     return len(down) + sum(sweep(time.time_ns()))
 
 

@@ -7,18 +7,16 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models.ledger import new_epoch
-from cluster.models.stored import to_text
-from cluster.operations.allocations import save_reported
-from cluster.operations.write import Write, writing
+from cluster.operations.write import CONFIG_TABLE, Write, writing
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.quota import Quota
-from cluster.spec.scope_rules import admit_config, admit_quota, check_algorithm, check_named
+from cluster.spec.scope_rules import check_algorithm, check_named
 from cluster.spec.scopes import ALL_POOLS, Namespace, NodePool, SchedulerConfig
+from cluster.spec.writes.allocations import reported
+from cluster.spec.writes.scopes import configure, put_quota
 
-CONFIG_TABLE = "config"
 
-
-def _apply(write: Write, model: Any, document: Namespace | NodePool | Quota) -> int:
+def _apply(write: Write, model: Any, document: Namespace | NodePool) -> int:
     current = model.find(name=document.name)
     write.save(model, [replace(document, create_index=current.create_index if current else 0)])
     return write.index
@@ -73,9 +71,9 @@ def delete_pool(name: str) -> int:
 
 def apply_quota(quota: Quota) -> int:
     """A limit lowered below use stops nothing: it only holds back new placements."""
-    quota = admit_quota(quota)
     with writing() as write:
-        return _apply(write, models.Quota, quota)
+        write.store(put_quota(write, quota))
+        return write.index
 
 
 def delete_quota(name: str) -> int:
@@ -87,17 +85,12 @@ def delete_quota(name: str) -> int:
 
 def configure_scheduler(config: SchedulerConfig, *, check_index: int | None = None) -> bool:
     """False, and no change, where `check_index` is not the stored configuration's ModifyIndex."""
-    config = admit_config(config)
     with writing() as write:
+        effects = configure(write, config)
         if check_index not in (None, write.ledger.config.modify_index):
             return False
-        store_config(write, replace(config, create_index=1, modify_index=write.index))
+        write.store(effects)
         return True
-
-
-def store_config(write: Write, config: SchedulerConfig) -> None:
-    write.ledger.config_document = to_text(config)
-    write.changed(CONFIG_TABLE, room=True)
 
 
 def open_cluster(*, wait_for_reports: bool = False, mirror_of: str = "") -> None:
@@ -107,7 +100,7 @@ def open_cluster(*, wait_for_reports: bool = False, mirror_of: str = "") -> None
         write.ledger.epoch = new_epoch()
         if write.ledger.wait_for_reports and not wait_for_reports and not write.ledger.mirror_of:
             held = models.Allocation.specs(models.Allocation.objects.exclude(holding=""))
-            save_reported(write, [(one, one.as_if_reported(write.now)) for one in held])
+            write.store(reported(write, [(one, one.as_if_reported(write.now)) for one in held]))
         write.ledger.wait_for_reports = wait_for_reports
         write.changed(CONFIG_TABLE)
 

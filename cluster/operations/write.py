@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -14,24 +14,35 @@ from django.dispatch import Signal
 from msgspec.structs import replace
 
 from cluster import models
-from cluster.models.stored import D, Stored, to_text
+from cluster.models import of_job
+from cluster.models.stored import D, Stored, batches, to_text
 from cluster.operations.job_rows import refresh_standings
+from cluster.operations.records import StoredRecords
 from cluster.spec.base import JobKey
+from cluster.spec.cron import next_launch
 from cluster.spec.errors import ReadOnly
-from cluster.spec.evaluation import Evaluation, evaluation_of
+from cluster.spec.evaluation import Evaluation
 from cluster.spec.job import Job
-from cluster.spec.scopes import ALL_POOLS, Namespace, NodePool
+from cluster.spec.node import Node
+from cluster.spec.quota import Quota
+from cluster.spec.scopes import ALL_POOLS, Namespace, NodePool, SchedulerConfig
 from cluster.spec.standing import Outcome
+from cluster.spec.writes.state import Effects, evaluations, stamped
 from cluster.transactions import write_lock
 
 Origin = Literal["user", "scheduler", "mirror"]
+
+CONFIG_TABLE = "config"
+VERSIONS_KEPT = 6  # as in Nomad
 
 committed = Signal()  # sent with `ledger` and `origin` once a write that changed something is durable
 actor: ContextVar[str] = ContextVar("actor", default="")  # the signed-in user, whom new evaluations name
 _open: ContextVar["Write | None"] = ContextVar("open write", default=None)
 
 
-class Write:
+class Write(StoredRecords):
+    """It is the `State` that the rules in `cluster.spec.writes` read, and it stores their effects."""
+
     def __init__(self, ledger: models.Ledger, now: int) -> None:
         self.ledger = ledger
         self.index = ledger.index + 1
@@ -39,11 +50,81 @@ class Write:
         self.tables: set[str] = set()
         self._jobs: dict[JobKey, Outcome | None] = {}
 
+    @property
+    def config(self) -> SchedulerConfig:
+        return self.ledger.config
+
+    @property
+    def user(self) -> str:
+        return actor.get()
+
+    def new_id(self) -> str:
+        return str(uuid.uuid4())
+
+    def namespace(self, name: str) -> Namespace | None:
+        return models.Namespace.known_as(name)
+
+    def pool(self, name: str) -> NodePool | None:
+        return models.NodePool.known_as(name)
+
+    def quota(self, name: str) -> Quota | None:
+        return models.Quota.known_as(name)
+
+    def nodes(self, ids: Collection[str]) -> dict[str, Node]:
+        return {node.id: node for batch in batches(ids) for node in models.Node.where(uuid__in=batch)}
+
+    def all_nodes(self) -> Sequence[Node]:
+        return models.Node.where()
+
+    def store(self, effects: Effects) -> None:
+        if effects.config:
+            self.ledger.config_document = to_text(effects.config)
+            self.changed(CONFIG_TABLE, room=True)
+        self.save(models.Quota, effects.quotas)
+        self.save(models.NodePool, effects.pools)
+        self.save(models.Node, effects.nodes)
+        self._remove_nodes(effects.removed_nodes)
+        self.save(models.Allocation, effects.allocations)
+        if marked := self.save(models.JobVersion, effects.marked):
+            current = {(job.key, job.version) for job in self.jobs({job.key for job in marked})}
+            self.copy(models.Job, [job for job in marked if (job.key, job.version) in current])
+        for job in effects.jobs:
+            self._store_version(job, to_text(effects.submission) if effects.submission else "")
+        deployments = {deployment.id: deployment for deployment in effects.deployments}
+        to_watch = [deployments.pop(id) for id in dict.fromkeys(effects.to_watch)]
+        self.save(models.Deployment, deployments.values())
+        self.save(models.Deployment, to_watch, stirred=True)
+        self.save(models.Evaluation, effects.evaluations)
+        if effects.room:
+            self.changed(models.Allocation.table, room=True)
+
+    def _remove_nodes(self, nodes: Sequence[Node]) -> None:
+        """Leaves of each row what old records need to name the node."""
+        gone = {"removed": True, "draining": False, "stamp": self.index}
+        models.Node.amend([{**gone, "document": to_text(Node(node.id, node.name)), "uuid": node.id} for node in nodes])
+        if nodes:
+            self.changed(models.Node.table, room=True)
+
+    def _store_version(self, job: Job, submission: str) -> None:
+        launches = not job.stop and (job.dispatched or not job.parameterized_job)
+        launch_at = next_launch(job.periodic, self.now) if job.periodic and job.periodic.enabled and launches else 0
+        self.copy(models.Job, [job], launch_at=launch_at or None)
+        self.copy(models.JobVersion, [job], submission=submission)
+        if job.version >= VERSIONS_KEPT:
+            self._forget_old_versions(job)
+
+    def _forget_old_versions(self, job: Job) -> None:
+        """The last stable one stays for auto-revert, and so does any that an allocation still runs."""
+        stable = next((version.version for version in self.versions(job.key) if version.stable), -1)
+        running = models.Allocation.objects.filter(of_job(job.key), desired_status="run", superseded=False)
+        old = models.JobVersion.objects.filter(of_job(job.key), version__lte=job.version - VERSIONS_KEPT)
+        self.delete(old.exclude(version=stable).exclude(version__in=running.values("job_version")))
+
     def save(self, model: type[Stored[D]], documents: Iterable[D], **columns: Any) -> list[D]:
         """Stores documents under this write's index and time, and returns them as stored."""
-        stamped = [self._stamped(document) for document in documents]
-        self.copy(model, stamped, **columns)
-        return stamped
+        stored = [stamped(document, self.index, self.now) for document in documents]
+        self.copy(model, stored, **columns)
+        return stored
 
     def copy(self, model: type[Stored[D]], documents: Sequence[D], **columns: Any) -> None:
         """Stores documents as they are."""
@@ -56,7 +137,7 @@ class Write:
             self.touch((row["namespace"], row["job_id"]) for row in rows)
 
     def delete(self, rows: QuerySet[Any]) -> int:
-        """Not for nodes, whose rows stay: see `remove_nodes`."""
+        """Not for nodes, whose rows stay: see `Effects.removed_nodes`."""
         model = rows.model
         if hasattr(model, "job_id"):
             self.touch(rows.values_list("namespace", "job_id").distinct())
@@ -84,16 +165,10 @@ class Write:
         self._jobs[job] = outcome
 
     def evaluate(self, jobs: Iterable[Job], trigger: str, **links: str) -> list[Evaluation]:
-        return self.queue(evaluation_of(job, trigger, str(uuid.uuid4()), **links) for job in jobs)
+        return self.queue(evaluations(self, jobs, trigger, **links))
 
     def queue(self, evaluations: Iterable[Evaluation]) -> list[Evaluation]:
         return self.save(models.Evaluation, [replace(one, caused_by=actor.get()) for one in evaluations])
-
-    def _stamped(self, document: Any) -> Any:
-        marks = {"create_index": document.create_index or self.index, "modify_index": self.index}
-        if hasattr(document, "modify_time"):
-            marks |= {"create_time": document.create_time or self.now, "modify_time": self.now}
-        return replace(document, **marks)
 
     def _finish(self, origin: Origin) -> None:
         if self._jobs and refresh_standings(self._jobs, self.index):

@@ -196,6 +196,15 @@ class Allocation(Document, frozen=True):
         return self.desired_status == "run" and not self.ended
 
     @property
+    def on_every_node(self) -> bool:
+        return self.job_type in ("system", "sysbatch")
+
+    @property
+    def superseded(self) -> bool:
+        """Ended and replaced, so no evaluation needs to read it."""
+        return bool(self.next_allocation) and self.ended
+
+    @property
     def index(self) -> int:
         """The 2 of `web.app[2]`."""
         return int(self.name[self.name.rindex("[") + 1 : -1])

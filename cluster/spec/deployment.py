@@ -80,6 +80,14 @@ class Deployment(Document, frozen=True):
         return self.status not in ("successful", "failed", "cancelled")
 
     @property
+    def awaits_health(self) -> bool:
+        return any(group.awaits_health for group in self.task_groups.values())
+
+    @property
+    def awaits_promotion(self) -> bool:
+        return any(group.awaits_promotion for group in self.task_groups.values())
+
+    @property
     def deadline(self) -> int:
         """When it fails unless something becomes healthy first; 0 for never."""
         waiting = (group for group in self.task_groups.values() if group.awaits_health)

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from cluster.spec.base import Document, Json
+from cluster.spec.base import HOUR, Document, Json
 
 
 class Driver(Document, frozen=True):
@@ -120,6 +120,9 @@ class DrainSpec(Document, frozen=True):
 class DrainStrategy(DrainSpec, frozen=True):
     force_deadline: str = "0001-01-01T00:00:00Z"
     started_at: str = "0001-01-01T00:00:00Z"
+
+
+DEFAULT_DRAIN = DrainSpec(HOUR)  # as for `nomad node drain`
 
 
 class Node(Document, frozen=True):

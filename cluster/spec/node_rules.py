@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from cluster.spec.errors import Invalid
-from cluster.spec.node import Address, Interface, Node, NodeNetwork
+from cluster.spec.node import DEFAULT_DRAIN, Address, DrainStrategy, Interface, Node, NodeNetwork
 from cluster.spec.scopes import ALL_POOLS
 from cluster.spec.times import unix_ns
 
@@ -43,12 +43,14 @@ def admit_node(node: Node) -> Node:
         )
     if not resources.max_dynamic_port:
         resources = replace(resources, min_dynamic_port=20000, max_dynamic_port=32000)
+    drain = node.drain_strategy or (DrainStrategy(DEFAULT_DRAIN.deadline) if node.drain else None)
     node = replace(
         node,
         node_pool=node.node_pool or "default",
         status=node.status or "ready",
-        scheduling_eligibility="ineligible" if node.drain_strategy else node.scheduling_eligibility or "eligible",
-        drain=node.drain_strategy is not None,
+        scheduling_eligibility="ineligible" if drain else node.scheduling_eligibility or "eligible",
+        drain=drain is not None,
+        drain_strategy=drain,
         node_resources=resources,
     )
     if problems := _problems(node):
@@ -102,9 +104,10 @@ def _text_problems(node: Node) -> list[str]:
             port_ranges(text)
         except Invalid as error:
             problems.append(f"ReservedHostPorts: {error}")
-    if node.drain_strategy:
+    drain = node.drain_strategy or DrainStrategy()
+    for name, time in (("ForceDeadline", drain.force_deadline), ("StartedAt", drain.started_at)):
         try:
-            unix_ns(node.drain_strategy.force_deadline)
+            unix_ns(time)
         except (ValueError, TypeError):
-            problems.append("DrainStrategy.ForceDeadline must be an RFC 3339 time")
+            problems.append(f"DrainStrategy.{name} must be an RFC 3339 time")
     return problems

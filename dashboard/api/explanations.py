@@ -11,10 +11,9 @@ from cluster.spec.errors import Invalid
 from dashboard.access import Role
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint, JobRequest
+from scheduler import queries
 from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf
-from scheduler.explain.funnel import NodeQuery
-from scheduler.queries import explanations
-from scheduler.queries.stuck import stuck_jobs
+from scheduler.queries import NodeQuery, stuck_jobs
 
 NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
 _OF_NODES = ("node", "reason", "per_page", "next_token")
@@ -44,7 +43,7 @@ class OfJob(Explaining):
 
     def get(self, request: Request, id: str) -> Explanation:
         self.as_of()
-        return self.paged(explanations.explain_job(self.key(id), self.query, remedies=self.flag("remedies", True)))
+        return self.paged(queries.explain_job(self.key(id), self.query, remedies=self.flag("remedies", True)))
 
 
 class OfDraft(Explaining, JobEndpoint):
@@ -53,7 +52,7 @@ class OfDraft(Explaining, JobEndpoint):
 
     def put(self, request: Request) -> Explanation:
         job, warnings = self.admitted()
-        explanation = explanations.explain_draft(job, self.query, remedies=self.flag("remedies", True))
+        explanation = queries.preview_job(job, self.query, remedies=self.flag("remedies", True)).explanation
         return self.paged(replace(explanation, warnings=list(dict.fromkeys(warnings + explanation.warnings))))
 
 
@@ -63,20 +62,20 @@ class OfEvaluation(Explaining):
     def get(self, request: Request, id: str) -> Explanation:
         evaluation = found(models.Evaluation.find(uuid=id), "eval")
         self.as_of()
-        return self.paged(explanations.explain_evaluation(evaluation, self.query))
+        return self.paged(queries.explain_evaluation(evaluation, self.query))
 
 
 class OfAllocation(Explaining):
     def get(self, request: Request, id: str) -> Choice:
         allocation = found(models.Allocation.find(uuid=id), "alloc")
         self.as_of(allocation.modify_index)
-        return explanations.explain_allocation(allocation)
+        return queries.explain_allocation(allocation)
 
 
 class JobHeadroom(Explaining):
     def get(self, request: Request, id: str) -> dict[str, Headroom]:
         self.as_of()
-        return explanations.headroom(self.key(id))
+        return queries.headroom(self.key(id))
 
 
 class StuckJobs(Explaining):
@@ -89,6 +88,8 @@ class StuckJobs(Explaining):
 
 class WhatIfChanged(Explaining):
     takes = Change
+    parameters = ("remedies",)
 
     def put(self, request: Request) -> WhatIf:
-        return explanations.what_if(admit_change(self.json, self.text("namespace")))
+        change = admit_change(self.json, self.text("namespace"))
+        return queries.what_if(change, remedies=self.flag("remedies", True))

@@ -9,7 +9,6 @@ from rest_framework.request import Request
 
 from cluster import models, operations
 from cluster.operations import Receipt
-from cluster.operations.jobs import check_job
 from cluster.spec.admission import Admitted, admit, canonical, unwrap
 from cluster.spec.base import Document, Json
 from cluster.spec.children import Dispatch
@@ -21,7 +20,7 @@ from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
 from dashboard.access import SEES_SECRETS, Role, may, visible
 from dashboard.api.endpoint import Endpoint, found, same_id
-from scheduler.queries.plans import JobPlan, plan_draft
+from scheduler.queries import JobPlan, plan_draft, validate_draft
 
 
 class JobRequest(Document, frozen=True):
@@ -122,7 +121,7 @@ class Validate(JobEndpoint):
         unwrap(self.json)
         try:
             job, warnings = self.admitted()
-            warnings += check_job(job, None, self.ledger.config)
+            warnings += validate_draft(job)
         except Invalid as error:
             return Validation(str(error), list(error.problems))
         return Validation(warnings=warning_text(warnings))

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 
 from cluster import models
 from cluster.models import of_job
-from cluster.operations.jobs import VERSIONS_KEPT
+from cluster.operations.write import VERSIONS_KEPT
 from cluster.spec import job as spec
 from cluster.spec.base import Document
 from cluster.spec.diff import JobDiff, diff_jobs

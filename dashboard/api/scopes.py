@@ -15,7 +15,7 @@ from dashboard.api.endpoint import found, same_id
 from dashboard.api.jobs import JobList
 from dashboard.api.listing import Listing
 from dashboard.api.nodes import NodeList, NodeStub
-from scheduler.store.snapshots import snapshot_at
+from scheduler.queries import snapshot_at
 
 N = TypeVar("N", scopes.Namespace, scopes.NodePool, quota.Quota)
 

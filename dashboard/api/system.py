@@ -7,7 +7,7 @@ from rest_framework.request import Request
 
 from cluster import operations
 from cluster.operations.retention import collect_garbage
-from cluster.operations.scopes import CONFIG_TABLE
+from cluster.operations.write import CONFIG_TABLE
 from cluster.spec.base import Document
 from cluster.spec.errors import Invalid
 from cluster.spec.quota import REGION

@@ -17,8 +17,7 @@ from cluster.spec.evaluation import OPEN
 from cluster.spec.quota import REGION, by_dimension
 from cluster.transactions import reading
 from dashboard.monitoring.workers import living_workers
-from scheduler.store.queue import queue_age_ns
-from scheduler.store.snapshots import snapshot_at
+from scheduler.queries import queue_age_ns, snapshot_at
 from scheduler.worker.pulse import BUCKET_SECONDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -11,7 +11,7 @@ from cluster import models
 from cluster.spec.errors import NotFound
 from dashboard.pages.listing import paged
 from dashboard.pages.live import Context, live
-from scheduler.queries.explanations import explain_allocation
+from scheduler.queries import explain_allocation
 
 
 def allocation_page(request: HttpRequest, which: Q) -> "Page[Any]":

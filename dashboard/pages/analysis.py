@@ -13,9 +13,8 @@ from cluster.spec.metrics import Metrics
 from dashboard.pages.gauges import percent
 from dashboard.pages.listing import asked, filters, paged
 from dashboard.pages.maps import NodeMap, Square, node_map
-from scheduler.explain.account import Account
 from scheduler.explain.answers import FunnelStep, GroupExplanation
-from scheduler.explain.funnel import NodeQuery, explain_group, funnel
+from scheduler.queries import Account, NodeQuery, explain_group, funnel
 
 _NODES_A_PAGE = 12
 _MOST_SQUARES = 120

@@ -1,8 +1,9 @@
 """The what-if form: plain fields that add up to the `Change` which the API takes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
-from uuid import uuid4
+from uuid import NAMESPACE_OID, uuid5
 
 import msgspec
 from django import forms
@@ -11,23 +12,25 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models.stored import starting_with
-from cluster.spec.change import Change, admit_change
+from cluster.spec.change import Change, admit_change, nodes_named
 from cluster.spec.errors import Invalid
-from cluster.spec.job import Job
+from cluster.spec.job import Constraint, Job
 from cluster.spec.limits import MAX_AMOUNT, MAX_TOTAL_COUNT
-from cluster.spec.node import DrainStrategy, Node
+from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Limit, Quota
 from cluster.spec.reading import folded, load_json
 from cluster.spec.scopes import ALGORITHMS, PREEMPTION_FIELDS, SchedulerConfig
-from scheduler.engine.snapshot import Snapshot
-from scheduler.explain.checks.availability import eligible
+from cluster.spec.targets import is_variable
+from scheduler.queries import Snapshot, eligible
 
 _MOST_COPIES = 1000
 _UNCHANGED = "unchanged"
+_CONDITION = re.compile(r"(?P<left>[^\s=!<>]+)\s*(?P<operand>[=!<>]+|(?<=\s)\w+)\s*(?P<right>.*)", re.DOTALL)
 # Each field that names something, and the fields that say how to change it.
 _DETAILS = {"like": ("copies",), "job": ("group", "count", "cpu", "memory"), "quota": ("quota_cpu", "quota_memory")}
 _SECTIONS = {
-    "Nodes": ("like", "copies", "drain", "remove"),
+    "Fewer nodes": ("lose_where", "drain_where", "remove", "drain"),
+    "More nodes": ("like", "copies"),
     "A job": ("job", *_DETAILS["job"], "stop"),
     "A quota": ("quota", *_DETAILS["quota"]),
     "The scheduler": ("algorithm", "preemption"),
@@ -51,8 +54,10 @@ def _choice(label: str, options: dict[str, str]) -> forms.ChoiceField:
 class ChangeForm(forms.Form):
     like = _text("Add nodes like", "a node's name", "node-names")
     copies = _number("How many", 1, _MOST_COPIES, "1")
-    drain = _text("Drain", "name, name", "node-names")
-    remove = _text("Remove", "name, name", "node-names")
+    lose_where = _text("Lose the nodes where", "meta.rack = r1", "node-groups")
+    drain_where = _text("Drain the nodes where", "node.datacenter = dc1", "node-groups")
+    remove = _text("Remove by name", "name, name", "node-names")
+    drain = _text("Drain by name", "name, name", "node-names")
     job = _text("Job", "namespace/job", "job-names")
     group = _text("Group", "the first")
     count = _number("Count", 0, MAX_TOTAL_COUNT)
@@ -83,7 +88,7 @@ class ChangeForm(forms.Form):
 
     def change(self) -> Change:
         """Admitted as the API would. Where the JSON and the fields set the same key, the JSON holds."""
-        drained = [replace(node, drain=True, drain_strategy=DrainStrategy()) for node in self._nodes("drain")]
+        drained = [replace(node, drain=True) for node in self._nodes("drain")]
         change = Change(
             job=self._job(),
             nodes=[*self._copies(), *drained],
@@ -91,6 +96,8 @@ class ChangeForm(forms.Form):
             stop_allocs=[self._allocation(prefix) for prefix in self._words("stop")],
             quotas=[self._quota(name)] if (name := self._given("quota")) else [],
             scheduler_config=self._config(),
+            lose=self._conditions("lose_where"),
+            drain=self._conditions("drain_where"),
         )
         written = load_json(text.encode()) if (text := self._given("json")) else {}
         if not isinstance(written, dict):
@@ -111,23 +118,27 @@ class ChangeForm(forms.Form):
     def _words(self, name: str) -> list[str]:
         return list(dict.fromkeys(filter(None, map(str.strip, self.cleaned_data[name].split(",")))))
 
-    def _node(self, name: str) -> Node:
-        found = [node for node in self.snapshot.fleet.nodes if name in (node.name, node.id)]
-        if len(found) != 1:
-            raise Invalid(f'Several nodes are named "{name}": give an ID' if found else f'No node is named "{name}"')
-        return found[0]
-
     def _nodes(self, field: str) -> list[Node]:
-        return [self._node(name) for name in self._words(field)]
+        return nodes_named(self.snapshot.fleet.nodes, words) if (words := self._words(field)) else []
+
+    def _conditions(self, field: str) -> list[Constraint]:
+        """`meta.rack = r1 and node.class != db`, with or without the `${}` and quotes of a job file."""
+        constraints = []
+        for text in filter(None, map(str.strip, self.cleaned_data[field].split(" and "))):
+            parts = _CONDITION.fullmatch(text)
+            if parts is None:
+                raise Invalid(f'"{text:.200}" is no condition. Write one such as meta.rack = r1')
+            left = parts["left"] if is_variable(parts["left"]) else f"${{{parts['left']}}}"
+            constraints.append(Constraint(left, parts["right"].strip('"'), parts["operand"]))
+        return constraints
 
     def _copies(self) -> Iterator[Node]:
         if like := self._given("like"):
-            model = replace(eligible(self._node(like)), status="ready")
+            model = replace(eligible(nodes_named(self.snapshot.fleet.nodes, [like])[0]), status="ready")
             for number in range(self._given("copies") or 1):
                 name = f"new-node-{number + 1}"
-                yield replace(
-                    model, id=str(uuid4()), name=name, attributes=model.attributes | {"unique.hostname": name}
-                )
+                id = str(uuid5(NAMESPACE_OID, f"what if {name}"))  # IDs break ties, and an address gives one answer
+                yield replace(model, id=id, name=name, attributes=model.attributes | {"unique.hostname": name})
 
     def _allocation(self, prefix: str) -> str:
         found = models.Allocation.objects.filter(starting_with("uuid", prefix.lower())).values_list("uuid", flat=True)

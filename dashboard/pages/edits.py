@@ -9,18 +9,19 @@ from django.http import HttpRequest
 
 from cluster import models
 from cluster.models.stored import batches, to_text
-from cluster.spec.change import Change
+from cluster.spec.change import Change, nodes_named
 from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Quota, by_dimension
+from cluster.spec.targets import meeting
 from cluster.spec.times import NEVER
 from dashboard.access import visible
-from scheduler.engine.snapshot import Snapshot
+from scheduler.queries import Snapshot
 
 _BLANK = ("", "0", "false")
 _UNSET = [to_text(value) for value in ("", 0, False, NEVER)]
-_MOST_NAMES = 3
+_MOST_NAMES, _MOST_CHOSEN = 3, 40
 
 
 class Line(NamedTuple):
@@ -64,8 +65,8 @@ def _whole(block: ObjectDiff) -> str:
 def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change, draft: Job | None = None) -> list[Line]:
     """A job is compared with the `draft` that it was made from, or else with the stored one."""
     lines = []
-    if change.job:
-        lines += job_lines(request, draft or models.Job.find(models.of_job(change.job.key)), change.job)
+    for job in change.all_jobs:
+        lines += job_lines(request, draft or models.Job.find(models.of_job(job.key)), job)
     for quota in change.quotas:
         lines += _under(f"quota {quota.name}", _differences(_limits(snapshot.quotas.get(quota.name)), _limits(quota)))
     if change.scheduler_config:
@@ -74,9 +75,15 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change, draft
         if old := snapshot.fleet.node(node.id):
             lines += _under(f"node {node.name}", _differences(old, node))
     added = _added([node for node in change.nodes if node.id not in snapshot.fleet.position])
-    removed = [
-        Line("-", f"{gone.name} {_described(gone)}") for gone in map(snapshot.fleet.node, change.remove_nodes) if gone
-    ]
+    for fate, constraints in (("go down", change.lose), ("are drained", change.drain)):
+        chosen = meeting(snapshot.fleet.nodes, constraints) if constraints else []
+        names = [
+            Line("-", ", ".join(node.name for node in chosen[:_MOST_CHOSEN]) + ", …" * (len(chosen) > _MOST_CHOSEN))
+        ]
+        lines += _under(f"nodes that {fate}: {len(chosen)}", names if chosen else [])
+    nodes = {node.id: node for node in (*snapshot.fleet.nodes, *change.nodes)} if change.remove_nodes else {}
+    gone = nodes_named(list(nodes.values()), change.remove_nodes)
+    removed = [Line("-", f"{node.name} {_described(node)}") for node in gone]
     stopped = [
         Line("-", f"{one.name} on {one.node_name} ({one.id[:8]})")
         for ids in batches(change.stop_allocs)

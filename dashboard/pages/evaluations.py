@@ -13,7 +13,7 @@ from dashboard.pages.live import Context, live
 from dashboard.pages.remedies import NO_NODES
 from dashboard.pages.stories import TRIGGERS, Story, metrics_of, stories_of
 from dashboard.server.threads import question
-from scheduler.queries.explanations import accounts_now, accounts_recorded, explain_evaluation, explain_job
+from scheduler.queries import accounts_now, accounts_recorded, explain_evaluation, explain_job
 
 _RESULTS = {
     "blocked": Q(status="blocked"),

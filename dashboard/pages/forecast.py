@@ -10,10 +10,13 @@ from cluster import models
 from cluster.models.stored import to_text
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
-from cluster.spec.errors import Refusal
+from cluster.spec.errors import Invalid, Refusal
 from cluster.transactions import reading
 from scheduler.explain.answers import JobImpact, WhatIf
-from scheduler.queries.explanations import what_if
+from scheduler.queries import what_if
+
+_TOO_LONG = "the dry run reached its limit of work before things came to rest"
+_CHANGING = "the cluster changed during the dry run, which is too long to repeat while other writes wait. Try again"
 
 
 class OutcomeChanged(Exception):
@@ -25,10 +28,12 @@ class Harm(NamedTuple):
     evicted: int
     moved: int
     stopped: int
+    replaced: int
+    interrupted: bool
 
 
 def harm_to(job: JobImpact) -> Harm:
-    return Harm(max(job.missing_after - job.missing_before, 0), job.evicted, job.moved, job.stopped)
+    return Harm(job.stranded, job.evicted, job.moved, job.stopped, job.replaced, job.interrupted)
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,9 @@ class Forecast:
 
     @property
     def touched(self) -> list[JobImpact]:
-        return [job for job in (self.outcome.jobs if self.outcome else []) if (job.namespace, job.id) != self.besides]
+        return [
+            job for job in (self.outcome.jobs if self.outcome else []) if job.key != self.besides and not job.anyway
+        ]
 
     @property
     def harmed(self) -> list[JobImpact]:
@@ -59,11 +66,18 @@ class Forecast:
 @reading()
 def foresee(change: Change, besides: JobKey | None = None, *, under_lock: bool = False) -> Forecast:
     """Every writer waits for a dry run `under_lock`."""
-    ledger = models.Ledger.read()
     try:
-        return Forecast(change, besides, ledger, what_if(change))
+        outcome = what_if(change, quick=under_lock)
     except Refusal as refusal:
-        return Forecast(change, besides, ledger, None, refusal)
+        return Forecast(change, besides, models.Ledger.read(), None, refusal)
+    return forecast_from(outcome, change, besides, _CHANGING if under_lock else _TOO_LONG)
+
+
+def forecast_from(outcome: WhatIf, change: Change, besides: JobKey | None, if_cut_short: str = _TOO_LONG) -> Forecast:
+    """Call it in the `reading()` that gave the outcome."""
+    return Forecast(
+        change, besides, models.Ledger.read(), outcome, Invalid(if_cut_short) if outcome.cut_short else None
+    )
 
 
 def confirm(request: HttpRequest, forecast: Forecast, ledger: models.Ledger) -> None:

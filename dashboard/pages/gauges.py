@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from cluster.spec.quota import REGION, Quota, by_dimension
-from scheduler.engine.fleet import Positions, Row
-from scheduler.engine.snapshot import Snapshot
+from scheduler.queries import Positions, Row, Snapshot
 
 _LABELS = {"cpu": "CPU", "memory": "Memory", "memory_max": "Memory max", "disk": "Disk", "cores": "Reserved cores"}
 _UNITS = {"cpu": ("MHz", "GHz", 1000)} | dict.fromkeys(("memory", "memory_max", "disk"), ("MB", "GB", 1024))

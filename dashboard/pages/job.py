@@ -25,7 +25,7 @@ from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import metrics_of, stories_of
 from dashboard.server.threads import question
-from scheduler.queries.explanations import accounts_now, current_evaluation, explain_job, headroom
+from scheduler.queries import accounts_now, current_evaluation, explain_job, headroom
 
 _TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition")
 _MOST_NODES_FOR_INLINE_REMEDIES = 100  # with more, they follow the page

@@ -18,9 +18,7 @@ from cluster.mirror.status import MirrorStatus, read_status
 from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
 from cluster.transactions import reading
-from scheduler.engine.snapshot import Snapshot
-from scheduler.store.queue import queue_age_ns
-from scheduler.store.snapshots import snapshot_at
+from scheduler.queries import Snapshot, queue_age_ns, snapshot_at
 
 Context = dict[str, Any]
 _PATIENCE = 10 * SECOND  # with an evaluation that no worker takes

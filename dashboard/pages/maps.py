@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster.spec.node import Node
-from scheduler.engine.fleet import Positions
+from scheduler.queries import Positions
 
 _MOST_LARGE_SQUARES = 60
 

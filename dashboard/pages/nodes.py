@@ -18,10 +18,7 @@ from dashboard.pages.listing import asked, filters, menu, paged
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.maps import NodeMap, Square, node_map
 from dashboard.server.threads import question
-from scheduler.engine.fleet import Column, Positions, Row
-from scheduler.engine.snapshot import Snapshot
-from scheduler.explain.funnel import reasons_at
-from scheduler.queries.explanations import accounts_now, preview_drain
+from scheduler.queries import Column, Positions, Row, Snapshot, accounts_now, preview_drain, reasons_at
 
 _FILTERS = {
     "state": "All states",

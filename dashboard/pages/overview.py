@@ -12,7 +12,7 @@ from dashboard.pages.gauges import node_gauges, quota_gauges
 from dashboard.pages.jobs import count_by_state
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.nodes import states_of
-from scheduler.queries.stuck import stuck_jobs
+from scheduler.queries import stuck_jobs
 
 _CAUSES_SHOWN, _OTHER_JOBS_SHOWN, _QUOTAS_SHOWN = 20, 8, 3
 

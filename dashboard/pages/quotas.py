@@ -11,7 +11,7 @@ from dashboard.pages.gauges import quota_gauges
 from dashboard.pages.jobs import worst_first
 from dashboard.pages.listing import paged
 from dashboard.pages.live import Context, current_snapshot, live
-from scheduler.explain.account import quota_holders
+from scheduler.queries import quota_holders
 
 _HOLDERS_SHOWN = 12
 

@@ -11,7 +11,6 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods
-from msgspec.structs import replace
 
 from cluster import models, operations
 from cluster.models.stored import batches, to_text
@@ -29,11 +28,8 @@ from dashboard.pages.listing import asked
 from dashboard.pages.live import Context, current_snapshot, live, show
 from dashboard.pages.permissions import require, sees_whole_jobs
 from dashboard.server.threads import question
-from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
-from scheduler.explain.funnel import NodeQuery
-from scheduler.queries.explanations import explain_job
-from scheduler.queries.stuck import remedy_for
+from scheduler.queries import NodeQuery, explain_job, remedy_for
 
 NO_NODES = NodeQuery(limit=0)
 _LONGEST_COPY = 150_000  # characters of JSON in a page
@@ -62,10 +58,9 @@ class _Found:
     forecast: Forecast
 
 
-def mark_of(snapshot: Snapshot, change: Change) -> str:
-    """Names a change in an address. It is keyed, as a job holds secrets; and new nodes get new IDs in every search."""
-    nodes = [node if node.id in snapshot.fleet.position else replace(node, id="") for node in change.nodes]
-    return salted_hmac(__name__, to_text(replace(change, nodes=nodes)), algorithm="sha256").hexdigest()[:20]
+def mark_of(change: Change) -> str:
+    """Names a change in an address. It is keyed, as a job holds secrets."""
+    return salted_hmac(__name__, to_text(change), algorithm="sha256").hexdigest()[:20]
 
 
 def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None = None) -> Context:
@@ -74,7 +69,7 @@ def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None 
 
     def offer(remedy: Remedy, missing: int) -> Offer:
         lines = change_lines(request, snapshot, remedy.change, draft)
-        return Offer(remedy, missing, lines, mark_of(snapshot, remedy.change))
+        return Offer(remedy, missing, lines, mark_of(remedy.change))
 
     advice = [
         (name, [offer(remedy, group.missing) for remedy in group.remedies], group.notes)
@@ -94,7 +89,7 @@ def remedies_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
 def first_remedy_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
     context: Context = {"job_url": job_url(namespace, id)}
     if remedies := _remedies_of((namespace, id)):
-        mark = mark_of(current_snapshot(), remedies[0].change)
+        mark = mark_of(remedies[0].change)
         context |= {"remedy": remedies[0], "url": reverse("pages:review-remedy", args=[namespace, id, mark])}
     return context
 
@@ -105,7 +100,7 @@ def fix_for_cause(request: HttpRequest) -> Context:
     remedy = remedy_for(asked(request, "cause"))
     if remedy is None:
         return {}
-    path = reverse("pages:review-fix", args=[mark_of(current_snapshot(), remedy.change)])
+    path = reverse("pages:review-fix", args=[mark_of(remedy.change)])
     return {"remedy": remedy, "url": f"{path}?{urlencode({'cause': remedy.cause})}"}
 
 
@@ -132,8 +127,7 @@ def _review(
     request: HttpRequest, mark: str, search: Callable[[], Iterable[AnyRemedy]], origin: str, origin_name: str
 ) -> HttpResponse:
     def find() -> AnyRemedy | None:
-        snapshot = current_snapshot()
-        return next((remedy for remedy in search() if mark_of(snapshot, remedy.change) == mark), None)
+        return next((remedy for remedy in search() if mark_of(remedy.change) == mark), None)
 
     if request.method == "POST":
         return _apply(request, find, origin)
@@ -176,12 +170,12 @@ def _write(request: HttpRequest, found: _Found | None, origin: str) -> HttpRespo
 
 
 def _replaced_by(change: Change) -> list[object]:
-    """What is stored in the places that the change writes to. Nodes go by name, as new ones get new IDs each time."""
+    """What is stored in the places that the change writes to."""
     return [
         change.job and models.Job.find(models.of_job(change.job.key)),
         change.scheduler_config and models.Ledger.read().config,
         *(models.Quota.find(name=quota.name) for quota in change.quotas),
-        *(models.Node.where(name__in=names) for names in batches([node.name for node in change.nodes])),
+        *(models.Node.where(uuid__in=ids) for ids in batches([node.id for node in change.nodes])),
         *(models.Allocation.where(uuid__in=ids) for ids in batches(change.stop_allocs)),
     ]
 

@@ -23,7 +23,7 @@ from cluster.transactions import reading
 from dashboard.clicks import once
 from dashboard.pages.analysis import analyse
 from dashboard.pages.edits import as_json, job_lines
-from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
+from dashboard.pages.forecast import OutcomeChanged, confirm, forecast_from, foresee
 from dashboard.pages.job import submission_of
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
@@ -32,8 +32,7 @@ from dashboard.pages.permissions import require, sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import WOULD, deeds_of
 from dashboard.server.threads import question
-from scheduler.queries.explanations import accounts_of_draft, explain_draft
-from scheduler.queries.plans import plan_draft
+from scheduler.queries import plan_draft, preview_job
 
 MAX_FILE_BYTES = 4 * 2**20
 _PROBLEMS_LOCATED = 10  # each takes a parse of the file
@@ -154,13 +153,15 @@ def _form(request: HttpRequest, draft: Draft, context: Context) -> HttpResponse:
 @reading()
 def _plan(request: HttpRequest, admitted: Admitted) -> Context:
     job = admitted.job
-    explanation, current = explain_draft(job, NO_NODES), models.Job.find(models.of_job(job.key))
+    explanation, accounts, outcome = preview_job(job, NO_NODES)
+    current = models.Job.find(models.of_job(job.key))
     plan, _ = plan_draft(job)
     failures = plan.failed_tg_allocs or {}
     return advice_in(request, explanation, job) | {
         "job": job,
         "plan": plan,
-        "forecast": _forecast(job),
+        "forecast": forecast_from(outcome, Change(job=job), besides=job.key),
+        "in_steps": any(impact.replaced for impact in outcome.jobs if impact.key == job.key),
         "groups": [
             (name, deeds_of([updates], [failures[name]] if name in failures else [], WOULD))
             for name, updates in plan.annotations.desired_tg_updates.items()
@@ -168,13 +169,8 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
         "current": current,
         "lines": job_lines(request, current, job) if current else [],
         "warnings": list(dict.fromkeys([*admitted.warnings, *explanation.warnings])),
-        "analysis": analyse(request, accounts_of_draft(job)),
+        "analysis": analyse(request, accounts),
     }
-
-
-def _forecast(job: Job) -> Forecast:
-    """To stop or replace the job's own allocations is what its submitter asks for."""
-    return foresee(Change(job=job), besides=job.key)
 
 
 def _run(request: HttpRequest, job: Job, draft: Draft, planned_index: int) -> HttpResponse:
@@ -189,7 +185,8 @@ def _run(request: HttpRequest, job: Job, draft: Draft, planned_index: int) -> Ht
         return redirect(job_url(*job.key))
 
     require(request, "submitter")
-    forecast, submission = _forecast(job), draft.submission  # both may take long, so they come before the lock
+    # Both may take long, so they come before the lock. What happens to the job itself is what was asked for.
+    forecast, submission = foresee(Change(job=job), besides=job.key), draft.submission
     return once(request, register)
 
 

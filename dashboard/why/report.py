@@ -9,9 +9,9 @@ from rich.text import Text
 
 from cluster.spec.base import HOUR, MINUTE, SECOND
 from cluster.spec.standing import counted
-from scheduler.explain.answers import Explanation, GroupExplanation
+from scheduler.explain.answers import Explanation, GroupExplanation, JobImpact
 
-_FIXES_SHOWN = 4
+_FIXES_SHOWN, _JOBS_SHOWN = 4, 10
 _BAR_WIDTH = 20
 _COLOURS = {"placed": "green", "pending": "yellow", "stopped": "yellow"}
 
@@ -33,16 +33,40 @@ def report(explanation: Explanation, *, draft: bool, link: str) -> RenderableTyp
             parts += ["", _text(f"Group {name}: {group.missing} missing", "bold underline")]
         for title, body in _sections(group):
             parts += ["", Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
+    for title, lines in _preview(explanation):
+        parts += (
+            ["", Text(title, "bold"), Padding(Group(*map(_text, lines)), (0, 0, 0, 2), expand=False)] if lines else []
+        )
     if explanation.warnings:
         parts += ["", *(Text.assemble(("Warning: ", "yellow"), _text(one)) for one in explanation.warnings)]
+    if explanation.assumes:
+        parts += ["", _text(f"Assumes: {' '.join(explanation.assumes)}", "dim")]
     if link and explanation.groups:
         parts += ["", _text(f"More: {link}", "dim")]
     return Group(*parts)
 
 
+def _preview(explanation: Explanation) -> Iterator[tuple[str, list[str]]]:
+    """What a file would do besides placing its own job."""
+    own = explanation.namespace, explanation.job_id
+    others = [job for job in explanation.jobs or [] if job.key != own and not job.anyway]
+    more = [f"--json has {len(others) - _JOBS_SHOWN} more."] if len(others) > _JOBS_SHOWN else []
+    yield "Other jobs", [*map(_effect_on, others[:_JOBS_SHOWN]), *more]
+    yield "Left waiting", [stall.text for stall in explanation.stalls or []]
+
+
+def _effect_on(job: JobImpact) -> str:
+    amounts = {"left without a node": job.stranded, "evicted": job.evicted, "moved": job.moved, "placed": job.placed}
+    amounts |= {"replaced": job.replaced, "stopped": job.stopped}
+    effects = [f"{amount} {fate}" for fate, amount in amounts.items() if amount] + ["interrupted"] * job.interrupted
+    return f"{job.id}: {', '.join(effects) or f'{job.missing_after} missing'}"
+
+
 def _headline(explanation: Explanation, draft: bool) -> Text:
     state = explanation.state
-    word = ("fits" if state == "placed" else "does not fit") if draft else state
+    word = (
+        ("fits" if state == "placed" else "not proven" if explanation.cut_short else "does not fit") if draft else state
+    )
     facts = [] if explanation.namespace == "default" else [f"in {explanation.namespace}"]
     if waiting := explanation.waiting:
         facts.append(f"waiting {_span(explanation.time - waiting.since)} for {waiting.for_}")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
@@ -11,10 +12,20 @@ from cluster.spec.times import unix_ns
 from scheduler.engine.reconcile.changes import JobState
 
 
+class DrainWait(NamedTuple):
+    """A job's allocations that stay on a draining node for now."""
+
+    node: Node
+    key: JobKey
+    allocations: list[Allocation]
+    batch: bool  # they are left to finish; else they wait until more of their group run elsewhere
+
+
 @dataclass
 class DrainStep:
     move: list[Allocation] = field(default_factory=list)  # to stop and, if they are services, to place elsewhere
-    finished: list[str] = field(default_factory=list)  # nodes
+    finished: list[Node] = field(default_factory=list)
+    waits: list[DrainWait] = field(default_factory=list)
 
 
 def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: int) -> DrainStep:
@@ -35,12 +46,16 @@ def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: in
         movable = [one for one in present if one.live and not one.desired_transition.migrate]
         if 0 < unix_ns(drain.force_deadline) <= now or all(one.job_type == "system" for one in present):
             step.move += [one for one in movable if not (drain.ignore_system_jobs and one.job_type == "system")]
-            step.finished.append(node.id)
+            step.finished.append(node)
             continue
+        staying: dict[JobKey, list[Allocation]] = {}
         for one in movable:
             if one.job_type == "service" and allowance[one.job_key, one.task_group] > 0:
                 allowance[one.job_key, one.task_group] -= 1
                 step.move.append(one)
+            elif one.job_type != "system":
+                staying.setdefault(one.job_key, []).append(one)
+        step.waits += [DrainWait(node, key, some, some[0].job_type != "service") for key, some in staying.items()]
     return step
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cluster.spec.base import Document
+from cluster.spec.base import Document, JobKey
 from cluster.spec.change import Change
 from cluster.spec.metrics import Kind
 
@@ -104,6 +104,66 @@ class Waiting(Document, frozen=True):
     last_tried: int
 
 
+class JobImpact(Document, frozen=True):
+    id: str
+    namespace: str
+    missing_before: int
+    missing_after: int
+    moved: int
+    placed: int = 0
+    evicted: int = 0
+    stopped: int = 0  # and not to be replaced
+    destinations: list[str] = []  # names of the first few nodes that it would go to
+    reason: str = ""  # why what is missing afterwards finds no node
+    replaced: int = 0  # running allocations, by a new version
+    interrupted: bool = False  # at some moment, a group that was running has nothing running
+    anyway: bool = False  # the same would happen with no change at all
+
+    @property
+    def key(self) -> JobKey:
+        return self.namespace, self.id
+
+    @property
+    def stranded(self) -> int:
+        return max(self.missing_after - self.missing_before, 0)
+
+
+class Stall(Document, frozen=True):
+    """Work that is held up by something other than its own failed placement."""
+
+    kind: str
+    namespace: str
+    job_id: str
+    text: str
+    node_id: str = ""
+    since: int = 0
+    until: int = 0  # when it ends by itself; 0 for never
+    allocs: list[str] = []
+    commands: list[str] = []
+
+    @property
+    def key(self) -> JobKey:
+        return self.namespace, self.job_id
+
+
+class ClusterRemedy(Document, frozen=True):
+    text: str
+    cause: str
+    change: Change
+    frees: list[JobImpact]  # the jobs that it leaves with nothing missing
+    places: int
+    cost: str
+
+
+class WhatIf(Document, frozen=True):
+    summary: str
+    jobs: list[JobImpact]
+    stalls: list[Stall] = []
+    assumes: list[str] = []
+    cut_short: bool = False  # so it describes a moment on the way, and proves nothing
+    remedies: list[ClusterRemedy] = []  # for what it strands; each is to be made as well
+
+
 class Explanation(Document, frozen=True):
     summary: str
     groups: dict[str, GroupExplanation]
@@ -117,23 +177,11 @@ class Explanation(Document, frozen=True):
     attempts: list[Attempt] = []
     warnings: list[str] = []
 
-
-class JobImpact(Document, frozen=True):
-    id: str
-    namespace: str
-    missing_before: int
-    missing_after: int
-    moved: int
-    placed: int = 0
-    evicted: int = 0
-    stopped: int = 0  # and not to be replaced
-    destinations: list[str] = []  # names of the first few nodes that it would go to
-    reason: str = ""  # why what is missing afterwards finds no node
-
-
-class WhatIf(Document, frozen=True):
-    summary: str
-    jobs: list[JobImpact]
+    # Only of a job that is not yet submitted, as in its what-if.
+    jobs: list[JobImpact] | None = None
+    stalls: list[Stall] | None = None
+    assumes: list[str] | None = None
+    cut_short: bool = False
 
 
 class Headroom(Document, frozen=True):
@@ -169,15 +217,6 @@ class CauseGroup(Document, frozen=True):
     missing: int
     since: int
     jobs: list[StuckJob]  # the first few, longest waiting first
-
-
-class ClusterRemedy(Document, frozen=True):
-    text: str
-    cause: str
-    change: Change
-    frees: list[JobImpact]  # the jobs that it leaves with nothing missing
-    places: int
-    cost: str
 
 
 class Stuck(Document, frozen=True):

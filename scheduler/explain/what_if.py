@@ -1,75 +1,108 @@
-"""Which jobs a change would help, move or strand."""
+"""The two previews that people ask for: of a change to the cluster, and of a job that is not yet submitted."""
 
-from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cluster.spec.base import JobKey
 from cluster.spec.change import Change
-from cluster.spec.errors import Invalid
+from cluster.spec.errors import Invalid, Refusal
+from cluster.spec.job import Job
 from cluster.spec.standing import counted
-from scheduler.engine.reconcile.changes import UPDATED
-from scheduler.explain.answers import JobImpact, WhatIf
+from cluster.spec.writes.jobs import check_accepting, check_job
+from scheduler.core.plans import plan_now
+from scheduler.core.simulation import Budget, OverBudget, Simulation
+from scheduler.core.status import is_blocked, placement_in
+from scheduler.core.world import World
+from scheduler.explain.account import Account
+from scheduler.explain.answers import ClusterRemedy, JobImpact, WhatIf
 from scheduler.explain.diagnosis import diagnose, summary_of
-from scheduler.explain.outcome import accounts_of
-from scheduler.explain.simulation import Budget, OverBudget, Simulation
-from scheduler.explain.wording import listed
-from scheduler.explain.world import World
+from scheduler.explain.outcome import accounts_of, plan_warnings
+from scheduler.explain.previews import BASELINE_WORK, CUT_SHORT, WORK, Baseline, interruption_of, preview_of
+from scheduler.explain.remedies import fixes_for
 
-_WORK = 20_000
-_DESTINATIONS_NAMED = 5
-_REASONS_GIVEN = 50
+_JOBS_REMEDIED = 20
+_QUICK_WORK = 1000
+_TOO_MUCH = "This change displaces too much work for one what-if: try it in parts"
 
 
-def what_if(world: World, change: Change) -> WhatIf:
+def what_if(world: World, change: Change, *, remedies: bool = False, quick: bool = False) -> WhatIf:
+    """`remedies` seeks a fix for what it strands."""
+    budget = Budget(_QUICK_WORK if quick else WORK)
+    baseline = Baseline(world, _QUICK_WORK if quick else BASELINE_WORK)
+    simulation = Simulation(world, budget, [job.key for job in change.all_jobs])
+    with suppress(OverBudget):
+        simulation.change(change)
+    preview = preview_of(simulation, baseline)
+    if not simulation.rounds and not simulation.at_rest and not quick:
+        raise Invalid(_TOO_MUCH)  # the jobs that were not reached would seem unharmed
+    if remedies and simulation.at_rest and (fix := _fix_for(simulation, change, preview, baseline)):
+        return replace(preview, remedies=[fix])
+    return preview
+
+
+def _fix_for(simulation: Simulation, change: Change, preview: WhatIf, baseline: Baseline) -> ClusterRemedy | None:
+    """It helps whether it is made with the change or after it, and undoes nothing that the change did to nodes."""
+    rest = simulation.world
+    hit = (job for job in preview.jobs if not job.anyway and (job.stranded or job.key in simulation.focus))
+    keys = [job.key for job in hit if is_blocked(rest, job.key)][:_JOBS_REMEDIED]
+    job = rest.job(keys[0]) if keys else None
+    if job is None:
+        return None
+    was = baseline.world.snapshot.fleet
+    changed = {node.id for node in rest.all_nodes() if node is not was.node(node.id)}
+    for fix in fixes_for(Baseline(rest), job, keys[1:], spared=changed):
+        together = Simulation(baseline.world, Budget(WORK), simulation.focus)
+        with suppress(OverBudget, Refusal):  # a refused one would move an allocation that is on paper only
+            together.change(change.with_fix(fix.change))
+            together.run()
+            if not any(is_blocked(together.world, freed.key) for freed in fix.frees):
+                return fix
+    return None
+
+
+class DraftPreview(NamedTuple):
+    state: str  # of the job's placement, at rest
+    summary: str
+    accounts: list[Account]  # of the groups that would fail
+    warnings: list[str]
+    preview: WhatIf
+
+
+def preview_draft(world: World, job: Job) -> DraftPreview:
+    """For a job from `admit`. It refuses what registering would, except that it only warns if that is switched off."""
+    warnings = check_job(world, job, world.job(job.key))
     try:
-        simulation = Simulation(world, change, Budget(_WORK))
-        simulation.run()
-    except OverBudget:
-        raise Invalid("This change displaces too much work for one what-if: try it in parts") from None
-    jobs = impacts(simulation, change.job.key if change.job else None)
-    explained = [_with_reason(simulation, one) for one in jobs[:_REASONS_GIVEN]]
-    return WhatIf(_summary(jobs), explained + jobs[_REASONS_GIVEN:])
+        check_accepting(world)
+    except Invalid as refusal:
+        warnings.append(f"{refusal}, so it can't be run just now.")
+    simulation = Simulation(world, Budget(WORK), [job.key])
+    simulation.submit(job)
+    preview, rest = preview_of(simulation, Baseline(world)), simulation.world
+    own = next(impact for impact in preview.jobs if impact.key == job.key)
+    plan = plan_now(rest, rest.state(job.key))
+    warnings += plan_warnings(plan) + ([interruption_of([job.id])] if own.interrupted else [])
+    if not simulation.at_rest:
+        summary = f"{job.id} is not proven to fit. {CUT_SHORT} Up to there, {_deeds(own)}."
+        return DraftPreview("pending", summary, [], warnings, preview)
+    accounts, placement = accounts_of(plan, unsubmitted=True), placement_in(rest, plan.state.job or job)
+    state = "placed" if placement.state == "stopped" else placement.state
+    if accounts:
+        summary = summary_of([diagnose(account) for account in accounts])
+        left = sum(old.live and old.job_version != (plan.state.job or job).version for old in plan.state.allocations)
+        if own.replaced and left:
+            summary = f"The rollout would stop after replacing {own.replaced} of {own.replaced + left}. {summary}"
+    elif state == "placed":
+        summary = f"{job.id} fits: {_deeds(own)}."
+    else:
+        summary = f"Running it would leave this as it is: {placement.summary}"
+    return DraftPreview(state, summary, accounts, warnings, preview)
 
 
-def _with_reason(simulation: Simulation, job: JobImpact) -> JobImpact:
-    accounts = accounts_of(simulation.plans[job.namespace, job.id][-1], unsubmitted=True) if job.missing_after else []
-    return replace(job, reason=summary_of([diagnose(one) for one in accounts if one.missing]))
-
-
-def impacts(simulation: Simulation, submitted: JobKey | None = None) -> list[JobImpact]:
-    """Of each job that the change touches, the worst hit first."""
-    evictions = Counter(victim.job_key for victim in simulation.victims)
-    found = []
-    for key, plans in simulation.plans.items():
-        placements = [one for plan in plans for one in plan.placements]
-        stops = sum(
-            one.description != UPDATED for plan in plans for some in plan.changes.values() for one in some.stops
-        )
-        waiter = simulation.world.waiters.get(key)
-        before, after = waiter.missing if waiter else 0, simulation.missing(key)
-        everywhere = any(plan.state.job and plan.state.job.on_every_node for plan in plans)
-        moved = 0 if everywhere else min(len(placements), stops + evictions[key])
-        if placements or stops or evictions[key] or before != after or key == submitted:
-            names = list(dict.fromkeys(one.node.name for one in placements))[:_DESTINATIONS_NAMED]
-            stopped = max(stops - moved - max(after - before, 0), 0)
-            found.append(
-                JobImpact(key[1], key[0], before, after, moved, len(placements) - moved, evictions[key], stopped, names)
-            )
-    return sorted(found, key=lambda one: (min(one.missing_before - one.missing_after, 0), one.namespace, one.id))
-
-
-def _summary(jobs: list[JobImpact]) -> str:
-    def part(amounts: list[int], fate: str) -> str:
-        names = [job.id for job, amount in zip(jobs, amounts, strict=True) if amount > 0]
-        total = sum(amount for amount in amounts if amount > 0)
-        return f"{counted(total, 'allocation')} of {listed(names)} would {fate}" if names else ""
-
-    parts = [
-        part([job.missing_after - job.missing_before for job in jobs], "be left without a node"),
-        part([job.placed for job in jobs], "be placed"),
-        part([job.moved for job in jobs], "move"),
-        part([job.evicted for job in jobs], "be evicted"),
-        part([job.stopped for job in jobs], "stop"),
-    ]
-    return ("; ".join(filter(None, parts)) or "No allocation would be placed, moved or stopped") + "."
+def _deeds(job: JobImpact) -> str:
+    amounts = {"placed": job.placed, "replaced": job.replaced, "moved": job.moved, "stopped": job.stopped}
+    done = [(deed, amount) for deed, amount in amounts.items() if amount]
+    if not done:
+        return "no allocation would be placed, replaced or stopped"
+    (deed, amount), *others = done
+    return ", and ".join([f"{counted(amount, 'allocation')} would be {deed}", *(f"{n} {deed}" for deed, n in others)])

@@ -1,1 +1,52 @@
-"""The questions that the dashboard may ask. Each reads one consistent state, and writes nothing."""
+"""All that the dashboard may ask of the scheduler. Each question reads one consistent state, and writes nothing."""
+
+from scheduler.engine.fleet import Column, Positions, Row
+from scheduler.engine.snapshot import Snapshot
+from scheduler.explain.account import Account, quota_holders
+from scheduler.explain.checks.availability import eligible
+from scheduler.explain.funnel import NodeQuery, explain_group, funnel, reasons_at
+from scheduler.queries.explanations import (
+    accounts_now,
+    accounts_recorded,
+    explain_allocation,
+    explain_evaluation,
+    explain_job,
+    headroom,
+)
+from scheduler.queries.plans import JobPlan, plan_draft, validate_draft
+from scheduler.queries.previews import preview_drain, preview_job, what_if
+from scheduler.queries.stuck import remedy_for, stuck_jobs
+from scheduler.store.jobs import current_evaluation
+from scheduler.store.queue import queue_age_ns
+from scheduler.store.snapshots import snapshot_at
+
+__all__ = [
+    "Account",
+    "Column",
+    "JobPlan",
+    "NodeQuery",
+    "Positions",
+    "Row",
+    "Snapshot",
+    "accounts_now",
+    "accounts_recorded",
+    "current_evaluation",
+    "eligible",
+    "explain_allocation",
+    "explain_evaluation",
+    "explain_group",
+    "explain_job",
+    "funnel",
+    "headroom",
+    "plan_draft",
+    "preview_drain",
+    "preview_job",
+    "queue_age_ns",
+    "quota_holders",
+    "reasons_at",
+    "remedy_for",
+    "snapshot_at",
+    "stuck_jobs",
+    "validate_draft",
+    "what_if",
+]

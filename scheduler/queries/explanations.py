@@ -1,33 +1,26 @@
-"""The answers to "why not?" and "what if?". Each reads one consistent state, and writes nothing."""
+"""The answers to "why not?"."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from cluster import models
-from cluster.models import of_job
-from cluster.operations.allocations import stored_allocations
-from cluster.operations.jobs import stored_job
-from cluster.operations.nodes import stored_node
 from cluster.spec.admission import not_modelled
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
-from cluster.spec.change import Change
 from cluster.spec.evaluation import Evaluation
 from cluster.spec.job import Job
-from cluster.spec.node import DrainStrategy
-from cluster.spec.standing import counted
+from cluster.spec.writes.jobs import stored_job
 from cluster.transactions import reading
-from scheduler.explain import what_if as simulated
+from scheduler.core.plans import plan_now
+from scheduler.core.status import placement_in
+from scheduler.core.world import World
 from scheduler.explain.account import Account
 from scheduler.explain.answers import (
-    Attempt,
     Choice,
     Explanation,
     GroupExplanation,
     Headroom,
     Waiting,
-    WhatIf,
 )
 from scheduler.explain.choice import choice_of
 from scheduler.explain.diagnosis import WAITING_FOR, diagnose, summary_of
@@ -35,74 +28,54 @@ from scheduler.explain.funnel import NodeQuery, explain_group
 from scheduler.explain.headroom import headroom_of
 from scheduler.explain.outcome import accounts_of, plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise
-from scheduler.explain.world import World
+from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
 from scheduler.store.records import accounts_in, record_for
-from scheduler.store.worlds import draft_state, read_world
+from scheduler.store.source import read_world
 
 FIRST_PAGE = NodeQuery()
-_ATTEMPTS_SHOWN = 21
 
 
 @reading()
 def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> Explanation:
     """Against the cluster now."""
-    job, world = stored_job(key), read_world()
-    placement = models.Job.objects.get(of_job(key)).placement
-    plan = world.plan(world.state(key))
+    world = read_world()
+    job = stored_job(world, key)
+    placement = stored_placement(key) or placement_in(world, job)
+    plan = plan_now(world, world.state(key))
     accounts = accounts_of(plan)
-    groups = _groups(accounts, query)
+    groups = groups_of(accounts, query)
     summary = _summary(accounts) or placement.summary
     if placement.blocked_eval and not groups:
-        mirror = models.Ledger.read().mirror_of
-        summary = room_on_mirror(plan) if mirror else f"{job.id} fits now, and the scheduler's next pass will place it."
+        fits = f"{job.id} fits now, and the scheduler's next pass will place it."
+        summary = room_on_mirror(plan) if world.source.is_mirror else fits
     return Explanation(
         summary,
-        _with_remedies(world, job, groups) if remedies else groups,
+        with_remedies(world, job, groups) if remedies else groups,
         job.id,
         job.namespace,
         placement.state,
         current_evaluation(key),
         time=world.now,
         waiting=_waiting(placement.blocked_eval, groups),
-        attempts=_attempts(key),
+        attempts=attempts_of(key),
         warnings=not_modelled(job) + plan_warnings(plan),
-    )
-
-
-@reading()
-def explain_draft(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> Explanation:
-    """For a job from `admit`, as if it were registered now."""
-    world = read_world()
-    state, warnings = draft_state(world, job)
-    plan = world.plan(state)
-    accounts = accounts_of(plan, unsubmitted=True)
-    groups = _groups(accounts, query)
-    return Explanation(
-        _summary(accounts) or f"{job.id} fits: {counted(len(plan.placements), 'allocation')} would be placed.",
-        _with_remedies(world, job, groups) if remedies else groups,
-        job.id,
-        job.namespace,
-        "blocked" if groups else "placed",
-        current_evaluation(job.key),
-        time=world.now,
-        warnings=warnings + not_modelled(job) + plan_warnings(plan),
     )
 
 
 @reading()
 def explain_evaluation(evaluation: Evaluation, query: NodeQuery = FIRST_PAGE) -> Explanation:
     """As recorded when it ran."""
-    record, row = record_for(evaluation), models.Job.objects.filter(of_job(evaluation.job_key)).first()
+    record, placement = record_for(evaluation), stored_placement(evaluation.job_key)
     return Explanation(
         record.summary if record else _without_record(evaluation),
-        _groups(accounts_in(record, read_world().snapshot.fleet), query) if record else {},
+        groups_of(accounts_in(record, read_world().snapshot.fleet), query) if record else {},
         evaluation.job_id,
         evaluation.namespace,
-        row.state if row else "stopped",
+        placement.state if placement else "stopped",
         current_evaluation(evaluation.job_key),
         recorded_by=record.evaluation_id if record else "",
         time=record.time if record else evaluation.modify_time,
-        attempts=_attempts(evaluation.job_key),
+        attempts=attempts_of(evaluation.job_key),
     )
 
 
@@ -119,14 +92,7 @@ def _without_record(evaluation: Evaluation) -> str:
 def accounts_now(key: JobKey) -> list[Account]:
     """The masks behind `explain_job`, for a view of every node at once."""
     world = read_world()
-    return accounts_of(world.plan(world.state(key)))
-
-
-@reading()
-def accounts_of_draft(job: Job) -> list[Account]:
-    """The masks behind `explain_draft`."""
-    world = read_world()
-    return accounts_of(world.plan(world.proposed(job)), unsubmitted=True)
+    return accounts_of(plan_now(world, world.state(key)))
 
 
 @reading()
@@ -136,13 +102,7 @@ def accounts_recorded(evaluation: Evaluation) -> list[Account]:
     return accounts_in(record, read_world().snapshot.fleet) if record else []
 
 
-def current_evaluation(key: JobKey) -> str:
-    """The one that speaks for the job: the blocked one, else the latest that was not canceled."""
-    ids = models.Evaluation.objects.filter(of_job(key)).order_by("-create_index", "-pk").values_list("uuid", flat=True)
-    return ids.filter(status="blocked").first() or ids.exclude(status="canceled").first() or ""
-
-
-def _groups(accounts: Sequence[Account], query: NodeQuery) -> dict[str, GroupExplanation]:
+def groups_of(accounts: Sequence[Account], query: NodeQuery) -> dict[str, GroupExplanation]:
     return {account.group: explain_group(account, query) for account in accounts if account.missing}
 
 
@@ -150,30 +110,17 @@ def _summary(accounts: Sequence[Account]) -> str:
     return summary_of([diagnose(account) for account in accounts])
 
 
-def _with_remedies(world: World, job: Job, groups: dict[str, GroupExplanation]) -> dict[str, GroupExplanation]:
-    advice = advise(world, job, list(groups)) if groups else {}
-    return {name: replace(groups[name], remedies=one.remedies, notes=one.notes) for name, one in advice.items()}
+def with_remedies(world: World, job: Job, groups: dict[str, GroupExplanation]) -> dict[str, GroupExplanation]:
+    advice = advise(world, job, {name: group.missing for name, group in groups.items()}) if groups else {}
+    return {name: replace(groups[name], remedies=found.remedies, notes=found.notes) for name, found in advice.items()}
 
 
-def _waiting(blocked_eval: str, groups: dict[str, GroupExplanation]) -> Waiting | None:
-    row = models.Evaluation.objects.filter(uuid=blocked_eval).first() if groups and blocked_eval else None
-    if row is None:
+def _waiting(blocked_id: str, groups: dict[str, GroupExplanation]) -> Waiting | None:
+    wait = wait_of(blocked_id) if groups and blocked_id else None
+    if wait is None:
         return None
     first = next(iter(groups.values()))
-    return Waiting(
-        WAITING_FOR[first.verdict] if first.node_count else "the cluster's first node",
-        row.waiting_since,
-        row.retries,
-        row.tried_at or row.modify_time,
-    )
-
-
-def _attempts(key: JobKey) -> list[Attempt]:
-    """Oldest first."""
-    records = models.Record.objects.filter(evaluation__namespace=key[0], evaluation__job_id=key[1]).order_by("-pk")
-    newest = records.defer("data")[:_ATTEMPTS_SHOWN]
-    latest = [Attempt(one.time, str(one.evaluation_id), one.summary, one.cause) for one in newest][::-1]
-    return [one for number, one in enumerate(latest) if not number or one.summary != latest[number - 1].summary]
+    return Waiting(WAITING_FOR[first.verdict] if first.node_count else "the cluster's first node", *wait)
 
 
 @reading()
@@ -184,23 +131,6 @@ def explain_allocation(allocation: Allocation) -> Choice:
 @reading()
 def headroom(key: JobKey) -> dict[str, Headroom]:
     """By group."""
-    job, snapshot = stored_job(key), read_world().snapshot
-    return {group.name: headroom_of(snapshot, job, group) for group in job.task_groups}
-
-
-@reading()
-def what_if(change: Change) -> WhatIf:
-    """For a change from `admit_change`."""
     world = read_world()
-    for id in change.remove_nodes:
-        if not world.snapshot.fleet.node(id):
-            stored_node(id)  # refuses by name
-    stored_allocations(change.stop_allocs)
-    if change.job:
-        draft_state(world, change.job)
-    return simulated.what_if(world, change)
-
-
-@reading()
-def preview_drain(node_id: str) -> WhatIf:
-    return what_if(Change(nodes=[replace(stored_node(node_id), drain=True, drain_strategy=DrainStrategy())]))
+    job = stored_job(world, key)
+    return {group.name: headroom_of(world.snapshot, job, group) for group in job.task_groups}

@@ -11,10 +11,12 @@ from cluster.spec.evaluation import Evaluation, GroupUpdates, evaluation_of
 from cluster.spec.job import Job
 from cluster.spec.metrics import Metrics
 from cluster.spec.times import NEVER
+from cluster.spec.writes.jobs import check_job
 from cluster.transactions import reading
+from scheduler.core.plans import as_stored, plan_now, proposed
 from scheduler.engine.plan import Plan
 from scheduler.explain.outcome import plan_warnings
-from scheduler.store.worlds import draft_state, read_world
+from scheduler.store.source import read_world
 
 
 class Victim(Document, frozen=True):
@@ -46,12 +48,12 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
     with reading():
         world = read_world()
         current = world.state(job.key).job
-        state, warnings = draft_state(world, job)
-        plan = world.plan(state)
+        warnings, stored = check_job(world, job, current), as_stored(world, job)
+        plan = plan_now(world, proposed(world, job))
         victims = [
             Victim(one.id, one.namespace, one.job_id, one.group, one.node_id, owner.type if owner else "")
             for one in plan.victims
-            for owner in [world.state(one.job_key).job]
+            for owner in [world.job(one.job_key)]
         ]
     updates = plan.updates()
     reply = JobPlan(
@@ -59,15 +61,16 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
         annotations=Annotations(updates, victims or None),
         failed_tg_allocs={name: failure.metrics for name, failure in plan.failures.items()} or None,
         created_evals=[_would_block(job, plan)] if plan.missing else None,
-        diff=annotate(
-            diff_jobs(current, world.as_stored(job) if world.as_stored and current else job),
-            msgspec.to_builtins(updates),
-        )
-        if diff
-        else None,
+        diff=annotate(diff_jobs(current, stored), msgspec.to_builtins(updates)) if diff else None,
         next_periodic_launch=_next_launch(job, world.now),
     )
     return reply, warnings + plan_warnings(plan)
+
+
+@reading()
+def validate_draft(job: Job) -> list[str]:
+    """Refuses what registering it as a new job would, and gives its warnings."""
+    return check_job(read_world(), job, None)
 
 
 def _would_block(job: Job, plan: Plan) -> Evaluation:

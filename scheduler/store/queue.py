@@ -1,26 +1,16 @@
 """The database is the queue: what is due is a query, so no wake-up can be missed."""
 
-import logging
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import islice
-from typing import NamedTuple
-
-import msgspec
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 from cluster import models
 from cluster.models import select, select_of_jobs
+from cluster.models.stored import batches
 from cluster.spec.base import SECOND, JobKey
 from cluster.spec.evaluation import Evaluation
-from scheduler.engine.demand import Demand, might_be_met, shortlist
-from scheduler.engine.fleet import Fleet, Positions
-from scheduler.engine.snapshot import Snapshot
-
-log = logging.getLogger(__name__)
+from scheduler.core.queue import Entry, rank_of
 
 REFRESH_EVERY = 2 * SECOND  # at most, for a blocked evaluation that still can't fit
-_MOST_DEMANDS = 4096  # that are remembered
 
 _DUE = """
     SELECT
@@ -31,16 +21,21 @@ _DUE = """
             OR EXISTS (SELECT 1 FROM cluster_deployment WHERE deadline <= %s),
         EXISTS (SELECT 1 FROM cluster_node WHERE draining AND (%s OR drain_deadline BETWEEN 1 AND %s))
 """
-_WAITING = """
-    SELECT namespace, job_id, priority, on_every_node, waiting_since, create_index, tried_index, tried_at, demand
+_ENTRIES = """
+    SELECT priority, on_every_node, waiting_since, id, uuid, namespace, job_id, create_index, wait_until, tried_index,
+        demand
     FROM cluster_evaluation WHERE
 """
-_PENDING = f"""{_WAITING} status = 'pending' AND wait_until <= %s
+_FIRST_PENDING = f"""{_ENTRIES} status = 'pending' AND wait_until <= %s
     ORDER BY priority DESC, on_every_node DESC, waiting_since, id LIMIT %s"""
-_RETRIES = f"{_WAITING} status = 'blocked' AND tried_index < %s"
+_RETRIES = f"{_ENTRIES} status = 'blocked' AND tried_index < %s"
 _OPEN = """
-    SELECT document, wait_until, attempts, retries, tried_at, demand FROM cluster_evaluation
+    SELECT document, attempts, retries, tried_at FROM cluster_evaluation
     WHERE {jobs} AND status IN ('pending', 'blocked') ORDER BY +id
+"""
+_DEPLOYMENTS = """
+    SELECT uuid, namespace, job_id FROM cluster_deployment WHERE stirred
+    UNION SELECT uuid, namespace, job_id FROM cluster_deployment WHERE deadline <= %s
 """
 
 
@@ -52,135 +47,67 @@ class Due(NamedTuple):
     drains: bool = False
 
 
+class Tries(NamedTuple):
+    """What is noted beside an open evaluation."""
+
+    attempts: int = 0  # runs that began and never committed
+    retries: int = 0
+    last_at: int = 0
+
+
 def what_is_due(ledger: models.Ledger, now: int) -> Due:
     if ledger.mirror_of or ledger.config.pause_eval_broker:
         return Due()
-    moved = ledger.drain_index < ledger.index_of(models.Node.table, models.Allocation.table)
-    return Due(*map(bool, select(_DUE, now, ledger.room_index, now, now, moved, now)[0]))
+    return Due(*map(bool, select(_DUE, now, ledger.room_index, now, now, drains_may_move(ledger), now)[0]))
 
 
-class Waiting(NamedTuple):
-    """An open evaluation, as far as its place in the queue depends on it."""
-
-    namespace: str
-    job_id: str
-    priority: int
-    on_every_node: bool
-    since: int
-    create_index: int
-    tried_index: int
-    tried_at: int
-    demand: str  # empty for a pending one
-
-    @property
-    def key(self) -> JobKey:
-        return self.namespace, self.job_id
+def anything_due(now: int) -> bool:
+    """Takes no lock."""
+    return any(what_is_due(models.Ledger.read(), now))
 
 
-@lru_cache(maxsize=_MOST_DEMANDS)
-def read_demands(text: str) -> list[Demand]:
-    return msgspec.json.decode(text, type=list[Demand]) if text else []
+def drains_may_move(ledger: models.Ledger) -> bool:
+    return ledger.drain_index < ledger.index_of(models.Node.table, models.Allocation.table)
 
 
-class Screen:
-    """The quick test before a retry. A demand that was not met stays so until room grows."""
-
-    def __init__(self) -> None:
-        self._room: tuple[str, int] | None = None
-        self._unmet: set[str] = set()
-        self._fleet: Fleet | None = None
-        self._shortlists: dict[str, list[tuple[Demand, Positions | None]]] = {}
-
-    def follow(self, ledger: models.Ledger) -> None:
-        if self._room != (ledger.epoch, ledger.room_index):
-            self._room, self._unmet = (ledger.epoch, ledger.room_index), set()
-
-    def passes(self, snapshot: Snapshot, demand: str) -> bool:
-        if demand in self._unmet:
-            return False
-        try:
-            met = any(might_be_met(snapshot, one, among) for one, among in self._shortlisted(snapshot, demand))
-        except Exception:
-            log.exception("A blocked evaluation could not be tested, so it is run")  # and then fails alone
-            return True
-        if not met:
-            self._unmet.add(demand)
-        return met
-
-    def _shortlisted(self, snapshot: Snapshot, demand: str) -> list[tuple[Demand, Positions | None]]:
-        """Kept until a node changes, since every allocation that ends has all demands tested anew."""
-        if snapshot.fleet is not self._fleet or len(self._shortlists) > _MOST_DEMANDS:
-            self._fleet, self._shortlists = snapshot.fleet, {}
-        if demand not in self._shortlists:
-            self._shortlists[demand] = [(one, shortlist(snapshot, one)) for one in read_demands(demand)]
-        return self._shortlists[demand]
-
-    def forget(self) -> None:
-        """For a pass that was rolled back: the room that its placements took is free again."""
-        self._room = None
+def _entries(sql: str, *parameters: Any) -> list[Entry]:
+    return [
+        Entry(rank_of(priority, bool(everywhere)), since, serial, id, (namespace, job_id), *rest)
+        for priority, everywhere, since, serial, id, namespace, job_id, *rest in select(sql, *parameters)
+    ]
 
 
-def next_jobs(ledger: models.Ledger, snapshot: Snapshot, screen: Screen, due: Due, now: int, most: int) -> list[JobKey]:
-    """Higher priority first, then jobs on every node, then the job that has waited longest."""
-    pending = [Waiting(*row) for row in select(_PENDING, now, 2 * most)]
-    retries = [Waiting(*row) for row in select(_RETRIES, ledger.room_index)] if due.retries else []
-    oldest = min((one.create_index for one in pending), default=ledger.index + 1)
+def all_with_status(status: str) -> list[Entry]:
+    return _entries(f"{_ENTRIES} status = %s", status)
 
-    def place(one: Waiting) -> tuple[int, bool, bool, int]:
-        # A retry passes its pending equals only once, or room that frees all the time would starve them.
-        return -one.priority, not one.on_every_node, one.tried_index >= oldest, one.since
 
-    def worth_running() -> Iterator[JobKey]:
-        seen = set()
-        for one in sorted([*pending, *retries], key=place):
-            if one.key not in seen and (not one.demand or screen.passes(snapshot, one.demand)):
-                seen.add(one.key)
-                yield one.key
+def first_pending(now: int, most: int) -> list[Entry]:
+    """Narrows down what a pass reads. Its order is that of `Entry`."""
+    return _entries(_FIRST_PENDING, now, most)
 
-    return list(islice(worth_running(), most))
+
+def retries(ledger: models.Ledger) -> list[Entry]:
+    return _entries(_RETRIES, ledger.room_index)
 
 
 def stale_jobs(ledger: models.Ledger, now: int, most: int) -> list[JobKey]:
     """Blocked jobs whose reasons may have changed, for a pass with nothing better to do."""
     stale = f"{_RETRIES} AND tried_at <= %s ORDER BY tried_at LIMIT %s"
-    return [Waiting(*row).key for row in select(stale, ledger.room_index, now - REFRESH_EVERY, most)]
+    return [entry.key for entry in _entries(stale, ledger.room_index, now - REFRESH_EVERY, most)]
 
 
-class Open(NamedTuple):
-    evaluation: Evaluation
-    attempts: int
-    retries: int
-    tried_at: int
-    demand: str
+def open_evaluations(keys: Collection[JobKey]) -> list[tuple[Evaluation, Tries]]:
+    """Oldest first."""
+    rows = (row for batch in batches(keys) for row in select_of_jobs(_OPEN, batch))
+    return [(models.Evaluation.decoder.decode(document), Tries(*tries)) for document, *tries in rows]
 
 
-@dataclass
-class Turn:
-    """One job's open evaluations, less those that wait out a delay."""
-
-    key: JobKey
-    pending: list[Open] = field(default_factory=list)  # oldest first
-    blocked: Open | None = None
-
-    @property
-    def runs(self) -> Open:
-        return self.pending[0] if self.pending or self.blocked is None else self.blocked
-
-    @property
-    def duplicates(self) -> Sequence[Open]:
-        """As in Nomad, of those that wait behind the one that runs, only the newest is kept."""
-        return self.pending[1:-1]
+def deployments_due(now: int) -> dict[str, JobKey]:
+    return {id: (namespace, job_id) for id, namespace, job_id in select(_DEPLOYMENTS, now)}
 
 
-def turns_of(keys: Collection[JobKey], now: int) -> list[Turn]:
-    turns = {key: Turn(key) for key in keys}
-    for document, wait_until, *bookkeeping in select_of_jobs(_OPEN, keys):
-        one = Open(models.Evaluation.decoder.decode(document), *bookkeeping)
-        if one.evaluation.status == "blocked":
-            turns[one.evaluation.job_key].blocked = one
-        elif wait_until <= now:
-            turns[one.evaluation.job_key].pending.append(one)
-    return list(turns.values())
+def launches_due(now: int) -> list[models.Job]:
+    return list(models.Job.objects.filter(launch_at__lte=now))
 
 
 def queue_age_ns(now: int) -> int:

@@ -8,6 +8,7 @@ import msgspec
 
 from cluster import models
 from cluster.spec.allocation import Holding
+from scheduler.core.world import recounted
 from scheduler.engine.snapshot import Snapshot
 
 _decode_holding = msgspec.json.Decoder(Holding).decode
@@ -69,10 +70,5 @@ def _all_holdings() -> list[Holding]:
 def _with_allocations(snapshot: Snapshot, since: int) -> Snapshot:
     deleted = models.select("SELECT allocation_id, node_id, '' FROM cluster_tombstone WHERE stamp > %s", since)
     stored = models.select("SELECT uuid, node_id, holding FROM cluster_allocation WHERE stamp > %s", since)
-    added, removed = [], []
-    for (id, node_id), text in {(id, node_id): text for id, node_id, text in (*deleted, *stored)}.items():
-        old, new = snapshot.usage.find(node_id, id), _decode_holding(text) if text else None
-        if old != new:
-            removed += [old] if old else []
-            added += [new] if new else []
-    return snapshot.with_holdings(added, removed)
+    latest = {(id, node_id): text for id, node_id, text in (*deleted, *stored)}
+    return recounted(snapshot, {key: _decode_holding(text) if text else None for key, text in latest.items()})

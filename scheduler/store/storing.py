@@ -1,53 +1,64 @@
-"""Writes the results of a pass, a few statements for all of them."""
+"""Writes what a pass decided, a few statements for all of it."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from cluster import models
 from cluster.operations import Write
-from cluster.operations.allocations import stored_allocations
-from cluster.spec.deployment import Deployment
-from cluster.spec.evaluation import evaluation_of
-from scheduler.engine.enact import evicted
-from scheduler.engine.moment import Moment
+from cluster.spec.standing import Outcome
+from cluster.spec.writes.state import Effects
+from scheduler.core.decision import Decision
 from scheduler.engine.snapshot import Snapshot
+from scheduler.explain.account import Account
+from scheduler.store.queue import Tries
 from scheduler.store.records import keep_record
-from scheduler.store.results import Result
 
 
-def store(write: Write, results: Sequence[Result], snapshot: Snapshot, moment: Moment) -> None:
-    """`snapshot` is the one that the pass started from."""
-    write.save(models.Allocation, [one for result in results for one in result.allocations])
-    write.save(models.Evaluation, [one for result in results for one in result.evaluations])
+class Explained(NamedTuple):
+    """A decision, with the words and the record of the evaluation that it ran, if any."""
 
-    def may_move_on(deployment: Deployment) -> bool:
-        """Otherwise its next step waits for a health report."""
-        waits = any(group.awaits_health for group in deployment.task_groups.values())
-        return deployment.active and not (waits and snapshot.wait_for_reports)
+    decision: Decision
+    outcome: Outcome | None = None
+    accounts: Sequence[Account] = ()
+    signature: str = ""
 
-    deployments = [one for result in results for one in result.deployments]
-    write.save(models.Deployment, [one for one in deployments if not may_move_on(one)])
-    write.save(models.Deployment, filter(may_move_on, deployments), stirred=True)
 
-    tried = {"tried_index": snapshot.index, "tried_at": write.now, "attempts": 0}
-    blocked = [one for one in results if one.blocked_id]
-    models.Evaluation.amend(
-        [{**tried, "demand": one.demand, "retries": one.retries, "uuid": one.blocked_id} for one in blocked]
-    )
+def store(write: Write, results: Sequence[Explained], start: Snapshot, tries: Mapping[str, Tries]) -> bool:
+    """`start` is the snapshot that the pass began with. Says whether that got anything done."""
+    effects = Effects()
     for result in results:
-        write.conclude(result.key, result.outcome)
+        effects += result.decision.effects
+    watched = [result.decision.watched for result in results if result.decision.watched]
+    cleared = watched and models.Deployment.objects.filter(uuid__in=watched, stirred=True).update(stirred=False)
+    write.store(effects)
+
+    runs = [(run, result) for result in results if (run := result.decision.run)]
+    models.Evaluation.amend(
+        [
+            {
+                "tried_index": start.index,
+                "tried_at": write.now,
+                "attempts": 0,
+                "demand": run.demand,
+                "retries": tries[run.blocked_id].retries + 1 if run.blocked_id == run.evaluation.id else 0,
+                "uuid": run.blocked_id,
+            }
+            for run, _ in runs
+            if run.blocked_id
+        ]
+    )
+    for run, result in runs:
+        outcome = result.outcome or run.outcome
+        write.conclude(run.evaluation.job_key, outcome)
         if result.accounts:
-            keep_record(result.ran, result.accounts, result.outcome, result.signature, snapshot.fleet, write.now)
-        if result.evictions:
-            _evict(write, result, snapshot, moment)
+            keep_record(run.evaluation, result.accounts, outcome, result.signature, start.fleet, write.now)
+    return bool(runs or cleared or write.tables)
 
 
-def _evict(write: Write, result: Result, snapshot: Snapshot, moment: Moment) -> None:
-    victims = [evicted(one, result.evictions[id]) for id, one in stored_allocations(result.evictions).items()]
-    if not snapshot.wait_for_reports:
-        victims = [one.as_if_reported(write.now) for one in victims]
-    write.save(models.Allocation, victims)
-    jobs = models.Job.of_keys({one.job_key for one in victims})
-    made = (evaluation_of(job, "preemption", moment.new_id()) for job in jobs)
-    write.queue(replace(one, previous_eval=result.ran.id) for one in made)
+def note_drains_seen(write: Write) -> None:
+    write.ledger.drain_index = write.ledger.index
+    write.ledger.save(update_fields=["drain_index"])
+
+
+def note_attempt(write: Write, evaluation_id: str, attempts: int) -> None:
+    models.Evaluation.amend([{"attempts": attempts, "tried_at": write.now, "uuid": evaluation_id}])

@@ -9,35 +9,29 @@ from dataclasses import dataclass
 from itertools import islice
 
 from django.db import connection
-from django.db.models import Q
 from msgspec.structs import replace
 
-from cluster import models
 from cluster.mirror.follower import Follower
 from cluster.mirror.status import update_status
 from cluster.mirror.target import read_target
-from cluster.models import of_job
 from cluster.operations import open_cluster, writing
-from cluster.operations.scopes import CONFIG_TABLE
 from cluster.spec.base import JobKey
 from cluster.spec.standing import Outcome
 from cluster.transactions import reading
+from scheduler.core.plans import plan_now
+from scheduler.core.world import World
 from scheduler.explain.account import Account
 from scheduler.explain.outcome import accounts_of, outcome_of, room_on_mirror, signature_of
-from scheduler.explain.world import World
+from scheduler.store import mirrored
 from scheduler.store.records import keep_record
-from scheduler.store.worlds import read_world
+from scheduler.store.source import read_world
 
 log = logging.getLogger(__name__)
 
 ROOM_FOUND = "Blocked in Nomad, though Placewise finds room"
 _JOBS_A_ROUND = 10
-_NEWEST_EVALUATIONS = 200
 _REFRESH_SECONDS = 1  # at least, between two looks at the jobs that did not change themselves
 _REST = 4  # and no sooner than this many times as long as the last look took
-_ROOM = (models.Node.table, models.Allocation.table, models.Quota.table, models.Namespace.table, models.NodePool.table)
-# A job that keeps an outcome is looked at too, since its cause may be over.
-_EXPLAINED = Q(state="blocked") | Q(type__in=["system", "sysbatch"]) & ~Q(status="dead") | ~Q(outcome_document="{}")
 
 
 def open_mirror(url: str) -> None:
@@ -96,7 +90,7 @@ class Explainer:
             if not keys:
                 return False
             world = read_world()
-            findings = [_finding(world, row) for row in models.Job.objects.filter(models.of_jobs(keys))]
+            findings = [_finding(world, job) for job in mirrored.statuses_of(keys)]
         _store(findings, world)
         if waiting is self._stale:
             self._refresh_at += _REST * (time.monotonic() - began)
@@ -106,54 +100,37 @@ class Explainer:
         return bool(self._changed or self._stale)
 
     def _note_changes(self, now: float) -> None:
-        ledger = models.Ledger.read()
-        keys = models.Job.objects.filter(_EXPLAINED).values_list("namespace", "job_id")
-        if ledger.index_of(models.Job.table, models.Evaluation.table) > self._seen_index:
-            changed = [*_newly_failed(self._seen_index), *keys.filter(stamp__gt=self._seen_index)]
+        indexes = mirrored.read_indexes()
+        if indexes.of_jobs > self._seen_index:
+            changed = [*mirrored.newly_failed(self._seen_index), *mirrored.jobs_to_explain(self._seen_index)]
             self._changed = dict.fromkeys(changed) | self._changed
-            self._seen_index = ledger.index
-        moved = ledger.index_of(*_ROOM, CONFIG_TABLE, models.Evaluation.table) > self._refreshed_index
-        if moved and not self._stale and now >= self._refresh_at:
-            self._stale = dict.fromkeys(keys.all())
-            self._refreshed_index, self._refresh_at = ledger.index, now + _REFRESH_SECONDS
+            self._seen_index = indexes.latest
+        if indexes.of_room > self._refreshed_index and not self._stale and now >= self._refresh_at:
+            self._stale = dict.fromkeys(mirrored.jobs_to_explain())
+            self._refreshed_index, self._refresh_at = indexes.latest, now + _REFRESH_SECONDS
 
 
-def _newly_failed(since: int) -> list[JobKey]:
-    """Only the newest evaluations are read, since no index finds them by stamp. A refresh comes to any others."""
-    newest = models.Evaluation.objects.order_by("-create_index")[:_NEWEST_EVALUATIONS]
-    rows = newest.values_list("namespace", "job_id", "has_failures", "stamp")
-    return [(namespace, id) for namespace, id, failed, stamp in rows if failed and stamp > since]
-
-
-def _finding(world: World, row: models.Job) -> _Finding:
+def _finding(world: World, job: mirrored.Status) -> _Finding:
     """One job that can't be planned halts no other."""
-    blocked = row.state == "blocked"
-    if not blocked and (not row.spec.on_every_node or row.status == "dead"):
-        return _Finding(row.key, Outcome(), [])
+    if not job.blocked and not job.on_every_node:
+        return _Finding(job.key, Outcome(), [])
     try:
-        plan = world.plan(world.state(row.key))
+        plan = plan_now(world, world.state(job.key))
         accounts = accounts_of(plan)
         outcome = outcome_of(plan, accounts)
     except Exception:
-        log.exception("Job %r could not be explained", row.job_id)
-        return _Finding(row.key, Outcome(summary=f"Placewise failed to explain {row.job_id}: see its log."), [])
-    if blocked and not plan.missing:
+        log.exception("Job %r could not be explained", job.key[1])
+        return _Finding(job.key, Outcome(summary=f"Placewise failed to explain {job.key[1]}: see its log."), [])
+    if job.blocked and not plan.missing:
         outcome = replace(outcome, queued=dict(plan.placed), summary=room_on_mirror(plan), cause=ROOM_FOUND)
-        return _Finding(row.key, outcome, [])
-    return _Finding(row.key, outcome, accounts, signature_of(plan))
+        return _Finding(job.key, outcome, [])
+    return _Finding(job.key, outcome, accounts, signature_of(plan))
 
 
 def _store(findings: list[_Finding], world: World) -> None:
     with writing("mirror") as write:
         for finding in findings:
             write.conclude(finding.key, finding.outcome)
-            if finding.accounts:
-                _record(finding, world)
-
-
-def _record(finding: _Finding, world: World) -> None:
-    """For the job's newest failure, once; and for its blocked evaluation, whenever the reasons change."""
-    failures = models.Evaluation.objects.filter(of_job(finding.key), has_failures=True).order_by("-create_index")
-    ran, blocked = failures.filter(status="complete").first(), failures.filter(status="blocked").first()
-    for row in filter(None, [None if ran and ran.records.exists() else ran, blocked]):
-        keep_record(row.spec, finding.accounts, finding.outcome, finding.signature, world.snapshot.fleet, world.now)
+            for evaluation in mirrored.evaluations_to_record(finding.key) if finding.accounts else []:
+                fleet = world.snapshot.fleet
+                keep_record(evaluation, finding.accounts, finding.outcome, finding.signature, fleet, world.now)

@@ -1,23 +1,28 @@
-"""A pass: one transaction that plans the due evaluations, each against the result of the last, and stores them."""
+"""A pass: one transaction that takes the core's next steps, each on the result of the last, and stores them."""
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from random import Random
 
-from cluster import models
+from django.db import OperationalError
+
 from cluster.operations import Write, writing
-from cluster.spec.base import SECOND
+from cluster.spec.base import SECOND, JobKey
 from cluster.transactions import write_lock
-from scheduler.engine.moment import Moment
-from scheduler.engine.plan import Plan, plan_job
-from scheduler.engine.snapshot import Snapshot
-from scheduler.store.queue import Due, Screen, Turn, next_jobs, stale_jobs, turns_of, what_is_due
-from scheduler.store.results import Result, failure_of, result_of
+from scheduler.core.decision import Decision
+from scheduler.core.demand import QuickTest
+from scheduler.core.evaluating import OpenEvaluations, give_up
+from scheduler.core.events import DEPLOYMENTS_A_PASS, Drain, Evaluate, Watch, evaluations_due, step, steps_due
+from scheduler.core.world import World
+from scheduler.explain.outcome import accounts_of, outcome_of, signature_of
+from scheduler.store.queue import Due, Tries, anything_due, stale_jobs, what_is_due
 from scheduler.store.snapshots import snapshot_at
-from scheduler.store.states import load_states
-from scheduler.store.storing import store
-from scheduler.worker.steps import take_steps
+from scheduler.store.source import DatabaseForPass
+from scheduler.store.storing import Explained, note_attempt, note_drains_seen, store
+from scheduler.worker.faults import Faults
+from scheduler.worker.launches import launch_due_jobs
 
 log = logging.getLogger(__name__)
 
@@ -25,26 +30,27 @@ MOST_ATTEMPTS = 3
 _MOST_JOBS = 32
 _PLANNING_SECONDS = 0.05  # then the pass takes no more, to let other writes in
 _SAME_ATTEMPT = SECOND // 2  # workers that start together count one attempt between them
+_PATIENCE = 5 * SECOND  # of rollouts and drains, with a queue that never empties
 
 
 class Scheduler:
     """Runs passes. All that it remembers between them may be lost without harm."""
 
     def __init__(self, clock: Callable[[], int] = time.time_ns) -> None:
-        self._clock, self._screen = clock, Screen()
-        self._wary = True  # the last pass, in this process or the one before it, may have died of an evaluation
+        self._clock, self._test, self._faults = clock, QuickTest(), Faults(clock)
+        self._after_crash = True  # the last pass, in this process or the one before it, may have died of an evaluation
+        self._steps_due_since = 0
         self.left_work = False  # by the last pass that did any
 
     def run_pass(self, *, spare_time: bool = False) -> bool:
         """Says whether it did anything. With `spare_time`, jobs that still can't fit refresh their reasons."""
-        if not any(what_is_due(models.Ledger.read(), self._clock())):
+        if not anything_due(self._clock()):
             return False
         with write_lock:
             try:
                 return self._run(spare_time)
             except BaseException:
-                self._wary = True
-                self._screen.forget()
+                self._after_crash, self._test = True, QuickTest()  # the room that the pass took is free again
                 raise
 
     def settle(self) -> None:
@@ -53,66 +59,122 @@ class Scheduler:
             pass
 
     def _run(self, spare_time: bool) -> bool:
-        if self._wary:
+        if self._after_crash:
             self._count_attempt()
+        self._faults.forget_old()
         with writing("scheduler", now=self._clock()) as write:
-            snapshot, due = snapshot_at(write.ledger), what_is_due(write.ledger, write.now)
+            due = what_is_due(write.ledger, write.now)
             if not any(due):
                 return False
-            turns = self._next_turns(write, snapshot, due)
-            take_steps(write, snapshot, due)
-            more = bool(turns) or due.deployments
-            if spare_time and not more and not write.tables:
-                turns = turns_of(stale_jobs(write.ledger, write.now, _MOST_JOBS), write.now)
-            self._evaluate(write, snapshot, turns, screened=more)
-        self._wary = self._wary and not turns
+            this = _Pass(write, due, self._faults)
+            self._decide(this, due)
+            refreshes = spare_time and not this.worked
+            if refreshes:
+                this.evaluate(this.stale(1 if self._after_crash else _MOST_JOBS))
+            worked = this.store()
+            if due.launches:
+                launch_due_jobs(write, self._faults)
+        self._after_crash &= not this.evaluated
         self.left_work = any(what_is_due(write.ledger, write.now))
-        return more or bool(write.tables)
+        return (worked and not refreshes) or bool(write.tables)
 
-    def _next_turns(self, write: Write, snapshot: Snapshot, due: Due) -> list[Turn]:
-        self._screen.follow(write.ledger)
-        most = 1 if self._wary else _MOST_JOBS
-        return turns_of(next_jobs(write.ledger, snapshot, self._screen, due, write.now, most), write.now)
+    def _decide(self, this: "_Pass", due: Due) -> None:
+        """Evaluations if any are due, and else the steps of rollouts and drains, as in a preview."""
+        now, most = this.world.now, 1 if self._after_crash else _MOST_JOBS
+        self._steps_due_since = (self._steps_due_since or now) if due.deployments or due.drains else 0
+        overdue = 0 < self._steps_due_since < now - _PATIENCE
+        if not overdue:
+            this.evaluate(islice(evaluations_due(this.world, self._test, most), most))
+        if self._steps_due_since and not this.evaluated and this.take_steps() < DEPLOYMENTS_A_PASS:
+            self._steps_due_since = 0
+        if overdue and not this.worked:
+            this.evaluate(islice(evaluations_due(this.world, self._test, most), most))
 
     def _count_attempt(self) -> None:
         """Committed beforehand, so that an evaluation which kills its worker can't do so for ever."""
         with writing("scheduler", now=self._clock()) as write:
-            for turn in self._next_turns(write, snapshot_at(write.ledger), what_is_due(write.ledger, write.now)):
-                runs = turn.runs
-                if not runs.attempts or write.now - runs.tried_at > _SAME_ATTEMPT:
-                    models.Evaluation.amend(
-                        [{"attempts": runs.attempts + 1, "tried_at": write.now, "uuid": runs.evaluation.id}]
-                    )
+            this = _Pass(write, what_is_due(write.ledger, write.now), self._faults)
+            for event in islice(evaluations_due(this.world, self._test, 1), 1):
+                id, tries = this.next_of(event.key)
+                if not tries.attempts or write.now - tries.last_at > _SAME_ATTEMPT:
+                    note_attempt(write, id, tries.attempts + 1)
 
-    def _evaluate(self, write: Write, start: Snapshot, turns: list[Turn], *, screened: bool) -> None:
-        moment, snapshot = Moment(write.now, Random()), start
-        states = load_states(turn.key for turn in turns if turn.runs.attempts < MOST_ATTEMPTS)
-        results: list[Result] = []
-        deadline = time.monotonic() + _PLANNING_SECONDS
-        for turn in turns:
-            if turn.key not in states:
-                results.append(failure_of(turn, f"evaluation reached delivery limit ({MOST_ATTEMPTS})", moment))
-                continue
-            if screened and results and not turn.pending and not self._screen.passes(snapshot, turn.runs.demand):
-                continue  # those before it took the room
-            try:
-                plan = plan_job(snapshot, states[turn.key], moment, detailed=True)
-                results.append(result_of(plan, turn, moment))
-            except Exception as error:
-                log.exception("Evaluation %s of job %r failed", turn.runs.evaluation.id, turn.key[1])
-                results.append(failure_of(turn, f"{type(error).__name__}: {error}"[:300], moment))
-                continue
-            snapshot = plan.after
-            if _makes_room(plan):
-                write.changed(models.Allocation.table, room=True)
-                break  # the queue is ordered anew, so that the room goes to the job with the best claim
+
+class _Pass:
+    def __init__(self, write: Write, due: Due, faults: Faults) -> None:
+        self._write, self._faults = write, faults
+        self._source, self._start = DatabaseForPass(write.ledger, write.now, due), snapshot_at(write.ledger)
+        self.world = World(self._source, self._start, write.now, Random())
+        self._results: list[Explained] = []
+        self.evaluated = False
+
+    @property
+    def worked(self) -> bool:
+        return self.evaluated or any(result.decision.effects for result in self._results)
+
+    def next_of(self, key: JobKey) -> tuple[str, Tries]:
+        id = OpenEvaluations.of(self.world, key).next.id
+        return id, self._source.tries.get(id, Tries())
+
+    def stale(self, most: int) -> Iterator[Evaluate]:
+        keys = stale_jobs(self._write.ledger, self._write.now, most)
+        self._source.read_ahead(keys)
+        return (Evaluate(key) for key in keys if not self.world.queue_changed)
+
+    def evaluate(self, events: Iterable[Evaluate]) -> None:
+        deadline = 0.0
+        for event in events:
+            deadline = deadline or time.monotonic() + _PLANNING_SECONDS
+            self._keep(self._evaluated(event))
+            self.evaluated = True
             if time.monotonic() > deadline:
                 break
-        store(write, results, start, moment)
+
+    def _evaluated(self, event: Evaluate) -> Explained:
+        id, tries = self.next_of(event.key)
+        if tries.attempts >= MOST_ATTEMPTS:
+            return Explained(give_up(self.world, event.key, f"evaluation reached delivery limit ({MOST_ATTEMPTS})"))
+        try:
+            return _explained(step(self.world, event, detailed=True))
+        except OperationalError:
+            raise  # the database is at fault, so the whole pass is tried again
+        except Exception as error:
+            log.exception("Evaluation %s of job %r failed", id, event.key[1])
+            return Explained(give_up(self.world, event.key, f"{type(error).__name__}: {error}"[:300]))
+
+    def take_steps(self) -> int:
+        """Gives their number."""
+        count = 0
+        for event in steps_due(self.world, self._faults):
+            count += 1
+            if isinstance(event, Watch):
+                with self._faults.contained("A step of deployment", event.deployment_id):
+                    self._keep(Explained(step(self.world, event)))
+            else:
+                self._drain(event)
+        return count
+
+    def _drain(self, event: Drain) -> None:
+        try:
+            self._keep(Explained(step(self.world, event)))
+        except Exception:  # node by node is slower, and finds the one at fault
+            for node in event.nodes:
+                with self._faults.contained("The drain of node", node.id):
+                    self._keep(Explained(step(self.world, Drain([node]))))
+        if not any(node.id in self._faults for node in self.world.draining_nodes()):
+            note_drains_seen(self._write)
+
+    def _keep(self, result: Explained) -> None:
+        result.decision.carry_out(self.world)
+        self._results.append(result)
+
+    def store(self) -> bool:
+        return store(self._write, self._results, self._start, self._source.tries)
 
 
-def _makes_room(plan: Plan) -> bool:
-    """A changed priority counts too: it decides who may evict whom."""
-    job = plan.state.job
-    updated = (one for changes in plan.changes.values() for one in changes.in_place)
-    return bool(plan.placer.released) or any(job and one.job_priority != job.priority for one in updated)
+def _explained(decision: Decision) -> Explained:
+    plan = decision.run and decision.run.plan
+    if not plan or not plan.failures:
+        return Explained(decision)
+    accounts = accounts_of(plan)
+    return Explained(decision, outcome_of(plan, accounts), accounts, signature_of(plan))

@@ -8,23 +8,15 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import Error, connection
 
-from cluster.models import select
 from cluster.operations.retention import sweep
 from cluster.spec.base import HOUR
+from scheduler.store.maintenance import checkpoint, end_sessions_frozen_for
 
 log = logging.getLogger(__name__)
 
 _SWEEP_EVERY_SECONDS = 600
 _CHECKPOINT_EVERY_SECONDS = 0.5
 _GAP_SECONDS = 0.05  # between two writes of a sweep
-
-# PostgreSQL's own timeout covers a session that is idle in its transaction, but not one whose client froze half-way
-# through sending a batch of statements, or through reading a result.
-_END_FROZEN_WRITERS = """
-    SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity
-    WHERE datname = current_database() AND usename = session_user AND application_name = 'placewise'
-        AND backend_xid IS NOT NULL AND wait_event_type = 'Client' AND state_change < now() - %s * interval '1 second'
-"""
 
 
 def start_retention() -> None:
@@ -48,12 +40,8 @@ def delete_expired() -> None:
         log.info("Deleted %d rows that ended more than %g days ago", deleted, settings.RETENTION_DAYS)
 
 
-def checkpoint() -> None:
-    select("PRAGMA wal_checkpoint(PASSIVE)")
-
-
 def end_frozen_writers() -> None:
-    for pid, _ in select(_END_FROZEN_WRITERS, settings.FROZEN_SECONDS):
+    for pid in end_sessions_frozen_for(settings.FROZEN_SECONDS):
         log.warning("Ended PostgreSQL session %d, whose process froze in a write", pid)
 
 

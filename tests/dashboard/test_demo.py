@@ -6,7 +6,7 @@ from cluster import models, operations
 from cluster.operations.scopes import is_empty
 from cluster.spec.files import read_job_file
 from dashboard.demo import history, load_demo
-from scheduler.queries.stuck import remedy_for, stuck_jobs
+from scheduler.queries import remedy_for, stuck_jobs
 from tests.support import builders
 
 # What the first sentence about each stuck job has to name.

@@ -96,7 +96,8 @@ def test_names_cannot_steer_the_terminal(why, arguments):
 def test_a_file_is_read_here_with_its_variables_and_is_not_registered(why, sized, server, monkeypatch):
     assert f'{sized}: line 2, column 1: the variable "memory" has no value' in why(sized)[2]
     monkeypatch.setenv("NOMAD_VAR_memory", "100")
-    assert why(sized)[:2] == (0, "FITS  sized\nsized fits: 1 allocation would be placed.\n")
+    code, out, _ = why(sized)
+    assert code == 0 and out.startswith("FITS  sized\nsized fits: 1 allocation would be placed.\n\nAssumes: New")
     code, out, _ = why(sized, "-var-file", "big.hcl")
     assert code == 2 and "from 1600 to 1400 MB" in out
     assert why(sized, "-var", "memory=1400", "-var-file=big.hcl")[0] == 0

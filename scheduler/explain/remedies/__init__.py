@@ -1,25 +1,32 @@
-"""Remedies: the smallest changes that place what is missing, each run through the engine before it is shown."""
+"""Remedies: the smallest changes that place what is missing. Each is run until nothing moves before it is shown."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
+from scheduler.core.plans import plan_now, proposed
+from scheduler.core.simulation import Budget, OverBudget
+from scheduler.core.status import is_blocked
+from scheduler.core.world import World
 from scheduler.explain.answers import ClusterRemedy, Remedy
 from scheduler.explain.checks.fixes import Weight
-from scheduler.explain.remedies.drafts import Bench, Draft, Trial
+from scheduler.explain.previews import WORK, Baseline
+from scheduler.explain.remedies.drafts import Draft, DryRuns, Trial
 from scheduler.explain.remedies.offers import audience_of, can_be_submitted, cost_of, text_of
 from scheduler.explain.remedies.search import helpful
-from scheduler.explain.simulation import Budget, OverBudget, Simulation
-from scheduler.explain.what_if import impacts
-from scheduler.explain.world import World
 
-_WORK = 600  # for one group; see Budget
+_WORK = 600  # of the search for one group; see Budget
+_FEWEST_TRIALS, _MOST_WORK = 40, 6000  # for a job so large that a few dry runs would use that up
+_CONFIRMING_WORK = 3000  # for one remedy
 _MOST_GROUPS = 4
+_FIXES_CONFIRMED = 4
 _NONE_FOUND = (
     "No remedy was found. Tried: edits to the job, changes to nodes and quotas, more nodes, moves and preemption."
 )
+_NONE_NEEDED = "It needs no remedy: it is placed once what is under way has ended."
 _NO_NODES = "Add a node first: remedies start from the nodes that the cluster has."
 _CUT_SHORT = "The search for remedies reached its limit of dry runs, so there may be others."
 _NOT_SEARCHED = f"Remedies are sought for the first {_MOST_GROUPS} groups that wait."
@@ -33,44 +40,73 @@ class Advice:
 
 @dataclass
 class _Search:
-    start: Trial | None = None
     found: list[Trial] = field(default_factory=list)
-    finished: bool = False
+    note: str = _CUT_SHORT  # in case none is found, or whatever was
 
 
-def advise(world: World, job: Job, groups: Sequence[str]) -> dict[str, Advice]:
-    """For each group with something missing."""
+def advise(world: World, job: Job, groups: Mapping[str, int]) -> dict[str, Advice]:
+    """For each group with something missing, given how much."""
     if not len(world.snapshot.fleet):
         return {group: Advice(notes=[_NO_NODES]) for group in groups}
-    searches = {group: _search(Bench(world, group, Budget(_WORK)), Draft(job)) for group in groups[:_MOST_GROUPS]}
-    for_all = _for_all_groups(world, groups, searches[groups[0]]) if len(groups) > 1 else None
+    baseline = Baseline(world)
+    searches = {name: _search(DryRuns(world, name, Budget(_WORK)), Draft(job)) for name in islice(groups, _MOST_GROUPS)}
+    for_all = _for_all_groups(world, len(groups), next(iter(searches.values()))) if len(groups) > 1 else None
     advice = {group: Advice(notes=[_NOT_SEARCHED]) for group in groups}
     for group, search in searches.items():
-        before = search.start.missing if search.start else 0
-        trials = _best_first([*search.found, *([replace(for_all, group=group)] if for_all else [])])
-        remedies = [_remedy(trial, before - trial.missing) for trial in trials if trial.missing < before]
-        advice[group] = Advice(remedies, [_CUT_SHORT] if not search.finished else [] if remedies else [_NONE_FOUND])
+        candidates = [*search.found, *([replace(for_all, group=group)] if for_all else [])]
+        confirmed = [_confirmed(trial, baseline) for trial in _distinct(candidates)]
+        trials = _best_first(trial for trial in confirmed if trial and trial.blocked < groups[group])
+        note = search.note if all(confirmed) else _CUT_SHORT
+        remedies = [_remedy(trial, groups[group] - trial.blocked, baseline) for trial in trials]
+        advice[group] = Advice(remedies, [] if remedies and note == _NONE_FOUND else [note])
     return advice
 
 
-def _search(bench: Bench, draft: Draft) -> _Search:
+def _search(runs: DryRuns, draft: Draft, most_work: float = _MOST_WORK) -> _Search:
+    """By glances, unless a rollout is what is held up: then only its end tells whether a draft helps."""
     search = _Search()
     with suppress(OverBudget):
-        search.start = start = replace(bench, budget=Budget(float("inf"))).run(draft)
-        # A job so large that one dry run uses up the budget still gets a few.
-        bench.budget.left += len(start.plan.placements) / 10 + len(start.plan.state.allocations) / 10
-        for trial in helpful(bench, start):
+        start, work = _first_trial(runs, draft)
+        if start.failure is None or start.left_to_replace or start.failure.slot.relation == "update":
+            runs = replace(runs, to_rest=True)
+            start, work = _first_trial(runs, draft)
+        if not start.missing:
+            return _Search(note=_NONE_NEEDED)
+        if runs.to_rest:  # with a remedy, it goes on for longer than it did
+            work *= 1 + start.left_to_replace / (1 + start.simulation.rounds)
+        runs.budget.left = max(runs.budget.left, min(work * _FEWEST_TRIALS, most_work))
+        for trial in helpful(runs, start):
             # A mirrored job may break a rule as it stands, where its Nomad has other limits.
             sound = not trial.draft.edits_job or can_be_submitted(trial.draft.job) or not can_be_submitted(draft.job)
-            if sound and trial.plan.missing < start.plan.missing:
+            if sound and trial.plan.missing + trial.behind < start.plan.missing + start.behind:
                 search.found.append(trial)
-        search.finished = True
+        search.note = _NONE_FOUND
     return search
 
 
+def _first_trial(runs: DryRuns, draft: Draft) -> tuple[Trial, float]:
+    """With the work that it took."""
+    budget = Budget(WORK)
+    return replace(runs, budget=budget).run(draft), WORK - budget.left
+
+
+def _confirmed(trial: Trial, baseline: Baseline) -> Trial | None:
+    """The same draft, run until nothing moves. None if that takes too long."""
+    if trial.simulation.at_rest:
+        return trial
+    budget = Budget(_CONFIRMING_WORK + baseline.work)
+    with suppress(OverBudget):
+        return DryRuns(baseline.world, trial.group, budget, trial.others, to_rest=True).run(trial.draft)
+    return None
+
+
+def _distinct(trials: Iterable[Trial]) -> list[Trial]:
+    return list({trial.draft.steps: trial for trial in trials}.values())
+
+
 def _best_first(trials: Iterable[Trial]) -> list[Trial]:
-    distinct = {trial.draft.steps: trial for trial in trials}
-    lean = (one for one in distinct.values() if not any(_outdoes(other, one) for other in distinct.values()))
+    distinct = _distinct(trials)
+    lean = (trial for trial in distinct if not any(_outdoes(other, trial) for other in distinct))
     return sorted(lean, key=lambda trial: (trial.draft.weight, trial.missing))
 
 
@@ -78,55 +114,56 @@ def _outdoes(one: Trial, other: Trial) -> bool:
     """It places as much in fewer steps, and needs nobody else's help. Adding nodes is always worth knowing of."""
     if one.draft.adds_nodes or other.draft.adds_nodes or one.draft.drastic:
         return False
-    simpler = len(one.draft.steps) < len(other.draft.steps) and audience_of(other.draft) in (
-        audience_of(one.draft),
-        "both",
-    )
-    return simpler and one.missing <= other.missing and one.plan.missing <= other.plan.missing
+    simpler = len(one.draft.steps) < len(other.draft.steps)
+    as_easy = audience_of(other.draft) in (audience_of(one.draft), "both")
+    return simpler and as_easy and one.missing <= other.missing and one.plan.missing <= other.plan.missing
 
 
-def _for_all_groups(world: World, groups: Sequence[str], first: _Search) -> Trial | None:
+def _for_all_groups(world: World, groups: int, first: _Search) -> Trial | None:
     """Each group's lightest complete remedy, on top of those before it."""
     budget, search = Budget(_WORK), first
-    for _ in groups:
-        trial = next((one for one in _best_first(search.found) if not one.missing), None)
+    for _ in range(groups):
+        trial = next((found for found in _best_first(search.found) if not found.missing), None)
         if trial is None or not trial.plan.missing:
             return trial
         group = next(name for name in trial.plan.failures if trial.plan.missing_in(name))
-        search = _search(Bench(world, group, budget), trial.draft)
+        search = _search(DryRuns(world, group, budget), trial.draft, most_work=0)
     return None
 
 
-def _remedy(trial: Trial, places: int) -> Remedy:
-    draft = trial.draft
-    return Remedy(text_of(draft), places, draft.change, audience_of(draft), cost_of(trial), draft.drastic)
+def _remedy(trial: Trial, places: int, baseline: Baseline) -> Remedy:
+    draft, cost = trial.draft, cost_of(trial, baseline.impacts(trial.simulation))
+    return Remedy(text_of(draft), places, draft.change, audience_of(draft), cost, draft.drastic)
 
 
-def free_most(world: World, cause: str, job: Job, company: Collection[JobKey]) -> ClusterRemedy | None:
-    """The change that leaves the most blocked jobs with nothing missing, sought for one job and others stuck alike."""
-    plan = world.plan(world.proposed(job))
+def fixes_for(
+    baseline: Baseline, job: Job, others: Collection[JobKey], *, cause: str = "", spared: Collection[str] = ()
+) -> Iterator[ClusterRemedy]:
+    """Changes for one blocked job and others that are stuck alike, the one that frees the most first.
+
+    None alters a node that is to be `spared`.
+    """
+    world = baseline.world
+    plan = plan_now(world, proposed(world, job))
     group = next((name for name in plan.failures if plan.missing_in(name)), None)
     if group is None:
-        return None
+        return
+
+    def search(others: Collection[JobKey]) -> list[Trial]:
+        found = _search(DryRuns(world, group, Budget(_WORK / 2), others), Draft(job), _MOST_WORK / 2).found
+        return [trial for trial in found if not any(id in spared for id in trial.draft.nodes)]
 
     def rank(trial: Trial) -> tuple[bool, int, int, bool]:
         """Whether to give up a constraint is for the job's owner to say, so any other way comes first."""
-        waiting = sum(trial.simulation.missing(key) > 0 for key in (job.key, *company))
-        return trial.draft.drastic, waiting, trial.missing, any(one.weight == Weight.DROP for one in trial.draft.steps)
+        waiting = sum(is_blocked(trial.simulation.world, key) for key in (job.key, *others))
+        drops = any(step.weight == Weight.DROP for step in trial.draft.steps)
+        return trial.draft.drastic, waiting, trial.missing, drops
 
-    found = _search(Bench(world, group, Budget(_WORK / 2), company), Draft(job)).found
-    if company and not found:
-        found = _search(Bench(world, group, Budget(_WORK / 2)), Draft(job)).found
-    best = min(_best_first(found), key=rank, default=None)
-    if best is None:
-        return None
-    simulation = best.simulation
-    with suppress(OverBudget):  # then the jobs behind these in the queue go uncounted
-        whole = Simulation(world, best.draft.change, Budget(_WORK / 2))
-        whole.run()
-        simulation = whole
-    gains = [one for one in impacts(simulation) if one.missing_after < one.missing_before]
-    places = sum(one.missing_before - one.missing_after for one in gains)
-    frees = [one for one in gains if not one.missing_after]
-    text = text_of(best.draft, name_job=True)
-    return ClusterRemedy(text, cause, best.draft.change, frees, places, cost_of(best)) if places else None
+    ranked = sorted(_best_first(search(others) or (search(()) if others else [])), key=rank)
+    for trial in filter(None, (_confirmed(found, baseline) for found in ranked[:_FIXES_CONFIRMED])):
+        impacts = baseline.impacts(trial.simulation)
+        gains = [impact for impact in impacts if impact.missing_after < impact.missing_before and not impact.anyway]
+        if places := sum(gain.missing_before - gain.missing_after for gain in gains):
+            frees = [gain for gain in gains if not gain.missing_after]
+            text = text_of(trial.draft, name_job=True)
+            yield ClusterRemedy(text, cause, trial.draft.change, frees, places, cost_of(trial, impacts))

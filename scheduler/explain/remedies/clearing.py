@@ -46,12 +46,12 @@ class FixSet:
                 draft = with_fix(draft, fix)
         return draft
 
-    def applied(self, draft: Draft) -> Draft:
+    def applied(self, trial: Trial) -> Draft:
         """Changes no more nodes than the missing allocations need."""
         room = np.cumsum(self.failure.survey.room(self.nodes).clip(1))
-        count = min(int(np.searchsorted(room, self.failure.missing)) + 1, _MOST_NODES_CHANGED)
+        count = min(int(np.searchsorted(room, self.failure.missing + trial.behind)) + 1, _MOST_NODES_CHANGED)
         nodes = [self.failure.survey.snapshot.fleet.nodes[at] for at in self.nodes[:count].tolist()]
-        draft = self.on_job(draft)
+        draft = self.on_job(trial.draft)
         for fix in self.node_fixes:
             nodes = [fix.apply(node) for node in nodes]
             draft = draft.with_nodes(nodes, Step(fix.text(listed(node.name for node in nodes)), fix.weight))

@@ -27,13 +27,14 @@ def absent_host(survey: Survey) -> Constraint | None:
 
 
 def copies_of(model: Node, survey: Survey) -> Iterator[Node]:
-    """Their IDs depend on the cluster's index, so that a later remedy makes others."""
+    """The same each time: IDs break ties between nodes, so a remedy that is sought again must get the same."""
     snapshot, pin = survey.snapshot, absent_host(survey)
     taken = set(snapshot.fleet.target("${node.unique.name}").values)
     fresh = replace(eligible(model), status="ready", last_drain=None, http_addr="", create_index=0, modify_index=0)
     for name in [pin.r_target] if pin else (f"{model.name[: MAX_TEXT - 20]}-copy{number}" for number in count(1)):
+        ids = (str(uuid.uuid5(uuid.NAMESPACE_OID, f"{name} {number}")) for number in count())
         if name not in taken:
-            id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{snapshot.index} {name}"))
+            id = next(id for id in ids if id not in snapshot.fleet.position)  # an earlier copy may have been renamed
             yield replace(fresh, id=id, name=name, attributes={**model.attributes, "unique.hostname": name})
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 
+from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.job import Job
@@ -13,11 +14,12 @@ from cluster.spec.job_updates import spec_of
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig
+from scheduler.core.simulation import Budget, Simulation
+from scheduler.core.status import missing
+from scheduler.core.world import World
 from scheduler.engine.placer import Failure
 from scheduler.engine.plan import Plan
 from scheduler.explain.checks.fixes import Weight
-from scheduler.explain.simulation import Budget, Simulation
-from scheduler.explain.world import World
 
 
 @dataclass(frozen=True)
@@ -77,36 +79,65 @@ class Trial:
     draft: Draft
     simulation: Simulation
     group: str
-    company: Collection[JobKey]
+    others: Collection[JobKey]  # blocked jobs that the same change is to place
 
     @property
     def plan(self) -> Plan:
-        return self.simulation.plans[self.draft.job.key][-1]
+        """The job's last."""
+        return self.simulation.plans[self.draft.job.key]
 
     @property
     def failure(self) -> Failure | None:
         return self.plan.failures.get(self.group)
 
-    def missing_in(self, group: str) -> int:
-        """Vacancies that a new canary would hold back are not placed either."""
-        return self.plan.missing_in(group) + self.plan.changes[group].held_back
+    @property
+    def blocked(self) -> int:
+        """What the group's explanation would then call missing, and the vacancies that wait behind a canary."""
+        return self.plan.missing_in(self.group) + self.plan.changes[self.group].held_back
+
+    @property
+    def left_to_replace(self) -> int:
+        """Allocations of an older version, beyond those whose replacement the last plan tried to place."""
+        job, changes = self.plan.state.job, self.plan.changes[self.group]
+        own = (old for old in self.plan.state.allocations if old.task_group == self.group and old.live)
+        outdated = {old.id for old in own if job and old.job_version != job.version}
+        tried = (slot.previous for slot in changes.slots)
+        dealt_with = (*changes.in_place, *(stop.allocation for stop in changes.stops), *filter(None, tried))
+        return len(outdated - {old.id for old in dealt_with})
+
+    @cached_property
+    def behind(self) -> int:
+        """The replacements that would never get their turn."""
+        return self.left_to_replace if self.simulation.at_rest and self.failure else 0
 
     @cached_property
     def missing(self) -> int:
-        return self.missing_in(self.group) + sum(map(self.simulation.missing, self.company))
+        """What a search tries to bring to nothing."""
+        return self.blocked + self.behind + sum(missing(self.simulation.world, key) for key in self.others)
+
+    @property
+    def placed(self) -> list[Allocation]:
+        """For any job."""
+        usage, changed = self.simulation.before.snapshot.usage, self.simulation.world.changed_allocations().values()
+        return [new for some in changed for new in some if new.live and not usage.find(new.node_id, new.id)]
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
-    """Tries drafts for one group of a job. `company` are other blocked jobs, to be placed by the same change."""
+class DryRuns:
+    """Tries drafts for one group of a job. Unless they run `to_rest`, each is a glance at the job's next step."""
 
     world: World
     group: str
     budget: Budget
-    company: Collection[JobKey] = ()
+    others: Collection[JobKey] = ()
+    to_rest: bool = False
 
     def run(self, draft: Draft) -> Trial:
-        simulation = Simulation(self.world, draft.cluster_change, self.budget)
-        simulation.submit(self.world.proposed(draft.job))
-        simulation.run(until=[draft.job.key, *self.company])
-        return Trial(draft, simulation, self.group, self.company)
+        simulation = Simulation(self.world, self.budget, {draft.job.key, *self.others})
+        simulation.change(draft.cluster_change)
+        simulation.submit(draft.job)
+        if self.to_rest:
+            simulation.run()
+        else:
+            simulation.glance()
+        return Trial(draft, simulation, self.group, self.others)

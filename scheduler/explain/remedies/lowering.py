@@ -9,7 +9,7 @@ from scheduler.engine.survey import Survey
 from scheduler.explain.checks import LOWERABLE
 from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.headroom import Room
-from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial
+from scheduler.explain.remedies.drafts import Draft, DryRuns, Step, Trial
 from scheduler.explain.wording import amount, listed
 
 _SHARES = 10_000
@@ -38,9 +38,9 @@ def _lowered(draft: Draft, group: TaskGroup, dimension: str, most: int) -> Draft
     return draft.with_job(resource.capped(draft.job, group.name, cap), step)
 
 
-def lower(bench: Bench, trial: Trial, dimensions: tuple[str, ...], gain: int) -> Trial | None:
+def lower(runs: DryRuns, trial: Trial, dimensions: tuple[str, ...], gain: int) -> Trial | None:
     """Works the amounts out from the nodes' free room, and then lets dry runs confirm or correct them."""
-    group, failure = trial.draft.job.group(bench.group), trial.failure
+    group, failure = trial.draft.job.group(runs.group), trial.failure
     if group is None or failure is None:
         return None
     asked = {name: LOWERABLE[name].total(group) for name in dimensions if LOWERABLE[name].can_lower(group)}
@@ -48,20 +48,25 @@ def lower(bench: Bench, trial: Trial, dimensions: tuple[str, ...], gain: int) ->
     if not asked:
         return None
     own = [new.holding for new in trial.plan.placements if new.holding.group == group.name]
+    wanted = len(own) + gain
+    if runs.to_rest:  # a rollout that stops at a later step is no better off
+        own = [held for held in failure.survey.snapshot.usage.of_job[trial.draft.job.key] if held.group == group.name]
+        gain = max(gain, trial.blocked + trial.behind)
+        wanted = len(own) + failure.missing if failure.survey.ask.on_every_node else group.count
     before = failure.survey.snapshot.with_holdings(removed=own)
-    bench.budget.spend(before, 1 + len(asked), len(own))
-    amounts = _guess(Room(Survey.of(before, failure.survey.ask), tuple(asked)), asked, least, len(own) + gain)
-    if amounts is None or amounts == asked:
+    runs.budget.spend(before, 1 + len(asked), len(own))
+    amounts = _guess(Room(Survey.of(before, failure.survey.ask), tuple(asked)), asked, least, wanted)
+    if amounts is None or (amounts == asked and not runs.to_rest):
         return None
 
     def attempt(**changed: int) -> Trial | None:
         draft = trial.draft
         for dimension, most in (amounts | changed).items():
             draft = _lowered(draft, group, dimension, most)
-        result = bench.run(draft)
+        result = runs.run(draft)
         return result if result.missing <= trial.missing - gain else None
 
-    if confirmed := attempt():
+    if amounts != asked and (confirmed := attempt()):
         return confirmed
     last = min(amounts, key=lambda name: amounts[name] / asked[name])
     if not attempt(**{last: least[last]}):

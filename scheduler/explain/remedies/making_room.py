@@ -10,13 +10,14 @@ from msgspec import structs
 from cluster.spec.allocation import Holding
 from cluster.spec.scopes import PREEMPTION_FIELDS
 from cluster.spec.standing import counted
+from scheduler.core.status import is_blocked
 from scheduler.engine.placer import Failure
 from scheduler.engine.preempt import would_evict
 from scheduler.explain.account import account_of
 from scheduler.explain.checks.base import Exhaustible
 from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.remedies.copies import enlarged
-from scheduler.explain.remedies.drafts import Bench, Step, Trial
+from scheduler.explain.remedies.drafts import DryRuns, Step, Trial
 from scheduler.explain.wording import listed
 
 _NODES_TRIED = 5
@@ -26,18 +27,16 @@ _MOST_NODES_CLEARED = 3
 _MOST_ENLARGED = 20
 
 
-def enable_preemption(bench: Bench, trial: Trial) -> Trial | None:
-    job, snapshot = trial.draft.job, bench.world.snapshot
+def enable_preemption(runs: DryRuns, trial: Trial) -> Trial | None:
+    job, snapshot = trial.draft.job, runs.world.snapshot
     if trial.failure is None or not would_evict(trial.failure.survey):
         return None
     enabled = structs.replace(snapshot.config.preemption_config, **{PREEMPTION_FIELDS[job.type]: True})
     step = Step(f"enable preemption for {job.type} jobs, which is off", Weight.EVICT)
-    return bench.run(
-        replace(trial.draft, config=structs.replace(snapshot.config, preemption_config=enabled)).then(step)
-    )
+    return runs.run(replace(trial.draft, config=structs.replace(snapshot.config, preemption_config=enabled)).then(step))
 
 
-def enlarge_nodes(bench: Bench, trial: Trial) -> Trial | None:
+def enlarge_nodes(runs: DryRuns, trial: Trial) -> Trial | None:
     """For a job on every node, which new nodes would not help."""
     survey = trial.failure.survey if trial.failure else None
     if survey is None or not survey.ask.on_every_node:
@@ -47,17 +46,17 @@ def enlarge_nodes(bench: Bench, trial: Trial) -> Trial | None:
     if not (changed := [(node, sizes) for node, sizes in grown if sizes]):
         return None
     step = Step(f"enlarge {listed(f'{node.name} to {listed(sizes)}' for node, sizes in changed)}", Weight.ADD_NODES)
-    return bench.run(trial.draft.with_nodes([node for node, _ in changed], step))
+    return runs.run(trial.draft.with_nodes([node for node, _ in changed], step))
 
 
-def move_allocations(bench: Bench, trial: Trial) -> Trial | None:
+def move_allocations(runs: DryRuns, trial: Trial) -> Trial | None:
     """Only where every allocation that is stopped finds another node."""
     best, moved = trial, list[Holding]()
     for _ in range(_MOST_NODES_CLEARED):
         failure = best.failure
-        for more in islice(_ways_to_clear(bench, best, failure), _MOVES_TRIED) if failure else ():
-            result = _stopping(bench, trial, [*moved, *more])
-            stranded = any(result.simulation.plans[holding.job_key][-1].missing for holding in (*moved, *more))
+        for more in islice(_ways_to_clear(runs, best, failure), _MOVES_TRIED) if failure else ():
+            result = _stopping(runs, trial, [*moved, *more])
+            stranded = any(is_blocked(result.simulation.world, holding.job_key) for holding in (*moved, *more))
             if result.missing < best.missing and not stranded:
                 best, moved = result, [*moved, *more]
                 break
@@ -66,17 +65,17 @@ def move_allocations(bench: Bench, trial: Trial) -> Trial | None:
     return best if moved else None
 
 
-def _stopping(bench: Bench, trial: Trial, holdings: list[Holding]) -> Trial:
-    fleet = bench.world.snapshot.fleet
+def _stopping(runs: DryRuns, trial: Trial, holdings: list[Holding]) -> Trial:
+    fleet = runs.world.snapshot.fleet
     nodes = listed(fleet.nodes[fleet.position[holding.node_id]].name for holding in holdings)
     text = (
         f"move {counted(len(holdings), 'allocation')} of {listed(holding.job_id for holding in holdings)} off {nodes}"
     )
     stops = (*trial.draft.stops, *(holding.id for holding in holdings))
-    return bench.run(replace(trial.draft, stops=stops).then(Step(text, Weight.MOVE)))
+    return runs.run(replace(trial.draft, stops=stops).then(Step(text, Weight.MOVE)))
 
 
-def _ways_to_clear(bench: Bench, trial: Trial, failure: Failure) -> Iterator[list[Holding]]:
+def _ways_to_clear(runs: DryRuns, trial: Trial, failure: Failure) -> Iterator[list[Holding]]:
     account, snapshot = account_of(failure, trial.draft.job, 0), failure.survey.snapshot
     lacking = account.exhausted
     hopeful = np.logical_and.reduce(
@@ -84,13 +83,15 @@ def _ways_to_clear(bench: Bench, trial: Trial, failure: Failure) -> Iterator[lis
     )
     order = account.nearest_first
     for at in order[hopeful[order]][:_NODES_TRIED].tolist():
-        real = bench.world.snapshot.usage.on_node[snapshot.fleet.nodes[at].id]
+        real = runs.world.snapshot.usage.on_node[snapshot.fleet.nodes[at].id]
         movable = [
             holding
             for holding in snapshot.holdings_at(at)
             if holding in real and not holding.stopping and holding.job_key != trial.draft.job.key
         ]
-        services = bench.world.services({holding.job_key for holding in movable})
+        services = {
+            job.key for job in runs.world.jobs({holding.job_key for holding in movable}) if job.type == "service"
+        }
         yield from _covers(
             [holding for holding in movable if holding.job_key in services],
             [check for check in lacking if not check.passed[at]],

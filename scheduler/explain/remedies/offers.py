@@ -1,5 +1,7 @@
 """A trial, put into words for the person who must decide."""
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec.structs import replace
 
@@ -9,9 +11,11 @@ from cluster.spec.job import Job
 from cluster.spec.job_updates import same_spec
 from cluster.spec.standing import counted
 from scheduler.explain.answers import Audience, JobImpact
+from scheduler.explain.previews import interruption_of
 from scheduler.explain.remedies.drafts import Draft, Trial
-from scheduler.explain.what_if import impacts
 from scheduler.explain.wording import listed
+
+_HARMS_TOLD = 4
 
 
 def can_be_submitted(job: Job) -> bool:
@@ -35,37 +39,38 @@ def audience_of(draft: Draft) -> Audience:
     return "operator"
 
 
-def cost_of(trial: Trial) -> str:
-    own = trial.draft.job.key
-    others = [one for one in impacts(trial.simulation) if (one.namespace, one.id) != own]
-    sentences = [_cost_to(one) for one in others if one.evicted or one.moved or one.missing_after > one.missing_before]
-    if len(sentences) > 4:
-        sentences[3:] = [f"{len(sentences) - 3} more jobs are evicted or moved."]
-    sentences = sentences or ["No other job is disturbed."]
-    bystanders = (one for one in others if (one.namespace, one.id) not in trial.company)
-    if gainers := [one for one in bystanders if one.missing_after < one.missing_before]:
-        names = (f"part of {one.id}" if one.missing_after else one.id for one in gainers)
+def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
+    job = trial.draft.job
+    others = [other for other in impacts if other.key != job.key and not other.anyway]
+    harmed = [other for other in others if other.evicted or other.moved or other.stranded or other.stopped]
+    sentences = [_cost_to(other) for other in harmed[:_HARMS_TOLD]] or ["No other job is disturbed."]
+    if rest := harmed[_HARMS_TOLD:]:
+        sentences.append(f"It also disturbs {listed((other.id for other in rest), 10)}.")
+    if gainers := [
+        other for other in others if other.missing_after < other.missing_before and other.key not in trial.others
+    ]:
+        names = (f"part of {other.id}" if other.missing_after else other.id for other in gainers)
         sentences.append(f"It also makes room for {listed(names)}.")
-    if replaced := _replaced(trial):
-        sentences.append(f"{counted(replaced, 'running allocation')} of this job will be replaced.")
-    if trial.draft.edits_job and (parent := trial.draft.job.parent_id):
-        sentences.append(f"This job is a launch of {parent}: make the edit there, for the launches to come.")
+    own = next(impact for impact in impacts if impact.key == job.key)
+    if own.replaced:
+        sentences.append(f"{counted(own.replaced, 'running allocation')} of this job will be replaced.")
+    if dark := [impact.id for impact in (own, *others) if impact.interrupted]:
+        sentences.append(interruption_of(dark))
+    if job.key in trial.simulation.promoted:
+        sentences.append("Its canaries must then be promoted.")
+    if trial.draft.edits_job and job.parent_id:
+        sentences.append(f"This job is a launch of {job.parent_id}: make the edit there, for the launches to come.")
+    if trial.draft.edits_job and trial.simulation.world.config.reject_job_registration:
+        sentences.append("Job registration is switched off just now.")
     return " ".join(sentences)
 
 
 def _cost_to(job: JobImpact) -> str:
-    stranded = job.missing_after - job.missing_before
-    verb, number = ("Evicts", job.evicted) if job.evicted else ("Moves", job.moved + max(stranded, 0))
-    if stranded > 0:
-        fate = f", {'which' if stranded >= number else f'{stranded} of which'} would find no other node"
+    if not (job.evicted or job.moved):
+        return f"Leaves {job.id} with {counted(job.stranded + job.stopped, 'allocation')} fewer."
+    verb, number = ("Evicts", job.evicted) if job.evicted else ("Moves", job.moved + job.stranded)
+    if job.stranded:
+        fate = f", {'which' if job.stranded >= number else f'{job.stranded} of which'} would find no other node"
     else:
         fate = f", to restart on {listed(job.destinations)}" if job.destinations else ""
     return f"{verb} {counted(number, 'allocation')} of {job.id}{fate}."
-
-
-def _replaced(trial: Trial) -> int:
-    plan = trial.simulation.plans[trial.draft.job.key][0]
-    if not trial.draft.edits_job or plan.state.job is None:
-        return 0
-    outdated = sum(one.live and one.job_version != plan.state.job.version for one in plan.state.allocations)
-    return outdated - sum(len(changes.in_place) for changes in plan.changes.values())

@@ -8,42 +8,43 @@ from msgspec import structs
 from cluster.spec.quota import DIMENSIONS, REGION, Quota, by_dimension
 from cluster.spec.scope_rules import admit_quota
 from scheduler.explain.checks.fixes import Weight
-from scheduler.explain.remedies.drafts import Bench, Draft, Step, Trial
+from scheduler.explain.remedies.drafts import Draft, DryRuns, Step, Trial
 from scheduler.explain.wording import amount_of, listed
 
 
-def lifted(bench: Bench, draft: Draft) -> Draft:
+def lifted(runs: DryRuns, draft: Draft) -> Draft:
     """With no limit at all: a stage on the way to `tightened`."""
-    quota = bench.world.snapshot.quota_of(draft.job.namespace)
+    quota = runs.world.snapshot.quota_of(draft.job.namespace)
     return replace(draft, quota=Quota(quota.name)) if quota else draft
 
 
-def tightened(bench: Bench, trial: Trial) -> Trial:
+def tightened(runs: DryRuns, trial: Trial) -> Trial:
     """For the trial of a lifted draft: the old limits, raised only where it passed them."""
-    draft, before = trial.draft, bench.world.snapshot
+    draft, before = trial.draft, runs.world.snapshot
     quota = before.quota_of(draft.job.namespace)
     if quota is None:
         return trial
     amounts = quota.limit_in(draft.job.region)
     limits = by_dimension(amounts)
     was = by_dimension(before.use_of(quota.name).against(amounts))
-    now = by_dimension(trial.simulation.snapshot.use_of(quota.name).against(amounts))
+    uses = [by_dimension(use.against(amounts)) for use in trial.simulation.quota_uses]
+    now = {one: max((use[one] for use in uses), default=was[one]) for one in limits}  # a canary counts while it lasts
     raised = {
         one: now[one] for one, limit in limits.items() if limit and now[one] > max(limit, 0) and now[one] != was[one]
     }
     if not raised:
-        return bench.run(replace(draft, quota=None))
+        return runs.run(replace(draft, quota=None))
     words = listed(f"from {max(limits[one], 0)} to {amount_of(one, new)}" for one, new in raised.items())
     step = Step(f"raise quota {quota.name} {words}", Weight.SETTING, "quota")
-    return bench.run(replace(draft, quota=_with_limits(quota, draft.job.region, raised)).then(step))
+    return runs.run(replace(draft, quota=_with_limits(quota, draft.job.region, raised)).then(step))
 
 
-def raise_quota(bench: Bench, trial: Trial) -> Trial:
+def raise_quota(runs: DryRuns, trial: Trial) -> Trial:
     """The same trial, unless a quota stopped it."""
     if trial.failure is None or not trial.failure.quota:
         return trial
-    free = bench.run(lifted(bench, trial.draft))
-    return tightened(bench, free) if free.missing < trial.missing else trial
+    free = runs.run(lifted(runs, trial.draft))
+    return tightened(runs, free) if free.missing < trial.missing else trial
 
 
 def _with_limits(quota: Quota, region: str, raised: Mapping[str, int]) -> Quota:

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from scheduler.explain.checks import LOWERABLE
+from msgspec.structs import replace
+
+from cluster.spec.job import TaskGroup
+from scheduler.explain.checks import LOWERABLE, edits
+from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.remedies.clearing import FixSet, fix_sets
-from scheduler.explain.remedies.drafts import Bench, Trial
+from scheduler.explain.remedies.drafts import DryRuns, Step, Trial
 from scheduler.explain.remedies.growth import add_nodes
 from scheduler.explain.remedies.lowering import lower
 from scheduler.explain.remedies.making_room import enable_preemption, enlarge_nodes, move_allocations
@@ -16,69 +20,88 @@ _FIX_SETS_KEPT = 5
 _FURTHER_STEPS = 3
 
 
-def helpful(bench: Bench, start: Trial) -> Iterator[Trial]:
+def helpful(runs: DryRuns, start: Trial) -> Iterator[Trial]:
     """Those that most often place everything come early, since the budget may end the search."""
-    return (trial for trial in _candidates(bench, start) if trial and trial.missing < start.missing)
+    return (trial for trial in _candidates(runs, start) if trial and trial.missing < start.missing)
 
 
-def _candidates(bench: Bench, start: Trial) -> Iterator[Trial | None]:
-    yield raise_quota(bench, start)
-    ways = _cleared(bench, start)
+def _candidates(runs: DryRuns, start: Trial) -> Iterator[Trial | None]:
+    yield raise_quota(runs, start)
+    yield _without_canary(runs, start)
+    ways = _cleared(runs, start)
     cleared = list(islice(ways, 1))
     yield from cleared
-    yield add_nodes(bench, start) or enlarge_nodes(bench, start)
+    yield add_nodes(runs, start) or enlarge_nodes(runs, start)
     for trial in islice(ways, _FIX_SETS_KEPT - 1):
         cleared.append(trial)
         yield trial
     incomplete = all(tried.missing for tried in cleared)
-    if start.missing > 1 and (lowered := _lowered_for_all(bench, start)) and (incomplete or not lowered.draft.drastic):
+    if (
+        start.missing > 1
+        and not (runs.to_rest and cleared)
+        and (lowered := _lowered_for_all(runs, start))
+        and (incomplete or not lowered.draft.drastic)
+    ):
         yield lowered
     if incomplete and (gentle := [tried for tried in cleared if not tried.draft.drastic]):
-        yield _carried_on(bench, min(gentle, key=lambda tried: (tried.missing, tried.draft.weight)))
-    if evicting := enable_preemption(bench, start):
-        yield raise_quota(bench, evicting)
-    yield move_allocations(bench, start)
+        yield _carried_on(runs, min(gentle, key=lambda tried: (tried.missing, tried.draft.weight)))
+    if evicting := enable_preemption(runs, start):
+        yield raise_quota(runs, evicting)
+    yield move_allocations(runs, start)
 
 
-def _cleared(bench: Bench, start: Trial) -> Iterator[Trial]:
+def _without_canary(runs: DryRuns, start: Trial) -> Trial | None:
+    """A canary needs room beside the old version. A rolling update takes the old version's."""
+    if start.failure is None or not start.failure.slot.canary:
+        return None
+
+    def rolling(group: TaskGroup) -> TaskGroup:
+        return replace(group, update=group.update and replace(group.update, canary=0, auto_promote=False))
+
+    where = f" in group {runs.group}" if len(start.draft.job.task_groups) > 1 else ""
+    step = Step(f"use a rolling update with no canary{where}", Weight.DROP)
+    return raise_quota(runs, runs.run(start.draft.with_job(edits.in_group(start.draft.job, runs.group, rolling), step)))
+
+
+def _cleared(runs: DryRuns, start: Trial) -> Iterator[Trial]:
     """Leaves out one that only adds steps to an earlier one."""
     found: list[set[object]] = []
     for fix_set in fix_sets(start)[:_FIX_SETS_TRIED]:
-        draft = fix_set.applied(start.draft)
+        draft = fix_set.applied(start)
         steps = {*draft.steps, *fix_set.short} - {*start.draft.steps}
-        if not any(earlier <= steps for earlier in found) and (trial := _tried(bench, start, fix_set)):
+        if not any(earlier <= steps for earlier in found) and (trial := _tried(runs, start, fix_set)):
             found += [steps] if steps else []
             yield trial
 
 
-def _tried(bench: Bench, start: Trial, fix_set: FixSet) -> Trial | None:
-    trial = bench.run(fix_set.applied(start.draft)) if fix_set.fixes else start
+def _tried(runs: DryRuns, start: Trial, fix_set: FixSet) -> Trial | None:
+    trial = runs.run(fix_set.applied(start)) if fix_set.fixes else start
     if trial.missing < start.missing:
         return trial
     hits = [hit.dimension for hit in trial.failure.quota] if trial.failure else []
     if hits and fix_set.fixes and not fix_set.short:
-        trial = raise_quota(bench, trial)
+        trial = raise_quota(runs, trial)
         return trial if trial.missing < start.missing else None
     dimensions = tuple(name for name in LOWERABLE if name in (*fix_set.short, *hits))
-    return lower(bench, trial, dimensions, trial.missing - start.missing + 1)
+    return lower(runs, trial, dimensions, trial.missing - start.missing + 1)
 
 
-def _lowered_for_all(bench: Bench, start: Trial) -> Trial | None:
+def _lowered_for_all(runs: DryRuns, start: Trial) -> Trial | None:
     """One resource where that is enough, else several."""
-    if start.failure is None or bench.company:
+    if start.failure is None or runs.others:
         return None
     survey, hits = start.failure.survey, [hit.dimension for hit in start.failure.quota]
     short = [finding.need.check for finding in survey.of_kind("exhausted") if not finding.passed[survey.feasible].all()]
-    singles = (lower(bench, start, (name,), start.missing) for name in LOWERABLE if name in (*short, *hits))
-    return next(filter(None, singles), None) or lower(bench, start, tuple(LOWERABLE), start.missing)
+    singles = (lower(runs, start, (name,), start.missing) for name in LOWERABLE if name in (*short, *hits))
+    return next(filter(None, singles), None) or lower(runs, start, tuple(LOWERABLE), start.missing)
 
 
-def _carried_on(bench: Bench, trial: Trial) -> Trial | None:
+def _carried_on(runs: DryRuns, trial: Trial) -> Trial | None:
     """A remedy that places some, with further steps until it places all."""
     for _ in range(_FURTHER_STEPS):
-        raised = raise_quota(bench, trial)
+        raised = raise_quota(runs, trial)
         ways = (fix_set for fix_set in fix_sets(trial) if fix_set.fixes and not fix_set.short)
-        further = (_tried(bench, trial, fix_set) for fix_set in islice(ways, 2))
+        further = (_tried(runs, trial, fix_set) for fix_set in islice(ways, 2))
         better = raised if raised is not trial else next(filter(None, further), None)
         if better is None or not better.missing:
             return better

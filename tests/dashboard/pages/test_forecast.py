@@ -6,8 +6,8 @@ import pytest
 
 from cluster import models
 from cluster.operations import writing
-from cluster.spec.errors import Invalid
 from dashboard.pages import forecast, remedies, submit
+from scheduler.explain import what_if
 from scheduler.explain.answers import JobImpact
 from tests.support.builders import group, job, node
 
@@ -124,6 +124,15 @@ def test_room_that_is_taken_just_before_the_lock_is_seen_under_it(lab, visitor, 
     assert lab.where("squatter") == ["n1"]
 
 
+def test_a_dry_run_too_long_for_the_lock_applies_nothing(lab, visitor, button, before_the_lock, monkeypatch):
+    page = button.look(visitor)
+    monkeypatch.setattr(what_if, "_QUICK_WORK", 0)
+    before_the_lock(lambda: lab.add_nodes([node("far", dc="dc9")]))
+    assert "too long to repeat" in button.press(visitor, page).text
+    lab.settle()
+    assert lab.where("urgent") == []
+
+
 def test_a_write_that_changes_nobodys_fate_costs_one_more_dry_run(
     lab, visitor, button, before_the_lock, dry_runs_under_lock
 ):
@@ -148,16 +157,13 @@ def test_no_dry_run_holds_the_lock_where_only_an_evaluation_was_stored(
     assert dry_runs_under_lock == []
 
 
-def test_a_change_whose_dry_run_fails_is_neither_offered_nor_made(visitor, button, monkeypatch):
-    def too_much(change, **options):
-        raise Invalid("too much work")
-
+def test_a_change_whose_dry_run_is_cut_short_is_neither_offered_nor_made(visitor, button, monkeypatch):
     page, index = button.look(visitor), models.Ledger.read().index
-    monkeypatch.setattr(forecast, "what_if", too_much)
+    monkeypatch.setattr(what_if, "WORK", 0)
     assert "too much work" in button.press(visitor, page).text
     assert models.Ledger.read().index == index
     unproven = button.look(visitor)
-    assert "too much work" in unproven.text
+    assert "too much work" in unproven.text or "not proven to fit" in unproven.text
     assert "Apply this change" not in unproven.text and 'name="run"' not in unproven.html
 
 

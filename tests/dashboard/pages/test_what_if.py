@@ -15,7 +15,12 @@ from tests.support.builders import group, job, node, node_id
         ("remove=fast", "1 allocation of hog would be left without a node"),
         ("drain=plain,+fast", "1 allocation of hog would be left without a node"),
         ("preemption=service+on", "+ PreemptionConfig.ServiceSchedulerEnabled = true"),
-        ("like=nobody", 'No node is named "nobody"'),
+        ("like=nobody", 'no node has the name or the ID "nobody"'),
+        ("lose_where=node.unique.name+%3D+fast", "hog would be interrupted"),
+        ("lose_where=node.unique.name+%3D+fast", "What would fix it: Add 2 nodes"),
+        ('drain_where=${node.datacenter}=="dc1"+and+node.unique.name!=plain', "nodes that are drained: 1 - fast"),
+        ("lose_where=node.datacenter+%3D+dc9", "No node meets ${node.datacenter} = dc9: nodes have dc1"),
+        ("lose_where=rack", '"rack" is no condition'),
         ("job=cache&group=x", 'cache has no group "x"'),
         ("stop=zz", "No allocation has an ID that starts with"),
         ("count=3", "Say which one to change"),
@@ -35,7 +40,7 @@ def test_a_raised_quota_frees_its_job(lab, visitor):
     lab.run(job("web", group(memory=500), Namespace="team"))
     text = visitor.open("/what-if?quota=team&quota_memory=500").text
     assert "1 allocation of web would be placed" in text
-    assert "quota team - memory = 100 + memory = 500 Nodes" in text
+    assert "quota team - memory = 100 + memory = 500 Fewer nodes" in text
 
 
 def test_it_takes_the_json_of_the_api(stuck, visitor):
@@ -48,4 +53,4 @@ def test_the_diff_folds_copies_of_a_node_and_leaves_out_unset_fields(stuck, visi
     text = visitor.open("/what-if?like=fast&copies=5&drain=plain").text
     assert "+ 5 nodes, new-node-1 to new-node-5, in dc1" in text
     assert "- Drain = false + Drain = true" in text
-    assert "DrainStrategy" not in text
+    assert "+ DrainStrategy.Deadline = 3600000000000" in text and "IgnoreSystemJobs" not in text

@@ -331,7 +331,10 @@ def test_preemption_that_is_off_says_what_it_would_evict(lab):
         one for one in stuck(lab, job("web", group(), Priority=90))["Remedies"] if "SchedulerConfig" in one["Change"]
     ]
     assert remedy["Text"] == "Enable preemption for service jobs, which is off"
-    assert remedy["Cost"] == "Evicts 1 allocation of lowly, which would find no other node."
+    assert remedy["Cost"] == (
+        "Evicts 1 allocation of lowly, which would find no other node. "
+        "lowly would be interrupted (nothing running, at least for a moment)."
+    )
     assert lab.placement("web")["Summary"].endswith(
         "Preemption is off for this type of job; if on, it would evict lowly."
     )
@@ -345,7 +348,10 @@ def test_a_drain_preview_moves_one_and_strands_the_other(lab):
     before = lab.get("/v1/evaluations"), lab.get("/v1/nodes"), lab.get("/v1/allocations")
     answer = lab.put("/v1/what-if", {"Nodes": [{**node("a"), "DrainStrategy": {"Deadline": 0}}]})
     assert [(one["ID"], one["MissingAfter"], one["Moved"]) for one in answer["Jobs"]] == [("x", 1, 0), ("y", 0, 1)]
-    assert answer["Summary"] == "1 allocation of x would be left without a node; 1 allocation of y would move."
+    assert answer["Summary"] == (
+        "1 allocation of x would be left without a node; 1 allocation of y would move. "
+        "x and y would be interrupted (nothing running, at least for a moment)."
+    )
     assert "600 MB of memory, and the only matching node has " in answer["Jobs"][0]["Reason"]
     assert not answer["Jobs"][1]["Reason"]
     assert (lab.get("/v1/evaluations"), lab.get("/v1/nodes"), lab.get("/v1/allocations")) == before

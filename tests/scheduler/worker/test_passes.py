@@ -3,6 +3,8 @@
 import pytest
 
 from cluster import models
+from cluster.operations import launches
+from scheduler.core import evaluating, events
 from scheduler.worker import passes
 from tests.support.builders import SECOND, constraint, group, job, node, node_id
 from tests.support.clusters import ApiError
@@ -148,14 +150,14 @@ class Death(BaseException):
 
 
 def poison(monkeypatch, error):
-    plan_job = passes.plan_job
+    plan_job = evaluating.plan_job
 
     def planning(snapshot, state, *args, **options):
         if state.key[1] == "poison":
             raise error
         return plan_job(snapshot, state, *args, **options)
 
-    monkeypatch.setattr(passes, "plan_job", planning)
+    monkeypatch.setattr(evaluating, "plan_job", planning)
 
 
 def test_an_evaluation_that_raises_fails_alone_and_is_followed_up(lab, monkeypatch):
@@ -182,6 +184,89 @@ def test_an_evaluation_that_kills_its_worker_fails_at_the_third_attempt(lab, mon
     lab.settle()
     assert lab.get(f"/v1/evaluation/{id}")["StatusDescription"] == "evaluation reached delivery limit (3)"
     assert lab.where("web") == ["a"]
+
+
+def raising_for(monkeypatch, module, name, is_bad):
+    """Gives the list of the calls that raised."""
+    function, raised = getattr(module, name), []
+
+    def faulty(*arguments):
+        if is_bad(*arguments):
+            raised.append(arguments)
+            raise ValueError("boom")
+        return function(*arguments)
+
+    monkeypatch.setattr(module, name, faulty)
+    return raised
+
+
+def passes_run(lab):
+    return next(number for number in range(100) if not lab.scheduler.run_pass())
+
+
+def test_a_rollout_step_that_raises_halts_no_other_and_is_tried_again(lab, monkeypatch):
+    lab.add_nodes([node("a")])
+    raised = raising_for(monkeypatch, events, "next_step", lambda deployment, *_: deployment.job_id == "poison")
+    for name in ("poison", "web"):
+        lab.run(job(name))
+    statuses = [lab.get(f"/v1/job/{name}/deployment")["Status"] for name in ("poison", "web")]
+    assert (statuses, len(raised)) == (["running", "successful"], 1)
+    monkeypatch.undo()
+    lab.wait(11)
+    assert lab.get("/v1/job/poison/deployment")["Status"] == "successful"
+
+
+def test_a_step_that_keeps_raising_past_its_deadline_does_not_make_the_worker_spin(lab, monkeypatch):
+    lab.add_nodes([node("a", memory=200)])
+    lab.run(job("web", group(count=2)))
+    raised = raising_for(monkeypatch, events, "next_step", lambda *_: True)
+    lab.ahead += 700 * SECOND
+    assert (passes_run(lab), passes_run(lab), len(raised)) == (0, 0, 1)
+
+
+def test_a_drain_that_raises_halts_no_other_and_is_tried_again(lab, monkeypatch):
+    lab.add_nodes([node("bad"), node("good")])
+    raising_for(monkeypatch, events, "drain_step", lambda nodes, *_: any(one.name == "bad" for one in nodes))
+    for name in ("bad", "good"):
+        lab.put(f"/v1/node/{node_id(name)}/drain", {"DrainSpec": {"Deadline": 0}})
+    assert passes_run(lab) == 1
+    assert [one["Name"] for one in lab.get("/v1/nodes") if one["Drain"]] == ["bad"]
+    monkeypatch.undo()
+    lab.wait(11)
+    assert not any(one["Drain"] for one in lab.get("/v1/nodes"))
+
+
+def test_a_periodic_job_that_raises_stops_no_other_launch(lab, monkeypatch):
+    raising_for(monkeypatch, launches, "periodic_child", lambda parent, _: parent.id == "bad")
+    for name in ("bad", "good"):
+        lab.submit(job(name, kind="batch", Periodic={"Specs": ["0 0 1 1 *"]}))
+    lab.wait(366 * 86_400)
+    assert [one["ParentID"] for one in lab.get("/v1/jobs") if one["ParentID"]] == ["good"]
+    monkeypatch.undo()
+    lab.wait(11)
+    assert [one["ParentID"] for one in lab.get("/v1/jobs") if one["ParentID"]] == ["bad", "good"]
+
+
+def test_a_rollout_gets_its_turn_though_the_queue_never_empties(lab, monkeypatch):
+    monkeypatch.setattr(passes, "_MOST_JOBS", 1)
+    lab.add_nodes([node("a")])
+    lab.submit(job("web"))
+    for number in range(9):
+        lab.submit(job(f"other-{number}", kind="batch"))
+        lab.scheduler.run_pass()
+        lab.ahead += SECOND
+    assert lab.get("/v1/job/web/deployment")["Status"] == "successful"
+
+
+def test_a_job_whose_stored_demand_cannot_be_read_is_explained_and_placed(lab):
+    lab.add_nodes([node("a", memory=100)])
+    lab.run(job("web"))
+    models.Evaluation.objects.filter(status="blocked").update(demand='9{"later":"release"}')
+    assert lab.explain("web")["Groups"]["app"]["Remedies"]
+    assert lab.put("/v1/what-if", {"Nodes": [node("b")]})["Jobs"][0]["Placed"] == 1
+    lab.add_nodes([node("b")])
+    lab.settle()
+    assert lab.where("web") == ["b"]
 
 
 def test_a_refused_write_stores_nothing(lab):

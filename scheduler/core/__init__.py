@@ -1,0 +1,1 @@
+"""Many jobs over time. A pass and a preview take the same steps: a pass stores them, and a preview does not."""

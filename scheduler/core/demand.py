@@ -1,0 +1,140 @@
+"""What a blocked evaluation waits for, and the quick test of whether it might now be met."""
+
+import logging
+from collections.abc import Callable
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from cluster.spec.operators import DISTINCT
+from scheduler.engine.ask import Ask
+from scheduler.engine.checks import OF_NODES_ALONE
+from scheduler.engine.fleet import Fleet, Positions, Row
+from scheduler.engine.placer import quota_hits
+from scheduler.engine.plan import Plan
+from scheduler.engine.preempt import may_preempt
+from scheduler.engine.snapshot import Snapshot
+from scheduler.engine.survey import Survey, findings_of
+
+log = logging.getLogger(__name__)
+
+# Stored demands begin with their format. Raise it when `Demand` or `Ask` changes, and keep reading the old ones.
+# Format 1 is the same JSON as format 2, with nothing before it.
+FORMAT = "2"
+_FEW = 1000  # nodes
+_MOST_REMEMBERED = 4096  # demands
+
+
+class Demand(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Jobs that ask the same have equal demands, and share one test."""
+
+    ask: Ask
+    frees: tuple[str, str] | None = None  # the node and ID of the allocation that it would replace
+
+
+def demands_of(plan: Plan) -> str:
+    """As they are stored: one for each group that failed.
+
+    There are none after a plan that stopped something. The next may have other work to do, so no test can spare it.
+    """
+    demands = []
+    for failure in [] if plan.placer.released else plan.failures.values():
+        ask, slot = failure.survey.ask, failure.slot
+        ask = replace(ask, count=0, affinities=[], spreads=[], passed_over=frozenset())
+        constraints = (*ask.job_constraints, *ask.group_constraints)
+        if not ask.on_every_node and not any(constraint.operand in DISTINCT for constraint in constraints):
+            ask = replace(ask, job_id="", group="")
+        old = slot.previous if slot.relation == "update" else None
+        demands.append(Demand(ask, (old.node_id, old.id) if old else None))
+    return FORMAT + msgspec.json.encode(demands).decode()
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def read_demands(text: str) -> list[Demand]:
+    """Empty where none are stored, as on a mirror, or this release can't read them."""
+    try:
+        return msgspec.json.decode(text.removeprefix(FORMAT), type=list[Demand])
+    except msgspec.DecodeError:
+        return []
+
+
+class QuickTest:
+    """Comes before a retry. It may say yes in vain, but never no where an evaluation would place something."""
+
+    def __init__(self) -> None:
+        self.surveys = 0.0  # the work that it has done
+        self._room: object = None
+        self._unmet: set[str] = set()
+        self._fleet: Fleet | None = None
+        self._shortlists: dict[tuple[str, int], Positions | None] = {}
+
+    def follow(self, room: object) -> None:
+        """A demand that was not met stays so until room is made, which is when `room` changes."""
+        if room != self._room:
+            self._room, self._unmet = room, set()
+
+    def passes(self, snapshot: Snapshot, text: str) -> bool:
+        if text in self._unmet:
+            return False
+        demands = read_demands(text)
+        try:
+            met = not demands or any(
+                self._might_be_met(snapshot, demand, (text, number)) for number, demand in enumerate(demands)
+            )
+        except Exception:
+            log.exception("A blocked evaluation could not be tested, so it is run")  # and then fails alone
+            return True
+        if not met:
+            self._unmet.add(text)
+        return met
+
+    def _might_be_met(self, snapshot: Snapshot, demand: Demand, name: tuple[str, int]) -> bool:
+        """The cheapest reasons to say no come first."""
+        if old := demand.frees and snapshot.usage.find(*demand.frees):
+            snapshot = snapshot.with_holdings(removed=[old])
+        ask, evicts = demand.ask, may_preempt(snapshot, demand.ask)
+        self.surveys += 0.005
+        if not evicts and not _within(ask, snapshot.most_free):
+            return False
+        among = self._remembered(snapshot.fleet, name, lambda: _shortlist(snapshot, ask))
+        if among is not None and not (len(among) and (evicts or _within(ask, snapshot.most_free_among(among)))):
+            return False
+        self.surveys += 0.25
+        return _some_node_passes(snapshot, ask, evicts)
+
+    def _remembered(
+        self, fleet: Fleet, name: tuple[str, int], find: Callable[[], Positions | None]
+    ) -> Positions | None:
+        """Kept until a node changes, since every allocation that ends has all demands tested anew."""
+        if fleet is not self._fleet or len(self._shortlists) > _MOST_REMEMBERED:
+            self._fleet, self._shortlists = fleet, {}
+        if name not in self._shortlists:
+            self.surveys += 0.05
+            self._shortlists[name] = find()
+        return self._shortlists[name]
+
+
+def _within(ask: Ask, most: list[int]) -> bool:
+    return ask.memory_mb <= most[Row.MEMORY] and ask.cpu(0) <= most[Row.CPU] and ask.disk_mb <= most[Row.DISK]
+
+
+def _shortlist(snapshot: Snapshot, ask: Ask) -> Positions | None:
+    """The only nodes that could meet it, however allocations come and go; None if they are many."""
+    suited = np.ones(len(snapshot.fleet), np.bool_)
+    for check in OF_NODES_ALONE:
+        for finding in check(snapshot, ask):
+            suited &= finding.passed
+    return np.flatnonzero(suited) if np.count_nonzero(suited) <= _FEW else None
+
+
+def _some_node_passes(snapshot: Snapshot, ask: Ask, evicts: bool) -> bool:
+    findings, left = [], np.ones(len(snapshot.fleet), np.bool_)
+    for finding in findings_of(snapshot, ask):
+        findings.append(finding)
+        if not (evicts and finding.need.kind == "exhausted"):
+            left &= finding.passed
+            if not left.any():
+                return False
+    return not quota_hits(Survey(snapshot, ask, findings))

@@ -1,0 +1,36 @@
+"""One plan against a world as it stands, which stays as it is."""
+
+from dataclasses import replace
+from random import Random
+
+import msgspec
+
+from cluster.spec.job import Job
+from cluster.spec.succession import as_registered
+from scheduler.core.world import World
+from scheduler.engine.moment import Moment
+from scheduler.engine.plan import Plan, plan_job
+from scheduler.engine.reconcile.changes import JobState
+
+
+def plan_now(world: World, state: JobState) -> Plan:
+    """The same question gets the same answer."""
+    return plan_job(world.snapshot, state, Moment(world.now, Random(f"{state.key} {len(state.allocations)}")))
+
+
+def proposed(world: World, job: Job) -> JobState:
+    """The job's state, were it registered."""
+    state = world.state(job.key)
+    versions = {**state.versions, state.job.version: state.job} if state.job else {}
+    job = as_registered(as_launched(as_stored(world, job)), state.job, world.index, world.now)
+    return replace(state, job=job, versions=versions)
+
+
+def as_stored(world: World, job: Job) -> Job:
+    """A mirror keeps less of a job than is submitted, and only like can be compared with like."""
+    return world.source.as_stored(job) if world.source.is_mirror and world.job(job.key) else job
+
+
+def as_launched(job: Job) -> Job:
+    """A periodic or parameterized job stands for one of its launches."""
+    return msgspec.structs.replace(job, periodic=None, parameterized_job=None) if job.is_template else job

@@ -1,0 +1,60 @@
+"""The answers to "what if?": each runs a copy of the cluster until nothing moves."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cluster.spec.admission import not_modelled
+from cluster.spec.change import Change
+from cluster.spec.job import Job
+from cluster.spec.writes.nodes import stored_node
+from cluster.transactions import reading
+from scheduler.explain import what_if as previews
+from scheduler.explain.account import Account
+from scheduler.explain.answers import Explanation, WhatIf
+from scheduler.explain.funnel import NodeQuery
+from scheduler.queries.explanations import FIRST_PAGE, groups_of, with_remedies
+from scheduler.store.jobs import current_evaluation
+from scheduler.store.source import read_world
+
+
+class JobPreview(NamedTuple):
+    explanation: Explanation
+    accounts: list[Account]  # the masks behind it
+    outcome: WhatIf
+
+
+@reading()
+def preview_job(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> JobPreview:
+    """For a job from `admit`, were it registered now."""
+    world = read_world()
+    draft = previews.preview_draft(world, job)
+    groups, outcome = groups_of(draft.accounts, query), draft.preview
+    explanation = Explanation(
+        draft.summary,
+        with_remedies(world, job, groups) if remedies else groups,
+        job.id,
+        job.namespace,
+        draft.state,
+        current_evaluation(job.key),
+        time=world.now,
+        warnings=not_modelled(job) + draft.warnings,
+        jobs=outcome.jobs,
+        stalls=outcome.stalls,
+        assumes=outcome.assumes,
+        cut_short=outcome.cut_short,
+    )
+    return JobPreview(explanation, draft.accounts, outcome)
+
+
+@reading()
+def what_if(change: Change, *, remedies: bool = False, quick: bool = False) -> WhatIf:
+    """For a change from `admit_change`. A `quick` one is cut short after about a second."""
+    return previews.what_if(read_world(), change, remedies=remedies, quick=quick)
+
+
+@reading()
+def preview_drain(node_id: str) -> WhatIf:
+    """With Nomad's default deadline, unless the node is draining already."""
+    world = read_world()
+    return previews.what_if(world, Change(nodes=[replace(stored_node(world, node_id), drain=True)]), remedies=True)

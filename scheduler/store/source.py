@@ -1,0 +1,132 @@
+"""The database as the source of a world. Each thing is read once, when it is first needed."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from random import Random
+
+from cluster import models
+from cluster.mirror.allowed import allowed
+from cluster.models import of_job, select
+from cluster.operations.records import StoredRecords
+from cluster.spec.base import JobKey
+from cluster.spec.deployment import Deployment
+from cluster.spec.evaluation import Evaluation
+from cluster.spec.job import Job
+from cluster.spec.standing import Outcome
+from scheduler.core.queue import Entry
+from scheduler.core.world import World
+from scheduler.engine.reconcile.changes import JobState
+from scheduler.store import queue
+from scheduler.store.snapshots import snapshot_at
+from scheduler.store.states import load_states
+
+_PENDING_A_PASS = 64
+_ROLLOUTS = """
+    SELECT uuid, namespace, job_id FROM cluster_job AS job JOIN cluster_deployment AS rollout USING (namespace, job_id)
+    WHERE state = 'pending' AND version > 0 AND job_version = version
+        AND rollout.status IN ('running', 'paused')
+"""
+
+
+def read_world() -> World:
+    """For a question. Call it, and use it, inside one `reading()`."""
+    ledger, now = models.Ledger.read(), time.time_ns()
+    return World(Database(ledger, now), snapshot_at(ledger), now, Random(0))
+
+
+class Database(StoredRecords):
+    """See `scheduler.core.source.Source`."""
+
+    def __init__(self, ledger: models.Ledger, now: int) -> None:
+        self.ledger, self.now = ledger, now
+        self.room_index, self.is_mirror = ledger.room_index, bool(ledger.mirror_of)
+        self.nodes_index, self.drains_due = ledger.index_of(models.Node.table), queue.drains_may_move(ledger)
+        self.tries: dict[str, queue.Tries] = {}  # of the open evaluations that have been read
+        self._states: dict[JobKey, JobState] = {}
+        self._open: dict[JobKey, list[Evaluation]] = {}
+        # Every trial of a search for remedies asks these again.
+        for name in ("system_jobs", "deployments_due", "outcome"):
+            setattr(self, name, cache(getattr(self, name)))
+
+    def states(self, keys: Collection[JobKey]) -> Mapping[JobKey, JobState]:
+        if unread := [key for key in keys if key not in self._states]:
+            self._states |= load_states(unread)
+        return self._states
+
+    def job(self, key: JobKey) -> Job | None:
+        return self._states[key].job if key in self._states else super().job(key)
+
+    def jobs(self, keys: Collection[JobKey]) -> list[Job]:
+        known = (self._states[key].job for key in keys if key in self._states)
+        return [*filter(None, known), *super().jobs([key for key in keys if key not in self._states])]
+
+    def deployments(self, ids: Collection[str]) -> dict[str, Deployment]:
+        latest = (state.deployment for state in self._states.values()) if ids else ()
+        known = {deployment.id: deployment for deployment in latest if deployment and deployment.id in ids}
+        return known | super().deployments([id for id in ids if id not in known])
+
+    def open_evaluations(self, key: JobKey) -> Sequence[Evaluation]:
+        self._read_open([key])
+        return self._open[key]
+
+    def _read_open(self, keys: Collection[JobKey]) -> None:
+        unread: dict[JobKey, list[Evaluation]] = {key: [] for key in keys if key not in self._open}
+        for evaluation, tries in queue.open_evaluations(unread):
+            unread[evaluation.job_key].append(evaluation)
+            self.tries[evaluation.id] = tries
+        self._open |= unread
+
+    def read_ahead(self, keys: Collection[JobKey]) -> None:
+        if len(keys) > 1:
+            with suppress(Exception):  # it is raised again for the one job that is at fault
+                self._read_open(keys)
+                self.states(keys)
+
+    def pending(self) -> Sequence[Entry]:
+        return queue.all_with_status("pending")
+
+    def blocked(self) -> Sequence[Entry]:
+        """Nomad tries a mirror's again when room is next made."""
+        entries = queue.all_with_status("blocked")
+        return [entry._replace(tried_index=self.ledger.index) for entry in entries] if self.is_mirror else entries
+
+    def deployments_due(self) -> Mapping[str, JobKey]:
+        """Nothing marks a mirror's, so any that has work to do may have a step to take."""
+        return queue.deployments_due(self.now) | (self._rollouts if self.is_mirror else {})
+
+    def rollouts(self) -> Sequence[JobKey]:
+        return list(self._rollouts.values())
+
+    @cached_property
+    def _rollouts(self) -> dict[str, JobKey]:
+        return {id: (namespace, job_id) for id, namespace, job_id in select(_ROLLOUTS)}
+
+    def outcome(self, key: JobKey) -> Outcome:
+        row = models.Job.objects.filter(of_job(key)).only("outcome_document").first()
+        return row.outcome if row else Outcome()
+
+    def as_stored(self, job: Job) -> Job:
+        return allowed(job) if self.is_mirror else job
+
+
+class DatabaseForPass(Database):
+    """Of the queue it reads only the head. A pass ends before it could need more."""
+
+    def __init__(self, ledger: models.Ledger, now: int, due: queue.Due) -> None:
+        super().__init__(ledger, now)
+        self.drains_due, self._due = due.drains, due
+        self._pending = queue.first_pending(now, _PENDING_A_PASS) if due.pending else []
+
+    def pending(self) -> Sequence[Entry]:
+        return self._pending
+
+    def blocked(self) -> Sequence[Entry]:
+        retries = queue.retries(self.ledger) if self._due.retries else []
+        if len(self._pending) < _PENDING_A_PASS:
+            return retries
+        return [entry for entry in retries if entry < self._pending[-1]]  # the others are behind some that are unread
+
+    def deployments_due(self) -> Mapping[str, JobKey]:
+        return super().deployments_due() if self._due.deployments else {}

@@ -1,0 +1,213 @@
+"""Random clusters and random changes: what a preview or a remedy says is what real passes then do."""
+
+import copy
+import os
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+import pytest
+
+from cluster import models, operations
+from cluster.spec.change import admit_change
+from cluster.spec.times import unix_ns
+from cluster.transactions import reading
+from scheduler.core.simulation import Budget, Simulation
+from scheduler.store.source import read_world
+from scheduler.worker import passes
+from tests.support import clock
+from tests.support.builders import SECOND, constraint, group, job, node, node_id
+from tests.support.clusters import ApiError
+from tests.support.invariants import held
+from tests.support.lab import Lab
+
+FIRST_SEED = int(os.environ.get("SEED", "0"))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("EXAMPLES", "60")))
+NODES = "abcde"
+UPDATES = [{}, {}, {"MaxParallel": 2}, {"MaxParallel": 0}, {"Canary": 1, "AutoPromote": True}, {"Canary": 1}]
+
+
+def quota(memory):
+    return {"Name": "team", "Limits": [{"Region": "global", "RegionLimit": {"MemoryMB": memory}}]}
+
+
+def preemption(enabled):
+    kinds = ("ServiceSchedulerEnabled", "BatchSchedulerEnabled")
+    return {"PreemptionConfig": {"SystemSchedulerEnabled": True, **dict.fromkeys(kinds, enabled)}}
+
+
+def random_job(rng, name):
+    kind = rng.choice(["service"] * 5 + ["batch", "system"])
+    fields = {"Priority": rng.choice([30, 50, 50, 70]), "Namespace": rng.choice(["default", "default", "team"])}
+    if kind == "system":
+        return job(name, group(memory=100), kind=kind, **fields)
+    if kind == "service":
+        fields["Update"] = rng.choice(UPDATES)
+        fields["Constraints"] = [constraint("", "distinct_hosts", "true")] * (rng.random() < 0.15)
+    port = 80 if rng.random() < 0.1 else None
+    app = group(count=rng.randint(1, 4), memory=rng.choice([300, 500, 700]), port=port)
+    return job(name, app, *[group("side", memory=200)] * (rng.random() < 0.2), kind=kind, **fields)
+
+
+def edited(rng, spec):
+    spec = copy.deepcopy(spec)
+    app = spec["TaskGroups"][0]
+    for edit in rng.sample(["grow", "shrink", "image", "count", "priority"], rng.choice([1, 1, 2])):
+        if edit in ("grow", "shrink"):
+            app["Tasks"][0]["Resources"]["MemoryMB"] += rng.choice([200, 400]) if edit == "grow" else -80
+        elif edit == "image":
+            app["Tasks"][0]["Config"]["image"] = "app:2"
+        elif edit == "count" and spec["Type"] != "system":
+            app["Count"] = max(app["Count"] + rng.choice([-2, 2]), 0)
+        else:
+            spec["Priority"] = rng.choice([10, 90])
+    return spec
+
+
+def drained(lab, name, deadline):
+    return lab.get(f"/v1/node/{node_id(name)}") | {"DrainStrategy": {"Deadline": deadline}}
+
+
+CHANGES = {
+    "job": lambda rng, lab, jobs: {"Job": edited(rng, rng.choice(jobs))},
+    "jobs": lambda rng, lab, jobs: {
+        "Jobs": [random_job(rng, "new"), *(edited(rng, one) for one in rng.sample(jobs, 2))]
+    },
+    "add": lambda rng, lab, jobs: {"Nodes": [node("new", memory=rng.choice([600, 2000]))]},
+    "remove": lambda rng, lab, jobs: {"RemoveNodes": [rng.choice(NODES)]},
+    "lose": lambda rng, lab, jobs: {"Lose": [constraint("${meta.rack}", "=", rng.choice("012"))]},
+    "drain rack": lambda rng, lab, jobs: {"Drain": [constraint("${meta.rack}", "=", rng.choice("012"))]},
+    "drain": lambda rng, lab, jobs: {"Nodes": [drained(lab, rng.choice(NODES), rng.choice([-1, 0, 60 * SECOND]))]},
+    "stop": lambda rng, lab, jobs: {"StopAllocs": [rng.choice(sorted(live(), key=place)).id]},
+    "quota": lambda rng, lab, jobs: {"Quotas": [quota(rng.choice([500, 4000]))]},
+    "preemption": lambda rng, lab, jobs: {"SchedulerConfig": preemption(True)},
+}
+
+
+def live():
+    return [one for one in held() if one.live]
+
+
+def place(allocation):
+    return allocation.job_id, allocation.task_group, allocation.job_version, allocation.node_name
+
+
+def report(lab, allocations, *status):
+    lab.report([{"ID": one.id} for one in allocations], *status)
+    lab.settle()
+
+
+def promoted(lab):
+    before = models.Ledger.read().index
+    for deployment in sorted(models.Deployment.where(status="running"), key=lambda one: one.job_key):
+        if deployment.awaits_promotion:
+            with suppress(ApiError):  # its canaries are not all there
+                lab.put(f"/v1/deployment/promote/{deployment.id}", {"All": True})
+    return models.Ledger.read().index > before
+
+
+def waited_for_a_drain(lab):
+    drains = [unix_ns(one.drain_strategy.force_deadline) for one in models.Node.where(draining=True)]
+    if not any(drains):
+        return False
+    deadlines = [one.deadline for one in models.Deployment.where(status="running")]
+    lab.ahead += min(time for time in drains + deadlines if time > clock.now_ns()) - clock.now_ns()
+    return True
+
+
+def come_to_rest(lab):
+    """Nodes and people do all that they are waited for."""
+    for _ in range(100):
+        lab.settle()
+        stopped = [one for one in held() if not one.live]
+        new = [one for one in live() if one.healthy is None]
+        report(lab, stopped, "complete")
+        report(lab, [one for one in live() if one.id in {fresh.id for fresh in new}], "running", True)
+        if not (stopped or new or promoted(lab) or waited_for_a_drain(lab)):
+            lab.wait(3)  # blocked jobs refresh their reasons, which must move nothing
+            return
+    raise AssertionError("it never came to rest")
+
+
+def waiting():
+    return {row.job_id: row.missing for row in models.Job.objects.filter(state="blocked")}
+
+
+def random_cluster(rng, seed):
+    lab = Lab(wait_for_reports=bool(seed % 3))
+    lab.quota("team", MemoryMB=rng.choice([1000, 2000, 0]))
+    lab.put("/v1/operator/scheduler/configuration", preemption(rng.random() < 0.4))
+    sizes = (rng.choice([1000, 2000, 3000]) for _ in NODES)
+    lab.add_nodes([node(name, memory=next(sizes), meta={"rack": str(at // 2)}) for at, name in enumerate(NODES)])
+    jobs = [random_job(rng, name) for name in rng.sample(["api", "web", "db", "queue", "cache", "mail"], 5)]
+    for spec in jobs:
+        lab.run(spec)
+    come_to_rest(lab)
+    return lab, jobs
+
+
+def simulated(change):
+    """Where every live allocation would be."""
+    with reading():
+        simulation = Simulation(read_world(), Budget(20_000), [one.key for one in change.all_jobs])
+        simulation.change(change)
+        simulation.run()
+        keys = {row.key for row in models.Job.objects.all()} | set(simulation.focus)
+        states = simulation.world.states(keys).values()
+        return Counter(place(one) for state in states for one in state.allocations if one.live)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_what_if_and_then_a_remedy_come_true(db, seed, monkeypatch):
+    rng = Random(seed)
+    monkeypatch.setattr(passes, "_MOST_JOBS", rng.choice([1, 2, 32]))  # where a pass ends must make no difference
+    lab, jobs = random_cluster(rng, seed)
+    if rng.random() < 0.2:  # the preview begins in the middle of a rollout
+        lab.run(edited(rng, rng.choice(jobs)))
+    kinds = [list(CHANGES)[seed % len(CHANGES)], *rng.sample(list(CHANGES), rng.choice([0, 0, 1]))]
+    change = {key: part for kind in kinds for key, part in CHANGES[kind](rng, lab, jobs).items()}
+    judge_what_if(lab, change)
+    judge_remedy(lab, rng)
+    lab.check()
+
+
+def judge_what_if(lab, change):
+    waited, ran, known = waiting(), {one.id: one for one in live()}, {one.id for one in models.Allocation.where()}
+    evicted_earlier = {one.id for one in models.Allocation.where(desired_status="evict")}
+    said, places = lab.put("/v1/what-if", change), simulated(admit_change(change))
+    operations.apply_change(admit_change(change))
+    come_to_rest(lab)
+
+    assert Counter(map(place, live())) == places
+    halted = {row.job_id for row in models.Job.objects.filter(state="failed")}
+    promised = waited | {one["ID"]: one["MissingAfter"] for one in said["Jobs"]}
+    assert waiting() == {name: count for name, count in promised.items() if count and name not in halted}
+    arrived = Counter(one.job_id for one in live() if one.id not in known)
+    assert +Counter({one["ID"]: one["Placed"] + one["Moved"] + one["Replaced"] for one in said["Jobs"]}) == arrived
+    evicted = [one for one in models.Allocation.where(desired_status="evict") if one.id not in evicted_earlier]
+    assert +Counter({one["ID"]: one["Evicted"] for one in said["Jobs"]}) == Counter(one.job_id for one in evicted)
+    left = ran.keys() - {one.id for one in live()}
+    assert {ran[id].job_id for id in left} <= {one["ID"] for one in said["Jobs"]}
+    dark = {place(one)[:2] for one in ran.values()} - {place(one)[:2] for one in live()}
+    assert {name for name, _ in dark} <= {one["ID"] for one in said["Jobs"] if one["Interrupted"]}
+    stuck_drains = {one.id for one in models.Node.where(draining=True)}
+    assert {one["NodeID"] for one in said["Stalls"] if one["Kind"] == "drain"} == stuck_drains
+
+
+def judge_remedy(lab, rng):
+    before = waiting()
+    if not before:
+        return
+    row = models.Job.objects.get(job_id=rng.choice(sorted(before)))
+    answer = lab.explain(row.job_id, row.namespace)
+    assert answer["Groups"], answer["Summary"]
+    name, explained = rng.choice(sorted(answer["Groups"].items()))
+    if not explained["Remedies"]:
+        return
+    remedy = rng.choice(explained["Remedies"])
+    operations.apply_change(admit_change(remedy["Change"]))
+    come_to_rest(lab)
+    after = lab.explain(row.job_id, row.namespace)["Groups"].get(name, {"Missing": 0})
+    assert explained["Missing"] - after["Missing"] >= remedy["Places"] > 0, remedy["Text"]
+    harmed = [other for other, count in waiting().items() if count > before.get(other, 0) and other != row.job_id]
+    assert all(other in remedy["Cost"] for other in harmed), remedy["Text"]
