@@ -10,7 +10,7 @@ from cluster.spec.evaluation import Evaluation, evaluation_of
 from cluster.spec.job import Job
 from cluster.spec.times import rfc3339
 from scheduler.engine.moment import Moment
-from scheduler.engine.placer import Placement
+from scheduler.engine.placer import NewAllocation
 from scheduler.engine.plan import Plan
 from scheduler.engine.reconcile.changes import RESCHEDULED, UPDATED, Stop
 from scheduler.engine.reconcile.rescheduling import SLACK, tracker_after
@@ -114,7 +114,7 @@ def _updated(one: Allocation, job: Job, evaluation: Evaluation, deployment: Depl
     return replace(one, deployment_id=joined, deployment_status=None) if joined else one
 
 
-def _placed(placement: Placement, evaluation: Evaluation, deployment: Deployment | None, now: int) -> Allocation:
+def _placed(placement: NewAllocation, evaluation: Evaluation, deployment: Deployment | None, now: int) -> Allocation:
     slot, holding = placement.slot, placement.holding
     job, previous, tracker = slot.job, slot.previous, None
     if previous and slot.relation == "reschedule":

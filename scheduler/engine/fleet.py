@@ -130,6 +130,9 @@ class Fleet:
     def node(self, id: str) -> Node | None:
         return self.nodes[self.position[id]] if id in self.position else None
 
+    def in_id_order(self, nodes: Mask) -> Positions:
+        return self.by_id[nodes[self.by_id]]
+
     def column(self, key: Hashable, read: Callable[[Node], V]) -> Column[V]:
         """Encoded on first use, then kept up to date as nodes change. `key` must determine `read`."""
         empty = Column(read, np.zeros(0, np.intp), [])
@@ -166,7 +169,7 @@ class Fleet:
             nodes,
             {node.id: at for at, node in enumerate(nodes)},
             self.ordinals[keep],
-            shifted[self.by_id[keep[self.by_id]]],
+            shifted[self.in_id_order(keep)],
             self.capacity[:, keep],
             {key: Column(one.read, one.codes[keep], one.values) for key, one in list(self._columns.items())},
         )

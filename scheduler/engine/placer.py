@@ -1,9 +1,9 @@
 """Finds nodes for slots, each placement against the result of the last."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import groupby, islice
+from functools import cached_property
+from itertools import chain, islice
 from random import Random
 from typing import NamedTuple
 
@@ -21,17 +21,19 @@ from scheduler.engine.grant import Grant, Granter
 from scheduler.engine.moment import Moment
 from scheduler.engine.preempt import may_preempt, victims_by_node
 from scheduler.engine.quotas import Meter, QuotaHit
-from scheduler.engine.ranking import BEST_KEPT, Ranking, contest_for
+from scheduler.engine.ranking import BEST_KEPT, Ranking
 from scheduler.engine.reconcile.changes import Changes, Slot
-from scheduler.engine.reconcile.rescheduling import events_of
-from scheduler.engine.scores import Contest
+from scheduler.engine.runs import Run, runs_of
+from scheduler.engine.scores import Candidates
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
 
 _EVICTIONS_WEIGHED = 32  # nodes; choosing victims is the one step that is not done in columns
 
 
-class Placement(NamedTuple):
+class NewAllocation(NamedTuple):
+    """A slot that has found its node."""
+
     slot: Slot
     node: Node
     grant: Grant
@@ -55,6 +57,19 @@ class Failure:
         return replace(self.survey.metrics(), coalesced_failures=max(self.missing - 1, 0), quota_exhausted=hits)
 
 
+class _Request(NamedTuple):
+    """Up to `wanted` allocations that ask the same of a node."""
+
+    wanted: int
+    slot_on: Callable[[Node], Slot]  # called once for each that is placed
+    failed_on: frozenset[str] = frozenset()
+
+
+class _Result(NamedTuple):
+    placed: int = 0
+    quota: Sequence[QuotaHit] = ()  # the limits that stopped it
+
+
 class Placer:
     """`detailed` keeps each placement's metrics and scores, which a dry run has no use for."""
 
@@ -62,8 +77,7 @@ class Placer:
         self._snapshot, self.moment, self.detailed = snapshot, moment, detailed
         self.fleet = snapshot.fleet
         self._unapplied: list[Holding] = []
-        self._hits: list[QuotaHit] = []
-        self.placements: list[Placement] = []
+        self.placements: list[NewAllocation] = []
         self.released: list[Holding] = []  # by stops and evictions: only this plan may reuse their room at once
 
     @property
@@ -77,104 +91,98 @@ class Placer:
 
     def fill(self, group: str, slots: Sequence[Slot]) -> Failure | None:
         """Places a service or batch group's slots, up to the first that fails."""
-        done = 0
-        for run in _runs(group, slots):
-            placed, failure = self._fill_run(_group_of(run[0].job, group), run, len(slots) - done)
-            done += placed
-            if failure:
-                return failure
+        start = len(self.placements)
+        for run in runs_of(group, slots):
+            if stopped := self._fill_run(run):
+                survey, hits = stopped
+                placed = len(self.placements) - start
+                return _failure(survey, len(slots) - placed, hits, slots[placed])
         return None
 
-    def _fill_run(self, group: TaskGroup, run: Sequence[Slot], remaining: int) -> tuple[int, Failure | None]:
-        first = run[0]
-        ask = replace(Ask.of(first.job, group), index=first.number)
+    def _fill_run(self, run: Run) -> tuple[Survey, Sequence[QuotaHit]] | None:
+        """Uses free room first, then evicts for one at a time. If some slot is left, gives what stopped it."""
         before, released = self.snapshot, len(self.released)
-        if first.relation == "update" and first.previous and (old := first.previous.holding()):
+        if old := run.replaces:
             self.release([old])
-        placed, slots = 0, iter(run)
-
-        def next_slot(node: Node) -> Slot:
-            return next(slots)
-
-        while placed < len(run):
-            survey = Survey.of(self.snapshot, ask)
-            count = self._place(survey, _preferred(survey, group, first), len(run) - placed, next_slot, first)
-            if not count and not self._hits:
-                count = self._evict(survey, 1, next_slot, first)
-            if not count:
-                if not placed:  # the allocation that was to be replaced stays
+        slots = iter(run.slots)
+        request = _Request(len(run.slots), lambda node: next(slots), run.failed_on)
+        while request.wanted:
+            survey = Survey.of(self.snapshot, run.ask)
+            result = self._place(survey, run.preferred(survey), request)
+            if not result.placed and not result.quota:
+                result = self._preempt(survey, request._replace(wanted=1), _EVICTIONS_WEIGHED)
+            if not result.placed:
+                if old:  # it stays, since nothing takes its place
                     self._snapshot, self.released = before, self.released[:released]
-                return placed, self._failure(survey, remaining - placed, run[placed])
-            placed += count
-        return placed, None
+                return survey, result.quota
+            request = request._replace(wanted=request.wanted - result.placed)
+        return None
 
     def cover(self, job: Job, group: TaskGroup, changes: Changes) -> Failure | None:
         """Places a system or sysbatch group on every node that it suits."""
         ask = replace(Ask.of(job, group), passed_over=frozenset(changes.passed_over))
         new = Slot(0, job)
-
-        def slot_on(node: Node) -> Slot:
-            return changes.by_node.get(node.id, new)
-
+        request = _Request(len(self.fleet), lambda node: changes.by_node.get(node.id, new))
         survey = Survey.of(self.snapshot, ask)
         suits_none = survey.available.any() and not survey.feasible.any()
-        if self._place(survey, survey.fits, len(self.fleet), slot_on, new):
+        result = self._place(survey, survey.fits, request)
+        if result.placed:
             survey = Survey.of(self.snapshot, ask)
-        if not self._hits and self._evict(survey, None, slot_on, new):
-            survey = Survey.of(self.snapshot, ask)
+        if not result.quota:
+            result = self._preempt(survey, request)
+            if result.placed:
+                survey = Survey.of(self.snapshot, ask)
         missing = int(np.count_nonzero(survey.feasible))
         unserved = suits_none and not (changes.ignored or changes.in_place or changes.done or changes.stops)
-        return self._failure(survey, missing, new) if missing or unserved else None
+        return _failure(survey, missing, result.quota, new) if missing or unserved else None
 
-    def _evict(self, survey: Survey, wanted: int | None, slot_on: Callable[[Node], Slot], like: Slot) -> int:
-        if not may_preempt(survey.snapshot, survey.ask):
-            return 0
-        victims = victims_by_node(survey, wanted and _EVICTIONS_WEIGHED)
-        everyone = [victim for some in victims.values() for victim in some]
-        cleared = Survey.of(survey.snapshot.with_holdings(removed=everyone), survey.ask)
+    def _place(self, survey: Survey, among: Mask, request: _Request) -> _Result:
+        """In free room."""
+        if not among.any():
+            return _Result()
+        at = survey.snapshot.fleet.in_id_order(among)
+        return self._take(survey, Candidates(survey.snapshot, survey.ask, at, request.failed_on), request)
+
+    def _preempt(self, survey: Survey, request: _Request, most_nodes: int | None = None) -> _Result:
+        """In the room of allocations of lower priority, which are evicted."""
+        snapshot, ask = survey.snapshot, survey.ask
+        if not may_preempt(snapshot, ask) or not (victims := victims_by_node(survey, most_nodes)):
+            return _Result()
+        cleared = Survey.of(snapshot.with_holdings(removed=list(chain.from_iterable(victims.values()))), ask)
         among = np.zeros_like(cleared.fits)
         among[list(victims)] = True
-        contest = Contest(survey.snapshot, survey.ask, survey.snapshot.fleet.by_id, _failed_on(like), victims)
+        candidates = Candidates(
+            snapshot, ask, snapshot.fleet.in_id_order(among & cleared.fits), request.failed_on, victims
+        )
         start = len(self.placements)
-        count = self._take(cleared, among & cleared.fits, wanted or len(victims), slot_on, contest)
+        result = self._take(cleared, candidates, request._replace(wanted=min(request.wanted, len(victims))))
         self.release([victim for placement in self.placements[start:] for victim in placement.victims])
-        return count
+        return result
 
-    def _place(self, survey: Survey, among: Mask, wanted: int, slot_on: Callable[[Node], Slot], like: Slot) -> int:
-        contest = Contest(survey.snapshot, survey.ask, survey.snapshot.fleet.by_id, _failed_on(like))
-        return self._take(survey, among, wanted, slot_on, contest)
-
-    def _take(self, survey: Survey, among: Mask, wanted: int, slot_on: Callable[[Node], Slot], contest: Contest) -> int:
-        """Places up to `wanted` on the best of these nodes, until room or quota runs out."""
-        self._hits = []
-        if not among.any():
-            return 0
+    def _take(self, survey: Survey, candidates: Candidates, request: _Request) -> _Result:
+        """Takes the best candidates, until room or quota runs out. In `survey`, their victims are gone already."""
         ask, snapshot = survey.ask, survey.snapshot
-        granter, meter = Granter(snapshot, ask, self.moment.random), Meter(contest.snapshot, ask)
+        granter, meter = Granter(snapshot, ask, self.moment.random), Meter(candidates.snapshot, ask)
         metrics = survey.metrics() if self.detailed else None
         shown = 0 if not self.detailed else 1 if ask.on_every_node else BEST_KEPT
         added: dict[int, list[Holding]] = {}
-        start = len(self.placements)
-        for at, best in islice(Ranking(survey, contest_for(survey, among, wanted, contest), shown), wanted):
-            node = snapshot.fleet.nodes[at]
-            grant = (
-                granter.grant(node, (*snapshot.holdings_at(at), *added.get(at, ())))
-                if granter.varies
-                else granter.plain
-            )
-            self._hits = meter.charge(grant.footprint)
-            if self._hits:
-                break
+        placed = 0
+        for at, best in islice(Ranking(survey, candidates, request.wanted, shown), request.wanted):
+            node, new_here = snapshot.fleet.nodes[at], added.setdefault(at, [])
+            grant = granter.grant(node, (*snapshot.holdings_at(at), *new_here)) if granter.varies else granter.plain
+            if hits := meter.charge(grant.footprint):
+                return _Result(placed, hits)
             holding = ask.holding(self.moment.new_id(), node.id, grant.footprint)
-            added.setdefault(at, []).append(holding)
+            new_here.append(holding)
             self._unapplied.append(holding)
-            scored = metrics and replace(metrics, score_meta_data=best)
-            self.placements.append(Placement(slot_on(node), node, grant, holding, scored, contest.victims.get(at, ())))
-        return len(self.placements) - start
+            scored, victims = metrics and replace(metrics, score_meta_data=best), candidates.victims.get(at, ())
+            self.placements.append(NewAllocation(request.slot_on(node), node, grant, holding, scored, victims))
+            placed += 1
+        return _Result(placed)
 
-    def _failure(self, survey: Survey, missing: int, slot: Slot) -> Failure:
-        hits = self._hits or (quota_hits(survey) if missing else [])
-        return Failure(survey, missing, hits, slot)
+
+def _failure(survey: Survey, missing: int, hits: Sequence[QuotaHit], slot: Slot) -> Failure:
+    return Failure(survey, missing, list(hits) or (quota_hits(survey) if missing else []), slot)
 
 
 def quota_hits(survey: Survey) -> list[QuotaHit]:
@@ -185,40 +193,3 @@ def quota_hits(survey: Survey) -> list[QuotaHit]:
         return []
     slowest = min(core_speeds(snapshot.fleet).counts(survey.feasible), default=0) if ask.cores else 0
     return meter.hits(Granter(snapshot, ask, Random(0)).estimate(slowest))
-
-
-def _group_of(job: Job, name: str) -> TaskGroup:
-    return next(group for group in job.task_groups if group.name == name)
-
-
-def _runs(group: str, slots: Iterable[Slot]) -> Iterator[list[Slot]]:
-    """Slots that ask the same of a node go together, and share one survey."""
-    for some in [list(same) for _, same in groupby(slots, lambda slot: slot.job.version)]:
-        spec = _group_of(some[0].job, group)
-        numbered = any(volume.per_alloc for volume in spec.volumes.values())
-        for alone, alike in groupby(some, partial(_stands_alone, spec)):
-            run = list(alike)
-            yield from ([slot] for slot in run) if alone or numbered else [run]
-
-
-def _stands_alone(group: TaskGroup, slot: Slot) -> bool:
-    return slot.previous is not None and bool(slot.relation or _sticks(group, slot) or _failed_on(slot))
-
-
-def _sticks(group: TaskGroup, slot: Slot) -> bool:
-    return slot.previous is not None and (group.ephemeral_disk.sticky or group.ephemeral_disk.migrate)
-
-
-def _preferred(survey: Survey, group: TaskGroup, slot: Slot) -> Mask:
-    """A sticky disk keeps an allocation on its node, if it fits there."""
-    at = survey.snapshot.fleet.position.get(slot.previous.node_id) if slot.previous and _sticks(group, slot) else None
-    if at is None or not survey.fits[at]:
-        return survey.fits
-    return np.isin(np.arange(len(survey.fits)), at)
-
-
-def _failed_on(slot: Slot) -> frozenset[str]:
-    if slot.previous is None:
-        return frozenset()
-    nodes = [event.prev_node_id for event in events_of(slot.previous)]
-    return frozenset([*nodes, slot.previous.node_id] if slot.previous.client_status == "failed" else nodes)

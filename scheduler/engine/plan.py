@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from cluster.spec.allocation import Holding
 from cluster.spec.evaluation import GroupUpdates
 from scheduler.engine.moment import Moment
-from scheduler.engine.placer import Failure, Placement, Placer
+from scheduler.engine.placer import Failure, NewAllocation, Placer
 from scheduler.engine.reconcile import reconcile
 from scheduler.engine.reconcile.changes import Changes, JobState
 from scheduler.engine.snapshot import Snapshot
@@ -24,7 +24,7 @@ class Plan:
     placer: Placer
 
     @property
-    def placements(self) -> list[Placement]:
+    def placements(self) -> list[NewAllocation]:
         return self.placer.placements
 
     @property

@@ -39,9 +39,8 @@ def _outranks_any(snapshot: Snapshot, priority: int) -> bool:
 def victims_by_node(survey: Survey, most: int | None = None, asked: int | None = None) -> dict[int, list[Holding]]:
     """For full nodes of the right kind, whom to evict. With `most`, for only so many, those least short first."""
     snapshot, ask = survey.snapshot, survey.ask
-    order = snapshot.fleet.by_id
     hopeful = survey.passing(finding for finding in survey.findings if not finding.preemptible)
-    full = order[(survey.feasible & ~survey.fits & hopeful)[order]]
+    full = snapshot.fleet.in_id_order(survey.feasible & ~survey.fits & hopeful)
     free = (snapshot.fleet.capacity - snapshot.usage.used)[: Row.DISK + 1, full]
     wanted = np.maximum([[ask.cpu(0)], [ask.memory_mb], [ask.disk_mb]], 1)
     nearest = np.argsort(np.maximum(1 - free / wanted, 0).sum(axis=0), kind="stable")[:asked]

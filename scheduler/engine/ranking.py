@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster.spec.metrics import NodeScore
-from scheduler.engine.fleet import Mask, Numbers
-from scheduler.engine.scores import ALWAYS_SHOWN, SCORES, Contest, Floats, Score
+from scheduler.engine.fleet import Numbers
+from scheduler.engine.scores import ALWAYS_SHOWN, SCORES, Candidates, Floats, Score
 from scheduler.engine.spread import Spreader
 from scheduler.engine.survey import Survey
 
@@ -29,25 +29,24 @@ class Layer(NamedTuple):
     counted: Numbers
 
 
-def contest_for(survey: Survey, among: Mask, wanted: int, contest: Contest) -> Contest:
-    """The fitting nodes that could be among the best for any of `wanted` placements, in order of ID."""
-    order = survey.snapshot.fleet.by_id
-    contest = replace(contest, at=order[among[order]])
+def _within_reach(survey: Survey, candidates: Candidates, wanted: int) -> Candidates:
+    """Those that could be among the best for any of `wanted` placements."""
     contenders = wanted + BEST_KEPT
-    if len(contest.at) <= contenders or survey.ask.spreads or any(one.left is not None for one in survey.findings):
-        return contest
+    sways_others = survey.ask.spreads or any(finding.left is not None for finding in survey.findings)
+    if len(candidates.at) <= contenders or sways_others:
+        return candidates
     # A node's score then changes only when it is chosen, so the others can never rise past those ahead of them.
-    first = _layer(contest, 0)
+    first = _layer(candidates, 0)
     mean = first.total / first.counted
     lowest = np.partition(mean, -contenders)[-contenders]
     keep = mean > lowest
     keep[np.flatnonzero(mean == lowest)[: contenders - np.count_nonzero(keep)]] = True
-    return replace(contest, at=contest.at[keep])
+    return replace(candidates, at=candidates.at[keep])
 
 
-def _layer(contest: Contest, added: int) -> Layer:
-    scores = [score for unit in SCORES if (score := unit(contest, added))]
-    total, counted = np.zeros(len(contest.at)), np.zeros(len(contest.at), np.int64)
+def _layer(candidates: Candidates, added: int) -> Layer:
+    scores = [score for unit in SCORES if (score := unit(candidates, added))]
+    total, counted = np.zeros(len(candidates.at)), np.zeros(len(candidates.at), np.int64)
     for score in scores:
         total += score.values
         counted += score.counted
@@ -57,17 +56,18 @@ def _layer(contest: Contest, added: int) -> Layer:
 class Ranking:
     """Candidates stand in order of ID and `argmax` takes the first of equals, so ties go to the lowest ID."""
 
-    def __init__(self, survey: Survey, contest: Contest, shown: int) -> None:
-        self.contest, self.shown = contest, shown
-        self.positions: list[int] = contest.at.tolist()
-        self.room: list[int] = survey.room(contest.at).tolist()
+    def __init__(self, survey: Survey, candidates: Candidates, wanted: int, shown: int) -> None:
+        candidates = _within_reach(survey, candidates, wanted)
+        self.candidates, self.shown = candidates, shown
+        self.positions: list[int] = candidates.at.tolist()
+        self.room: list[int] = survey.room(candidates.at).tolist()
         self.added = [0] * len(self.positions)
-        self.layer = lru_cache(maxsize=64)(lambda added: _layer(contest, added))
+        self.layer = lru_cache(maxsize=64)(lambda added: _layer(candidates, added))
         self.total, self.counted = self.layer(0).total.copy(), self.layer(0).counted.copy()
         self.mean = self.total / self.counted
         self.spread: Floats | None = None
-        self.spreaders = [Spreader(contest, spread) for spread in contest.ask.spreads]
-        self.shared = [(one.have[contest.at], one.left.copy()) for one in survey.findings if one.left is not None]
+        self.spreaders = [Spreader(candidates, spread) for spread in candidates.ask.spreads]
+        self.shared = [(one.have[candidates.at], one.left.copy()) for one in survey.findings if one.left is not None]
         self._described: dict[tuple[int, int, float], NodeScore] = {}
 
     def __iter__(self) -> Iterator[Pick]:
@@ -112,11 +112,11 @@ class Ranking:
         spread = 0.0 if self.spread is None else self.spread.item(candidate)
         key = candidate, self.added[candidate], spread
         if key not in self._described:
-            scores = {} if self.contest.ask.on_every_node else dict(ALWAYS_SHOWN)
+            scores = {} if self.candidates.ask.on_every_node else dict(ALWAYS_SHOWN)
             for score in self.layer(self.added[candidate]).scores:
                 scores[score.name] = score.values.item(candidate)
             if spread:
                 scores["allocation-spread"] = spread
-            node = self.contest.snapshot.fleet.nodes[self.positions[candidate]]
+            node = self.candidates.snapshot.fleet.nodes[self.positions[candidate]]
             self._described[key] = NodeScore(node.id, self.mean.item(candidate), scores)
         return self._described[key]

@@ -23,12 +23,12 @@ _LN_10 = np.log(10)  # for powers of ten, which NumPy takes several times as lon
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Candidates:
     """The nodes that compete for a group's allocations."""
 
     snapshot: Snapshot
     ask: Ask
-    at: Positions
+    at: Positions  # in order of ID
     failed_on: frozenset[str] = frozenset()  # nodes where a predecessor failed
     victims: dict[int, list[Holding]] = field(default_factory=dict)  # by position, where placing would evict
 
@@ -43,8 +43,8 @@ class Score(NamedTuple):
     counted: Mask | bool = True  # where it is part of the mean
 
 
-def binpack(contest: Contest, added: int) -> Score:
-    snapshot, ask, at = contest.snapshot, contest.ask, contest.at
+def binpack(candidates: Candidates, added: int) -> Score:
+    snapshot, ask, at = candidates.snapshot, candidates.ask, candidates.at
     cpu = cpu_by_node(snapshot.fleet, ask)[at] if ask.cores else ask.cpu(0)
     total = np.zeros(len(at))
     for row, each in ((Row.CPU, cpu), (Row.MEMORY, ask.memory_mb)):
@@ -54,54 +54,54 @@ def binpack(contest: Contest, added: int) -> Score:
     return Score("binpack", np.clip((total - 2 if spreading else 20 - total) / 18, 0, 1))
 
 
-def anti_affinity(contest: Contest, added: int) -> Score | None:
-    if contest.ask.on_every_node:
+def anti_affinity(candidates: Candidates, added: int) -> Score | None:
+    if candidates.ask.on_every_node:
         return None
-    own = contest.own + added
-    return Score("job-anti-affinity", np.where(own > 0, -(own + 1) / max(contest.ask.count, 1), 0.0), own > 0)
+    own = candidates.own + added
+    return Score("job-anti-affinity", np.where(own > 0, -(own + 1) / max(candidates.ask.count, 1), 0.0), own > 0)
 
 
-def reschedule_penalty(contest: Contest, added: int) -> Score | None:
-    if not contest.failed_on:
+def reschedule_penalty(candidates: Candidates, added: int) -> Score | None:
+    if not candidates.failed_on:
         return None
-    position = contest.snapshot.fleet.position
-    failed = np.isin(contest.at, [position[id] for id in contest.failed_on if id in position])
+    position = candidates.snapshot.fleet.position
+    failed = np.isin(candidates.at, [position[id] for id in candidates.failed_on if id in position])
     return Score("node-reschedule-penalty", np.where(failed, -1.0, 0.0), failed)
 
 
-def node_affinity(contest: Contest, added: int) -> Score | None:
-    if not (affinities := contest.ask.affinities):
+def node_affinity(candidates: Candidates, added: int) -> Score | None:
+    if not (affinities := candidates.ask.affinities):
         return None
-    liking = np.zeros(len(contest.at))
+    liking = np.zeros(len(candidates.at))
     for one in affinities:
         rule = Constraint(one.l_target, one.r_target, one.operand)
-        liking += one.weight * matching(contest.snapshot.fleet, rule).passed[contest.at]
+        liking += one.weight * matching(candidates.snapshot.fleet, rule).passed[candidates.at]
     return Score("node-affinity", liking / sum(abs(one.weight) for one in affinities))
 
 
-def device_affinity(contest: Contest, added: int) -> Score | None:
-    requests = contest.ask.devices
+def device_affinity(candidates: Candidates, added: int) -> Score | None:
+    requests = candidates.ask.devices
     if not (weights := sum(abs(one.weight) for request in requests for one in request.affinities)):
         return None
-    snapshot, liking = contest.snapshot, []
-    for at in contest.at.tolist():
-        holdings = [one for one in snapshot.holdings_at(at) if one not in contest.victims.get(at, ())]
+    snapshot, liking = candidates.snapshot, []
+    for at in candidates.at.tolist():
+        holdings = [one for one in snapshot.holdings_at(at) if one not in candidates.victims.get(at, ())]
         models = snapshot.fleet.nodes[at].node_resources.devices
         made = devices.offers(models, requests * (added + 1), devices.held_devices(holdings)) or []
         liking.append(sum(offer.liking for offer in made[-len(requests) :]))
     return Score("devices", np.array(liking) / weights)
 
 
-def preemption(contest: Contest, added: int) -> Score | None:
-    if not contest.victims:
+def preemption(candidates: Candidates, added: int) -> Score | None:
+    if not candidates.victims:
         return None
-    priorities = ([victim.priority for victim in contest.victims[at]] for at in contest.at.tolist())
+    priorities = ([victim.priority for victim in candidates.victims[at]] for at in candidates.at.tolist())
     net = np.array([max(some) + sum(some) / max(some) for some in priorities])
     return Score("preemption", 1 / (1 + np.exp(0.0048 * (net - 2048))))
 
 
 # Each gives the nodes' scores for an allocation that comes after `added` others of this run on the same node.
-SCORES: tuple[Callable[[Contest, int], Score | None], ...] = (
+SCORES: tuple[Callable[[Candidates, int], Score | None], ...] = (
     binpack,
     anti_affinity,
     reschedule_penalty,

@@ -4,17 +4,17 @@ import numpy as np
 
 from cluster.spec.job import Spread
 from scheduler.engine.checks.distinct import own_counts
-from scheduler.engine.scores import Contest, Floats
+from scheduler.engine.scores import Candidates, Floats
 
 
 class Spreader:
     """One spread block, scored by value and not by node."""
 
-    def __init__(self, contest: Contest, spread: Spread) -> None:
-        ask, column = contest.ask, contest.snapshot.fleet.target(spread.attribute)
-        self.codes = column.codes[contest.at]
+    def __init__(self, candidates: Candidates, spread: Spread) -> None:
+        ask, column = candidates.ask, candidates.snapshot.fleet.target(spread.attribute)
+        self.codes = column.codes[candidates.at]
         self.absent = np.array([value is None for value in column.values], dtype=np.bool_)
-        self.used = np.bincount(column.codes, own_counts(contest.snapshot, ask), len(column.values))
+        self.used = np.bincount(column.codes, own_counts(candidates.snapshot, ask), len(column.values))
         self.used[self.absent] = 0
         self.share = spread.weight / sum(one.weight for one in ask.spreads)
         self.desired: Floats | None = None
