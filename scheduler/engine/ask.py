@@ -98,7 +98,11 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
             task_constraints=[constraint for task in group.tasks for constraint in task.constraints],
             networks=group.networks,
             volumes=[volume for volume in group.volumes.values() if volume.type == "host"],
-            affinities=[*job.affinities, *group.affinities, *(one for task in group.tasks for one in task.affinities)],
+            affinities=[
+                *job.affinities,
+                *group.affinities,
+                *(affinity for task in group.tasks for affinity in task.affinities),
+            ],
             spreads=[*group.spreads, *job.spreads],
         )
 

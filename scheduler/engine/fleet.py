@@ -58,6 +58,9 @@ class Column(Generic[V]):
         codes[positions] = [known.setdefault(self.read(node), len(known)) for node in nodes]
         return Column(self.read, codes, list(known))
 
+    def shrunk(self, keep: Mask) -> "Column[V]":
+        return Column(self.read, self.codes[keep], self.values)
+
 
 def _resized(array: NDArray[Any], size: int) -> NDArray[Any]:
     """A copy, with zeros for added nodes."""
@@ -71,7 +74,8 @@ def _capacity(node: Node) -> tuple[int, ...]:
     low, high = resources.min_dynamic_port, resources.max_dynamic_port + 1
     # Ports that any one address reserves count too, so that a port which is counted can always be found.
     addresses = (address for network in resources.node_networks for address in network.addresses)
-    reserved = [*reserved_ports(node), *(ports for one in addresses for ports in port_ranges(one.reserved_ports))]
+    by_address = (ports for address in addresses for ports in port_ranges(address.reserved_ports))
+    reserved = [*reserved_ports(node), *by_address]
     return (
         node.usable_cpu,
         node.usable_memory_mb,
@@ -171,7 +175,7 @@ class Fleet:
             self.ordinals[keep],
             shifted[self.in_id_order(keep)],
             self.capacity[:, keep],
-            {key: Column(one.read, one.codes[keep], one.values) for key, one in list(self._columns.items())},
+            {key: column.shrunk(keep) for key, column in list(self._columns.items())},
         )
 
     def _ordered(self, nodes: list[Node]) -> Positions:

@@ -77,7 +77,9 @@ class Granter:
 
     def estimate(self, core_mhz: int) -> Footprint:
         """What an allocation would count against a quota, where no node was found for it."""
-        wanted = [(_as_model(one.name), "") for one in self.ask.devices for _ in range(min(one.count, MAX_CORES))]
+        wanted = [
+            (_as_model(request.name), "") for request in self.ask.devices for _ in range(min(request.count, MAX_CORES))
+        ]
         cores = tuple(range(min(self.ask.cores, MAX_CORES)))
         return replace(self.plain.footprint, cpu=self.ask.cpu(core_mhz), cores=cores, devices=tuple(wanted))
 
@@ -97,7 +99,8 @@ class Granter:
         span = range(node.node_resources.min_dynamic_port, node.node_resources.max_dynamic_port + 1)
         closed = closed_ports(node, port.host_network)
         guesses = (self.random.choice(span) for _ in range(_RANDOM_TRIES))
-        value = next(one for one in chain(guesses, span) if one not in taken and not any(one in r for r in closed))
+        unused = (number for number in chain(guesses, span) if number not in taken)
+        value = next(number for number in unused if not any(number in ports for ports in closed))
         taken.add(value)
         return value
 

@@ -51,7 +51,7 @@ class Plan:
             return snapshot
         lost = {stop.allocation.id for changes in self.changes.values() for stop in changes.stops if stop.lost}
         return snapshot.with_holdings(
-            [replace(one, stopping=True) for one in self.placer.released if one.id not in lost]
+            [replace(holding, stopping=True) for holding in self.placer.released if holding.id not in lost]
         )
 
     def nodes_wanted(self) -> dict[str, int]:
@@ -65,7 +65,7 @@ class Plan:
         return self.changes[group].ignored + len(self.changes[group].in_place) + self.placed[group]
 
     def updates(self) -> dict[str, GroupUpdates]:
-        evictions = Counter(one.holding.group for one in self.placements for _ in one.victims)
+        evictions = Counter(placement.holding.group for placement in self.placements for _ in placement.victims)
         updates = {}
         for name, changes in self.changes.items():
             counts = replace(changes.updates(), preemptions=evictions[name])
@@ -79,7 +79,7 @@ def plan_job(snapshot: Snapshot, state: JobState, moment: Moment, *, detailed: b
     changes = reconcile(snapshot, state, moment)
     placer = Placer(snapshot, moment, detailed=detailed)
     stopped = (stop.allocation for some in changes.values() for stop in some.stops)
-    placer.release([holding for one in stopped if (holding := one.holding())])
+    placer.release([holding for allocation in stopped if (holding := allocation.holding())])
     failures = {}
     job = state.job
     for group in job.task_groups if job and not job.stop and not job.is_template else []:

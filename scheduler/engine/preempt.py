@@ -55,17 +55,17 @@ def victims_by_node(survey: Survey, most: int | None = None, asked: int | None =
 
 def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -> list[Holding] | None:
     lesser = [
-        one
-        for one in holdings
-        if one.priority <= ask.priority - PRIORITY_GAP and not one.stopping and one.job_key != ask.job_key
+        holding
+        for holding in holdings
+        if holding.priority <= ask.priority - PRIORITY_GAP and not holding.stopping and holding.job_key != ask.job_key
     ]
     if not lesser:
         return None
     lesser.sort(key=lambda holding: (holding.priority, _tie_break(holding)))
     forced = _port_holders(node, lesser, ask)
-    forced += _device_holders(node, [one for one in holdings if one not in forced], lesser, ask)
+    forced += _device_holders(node, [holding for holding in holdings if holding not in forced], lesser, ask)
     needed = (ask.cpu(node.core_mhz), ask.memory_mb, ask.disk_mb)
-    rest = [one for one in lesser if one not in forced]
+    rest = [holding for holding in lesser if holding not in forced]
     chosen = _nearest_cover(rest, _plus(free, forced), needed)
     return None if chosen is None else forced + chosen
 
@@ -76,7 +76,7 @@ def _port_holders(node: Node, lesser: Sequence[Holding], ask: Ask) -> list[Holdi
         for port, static in ask.ports()
         if static and not port.ignore_collision and (address := address_of(node, port.host_network))
     }
-    return [one for one in lesser if not wanted.isdisjoint(one.footprint.ports)]
+    return [holding for holding in lesser if not wanted.isdisjoint(holding.footprint.ports)]
 
 
 def _device_holders(node: Node, holdings: list[Holding], lesser: Sequence[Holding], ask: Ask) -> list[Holding]:
@@ -84,13 +84,13 @@ def _device_holders(node: Node, holdings: list[Holding], lesser: Sequence[Holdin
     requests = ask.devices
 
     def enough(victims: list[Holding]) -> bool:
-        taken = devices.held_devices([one for one in holdings if one not in victims])
+        taken = devices.held_devices([holding for holding in holdings if holding not in victims])
         return devices.offers(node.node_resources.devices, requests, taken) is not None
 
-    holders = [one for one in lesser if one.footprint.devices and one in holdings] if requests else []
+    holders = [holding for holding in lesser if holding.footprint.devices and holding in holdings] if requests else []
     victims = next((holders[:count] for count in range(len(holders) + 1) if enough(holders[:count])), [])
     for victim in reversed(victims):
-        if enough(spared := [one for one in victims if one is not victim]):
+        if enough(spared := [other for other in victims if other is not victim]):
             victims = spared
     return victims
 
@@ -106,13 +106,13 @@ def _nearest_cover(candidates: list[Holding], free: Amounts, needed: Amounts) ->
         uncovered = [need - covered for need, covered in zip(needed, _plus((0, 0, 0), chosen), strict=True)]
         chosen.append(_nearest(candidates, uncovered))
         candidates.remove(chosen[-1])
-    chosen.sort(key=lambda one: -_distance(needed, one))
+    chosen.sort(key=lambda holding: -_distance(needed, holding))
     return next(chosen[:count] for count in range(len(chosen) + 1) if fits(chosen[:count]))
 
 
 def _nearest(candidates: list[Holding], needed: Amounts) -> Holding:
     """Among those of the lowest priority, which come first. Of those that are alike, only the first is measured."""
-    lowest = {_held(one): one for one in reversed(candidates) if one.priority == candidates[0].priority}
+    lowest = {_held(holding): holding for holding in reversed(candidates) if holding.priority == candidates[0].priority}
     return min(lowest.values(), key=lambda holding: (_distance(needed, holding), _tie_break(holding)))
 
 
@@ -127,8 +127,8 @@ def _held(holding: Holding) -> Amounts:
 
 def _plus(amounts: Amounts, holdings: Sequence[Holding]) -> Amounts:
     cpu, memory, disk = amounts
-    for one in holdings:
-        held = one.footprint
+    for holding in holdings:
+        held = holding.footprint
         cpu, memory, disk = cpu + held.cpu, memory + held.memory_mb, disk + held.disk_mb
     return cpu, memory, disk
 

@@ -67,7 +67,11 @@ class Ranking:
         self.mean = self.total / self.counted
         self.spread: Floats | None = None
         self.spreaders = [Spreader(candidates, spread) for spread in candidates.ask.spreads]
-        self.shared = [(one.have[candidates.at], one.left.copy()) for one in survey.findings if one.left is not None]
+        self.shared = [
+            (finding.have[candidates.at], finding.left.copy())
+            for finding in survey.findings
+            if finding.left is not None
+        ]
         self._described: dict[tuple[int, int, float], NodeScore] = {}
 
     def __iter__(self) -> Iterator[Pick]:

@@ -73,19 +73,19 @@ def node_affinity(candidates: Candidates, added: int) -> Score | None:
     if not (affinities := candidates.ask.affinities):
         return None
     liking = np.zeros(len(candidates.at))
-    for one in affinities:
-        rule = Constraint(one.l_target, one.r_target, one.operand)
-        liking += one.weight * matching(candidates.snapshot.fleet, rule).passed[candidates.at]
-    return Score("node-affinity", liking / sum(abs(one.weight) for one in affinities))
+    for affinity in affinities:
+        rule = Constraint(affinity.l_target, affinity.r_target, affinity.operand)
+        liking += affinity.weight * matching(candidates.snapshot.fleet, rule).passed[candidates.at]
+    return Score("node-affinity", liking / sum(abs(affinity.weight) for affinity in affinities))
 
 
 def device_affinity(candidates: Candidates, added: int) -> Score | None:
     requests = candidates.ask.devices
-    if not (weights := sum(abs(one.weight) for request in requests for one in request.affinities)):
+    if not (weights := sum(abs(affinity.weight) for request in requests for affinity in request.affinities)):
         return None
     snapshot, liking = candidates.snapshot, []
     for at in candidates.at.tolist():
-        holdings = [one for one in snapshot.holdings_at(at) if one not in candidates.victims.get(at, ())]
+        holdings = [holding for holding in snapshot.holdings_at(at) if holding not in candidates.victims.get(at, ())]
         models = snapshot.fleet.nodes[at].node_resources.devices
         made = devices.offers(models, requests * (added + 1), devices.held_devices(holdings)) or []
         liking.append(sum(offer.liking for offer in made[-len(requests) :]))

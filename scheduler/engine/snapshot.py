@@ -61,9 +61,8 @@ class Snapshot:
     def narrowed(self, ids: Collection[str]) -> "Snapshot":
         """These nodes alone, with what they hold. Quotas keep their whole use."""
         fleet = Fleet().with_nodes([node for id in ids if (node := self.fleet.node(id))])
-        usage = (
-            Usage().grown(fleet).changed(fleet, [one for node in fleet.nodes for one in self.usage.on_node[node.id]])
-        )
+        holdings = [holding for node in fleet.nodes for holding in self.usage.on_node[node.id]]
+        usage = Usage().grown(fleet).changed(fleet, holdings)
         return replace(self, fleet=fleet, usage=replace(usage, by_namespace=self.usage.by_namespace))
 
     def without_nodes(self, ids: Collection[str]) -> "Snapshot":

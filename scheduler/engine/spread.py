@@ -16,7 +16,7 @@ class Spreader:
         self.absent = np.array([value is None for value in column.values], dtype=np.bool_)
         self.used = np.bincount(column.codes, own_counts(candidates.snapshot, ask), len(column.values))
         self.used[self.absent] = 0
-        self.share = spread.weight / sum(one.weight for one in ask.spreads)
+        self.share = spread.weight / sum(block.weight for block in ask.spreads)
         self.desired: Floats | None = None
         if spread.spread_target:
             wanted = {target.value: target.percent * ask.count / 100 for target in spread.spread_target}

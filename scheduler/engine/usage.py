@@ -42,7 +42,7 @@ class Lookup(Generic[K]):
             if number not in copies:
                 copies[number] = dict(self.shards[number])
             old = copies[number].pop(key, ())
-            if holdings := (*([one for one in old if one.id not in gone] if gone else old), *new):
+            if holdings := (*([holding for holding in old if holding.id not in gone] if gone else old), *new):
                 copies[number][key] = holdings
         shards = list(self.shards)
         for number, shard in copies.items():
@@ -50,9 +50,9 @@ class Lookup(Generic[K]):
         return Lookup(self.keys_of, shards)
 
 
-_BY_NODE = Lookup(lambda one: (one.node_id,))
-_BY_JOB = Lookup(lambda one: (one.job_key,))
-_BY_PORT = Lookup(lambda one: {port for _, port in one.footprint.ports})
+_BY_NODE = Lookup(lambda holding: (holding.node_id,))
+_BY_JOB = Lookup(lambda holding: (holding.job_key,))
+_BY_PORT = Lookup(lambda holding: {port for _, port in holding.footprint.ports})
 
 
 def amounts(footprint: Footprint) -> tuple[int, ...]:

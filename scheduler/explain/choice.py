@@ -19,12 +19,12 @@ _ADVANTAGES = {
 def choice_of(allocation: Allocation, fleet: Fleet) -> Choice:
     metrics, name = allocation.metrics, allocation.node_name
     ranked = [
-        RankedNode(one.node_id, node.name if node else one.node_id, one.norm_score, one.scores)
-        for one in (metrics and metrics.score_meta_data) or []
-        for node in [fleet.node(one.node_id)]
+        RankedNode(scored.node_id, node.name if node else scored.node_id, scored.norm_score, scored.scores)
+        for scored in (metrics and metrics.score_meta_data) or []
+        for node in [fleet.node(scored.node_id)]
     ]
-    winner = next((one for one in ranked if one.id == allocation.node_id), None)
-    second = next((one for one in ranked if one is not winner), None)
+    winner = next((scored for scored in ranked if scored.id == allocation.node_id), None)
+    second = next((scored for scored in ranked if scored is not winner), None)
     if allocation.job_type in ("system", "sysbatch"):
         return Choice(f"{allocation.job_id} runs on every node that suits it, and {name} does.", ranked)
     if winner is None:

@@ -29,11 +29,13 @@ class Room:
     """Counts what fits without placing it, for an ask in which some amounts may vary. It errs only upward."""
 
     def __init__(self, survey: Survey, varying: tuple[str, ...] = ()) -> None:
-        fixed = [one for one in survey.findings if one.need.check not in varying]
+        fixed = [finding for finding in survey.findings if finding.need.check not in varying]
         self.at: Positions = np.flatnonzero(survey.passing(fixed))
         self._room = replace(survey, findings=fixed).room(self.at)
-        self._free = {one.need.check: one.have[self.at] for one in survey.findings if one.need.check in varying}
-        self._shared = [(one.have[self.at], one.left) for one in fixed if one.left is not None]
+        self._free = {
+            finding.need.check: finding.have[self.at] for finding in survey.findings if finding.need.check in varying
+        }
+        self._shared = [(finding.have[self.at], finding.left) for finding in fixed if finding.left is not None]
         meter = Meter(survey.snapshot, survey.ask)
         footprint = Granter(survey.snapshot, survey.ask, Random(0)).estimate(0)
         used = by_dimension(meter.use.against(meter.amounts))

@@ -18,11 +18,11 @@ from scheduler.explain.wording import ORDERINGS, pitfall, quoted
 def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
     """Of every failed group, those with something missing first."""
     job = plan.state.job
-    failures = sorted(plan.failures.items(), key=lambda one: not one[1].missing)
+    failures = sorted(plan.failures.items(), key=lambda named: not named[1].missing)
     return [
         replace(
             account_of(failure, job, plan.live_in(name)),
-            would_evict=[one.job_id for one in would_evict(failure.survey)],
+            would_evict=[victim.job_id for victim in would_evict(failure.survey)],
             unsubmitted=unsubmitted,
         )
         for name, failure in failures
@@ -51,7 +51,7 @@ def signature_of(plan: Plan) -> str:
 
 
 def _failed(findings: list[Finding]) -> list[tuple[str, bool]]:
-    return [(one.need.reason, bool(one.passed.any())) for one in findings if not one.passed.all()]
+    return [(finding.need.reason, bool(finding.passed.any())) for finding in findings if not finding.passed.all()]
 
 
 def plan_warnings(plan: Plan) -> list[str]:
@@ -61,19 +61,18 @@ def plan_warnings(plan: Plan) -> list[str]:
         return []
     constraints = [*job.constraints]
     for group in job.task_groups:
-        constraints += [*group.constraints, *(one for task in group.tasks for one in task.constraints)]
+        constraints += [*group.constraints, *(constraint for task in group.tasks for constraint in task.constraints)]
     warnings = []
-    for constraint in dict.fromkeys(one for one in constraints if one.operand in ORDERINGS):
+    for constraint in dict.fromkeys(constraint for constraint in constraints if constraint.operand in ORDERINGS):
         found = matching(fleet, constraint)
-        if textual := next((one for one in found.seen or () if pitfall(found.need, one)), None):
+        if textual := next((seen for seen in found.seen or () if pitfall(found.need, seen)), None):
             example = f"{quoted(textual.value)} and {quoted(right_side(found.need, textual))}"
             warnings.append(
                 f"Constraint {constraint} compared {example} as text, not as numbers: the comparison is textual."
             )
     if job.on_every_node and not job.stop:
-        idle = [
-            name for name, nodes in plan.nodes_wanted().items() if not nodes and (one := job.group(name)) and one.count
-        ]
+        meant_to_run = {group.name for group in job.task_groups if group.count}
+        idle = [name for name, nodes in plan.nodes_wanted().items() if not nodes and name in meant_to_run]
         warnings += [f'Group "{name}" matches no node, so it runs nowhere.' for name in idle]
     return warnings
 

@@ -29,7 +29,16 @@ class Offer(NamedTuple):
 
 
 def suits(request: DeviceRequest, model: DeviceModel) -> bool:
-    return names_device(request.name, model.full_name) and all(device_holds(one, model) for one in request.constraints)
+    named = names_device(request.name, model.full_name)
+    return named and all(device_holds(constraint, model) for constraint in request.constraints)
+
+
+def _healthy(model: DeviceModel) -> list[str]:
+    return [instance.id for instance in model.instances if instance.healthy]
+
+
+def _free(model: DeviceModel, taken: Collection[Instance]) -> list[str]:
+    return [id for id in _healthy(model) if (model.full_name, id) not in taken]
 
 
 def offers(models: Models, requests: Sequence[DeviceRequest], taken: Collection[Instance] = ()) -> list[Offer] | None:
@@ -38,10 +47,9 @@ def offers(models: Models, requests: Sequence[DeviceRequest], taken: Collection[
     for request in requests:
         best = None
         for model in models:
-            free = [one.id for one in model.instances if one.healthy and (model.full_name, one.id) not in taken]
-            free = [id for id in free if all(instance_allowed(one, id) for one in request.constraints)]
+            free = [id for id in _free(model, taken) if all(instance_allowed(rule, id) for rule in request.constraints)]
             if len(free) >= request.count and suits(request, model):
-                liking = sum(one.weight for one in request.affinities if device_holds(one, model))
+                liking = sum(affinity.weight for affinity in request.affinities if device_holds(affinity, model))
                 if best is None or liking > best.liking:
                     best = Offer(model, tuple(free[: request.count]), liking)
         if best is None:
@@ -58,12 +66,12 @@ def held_devices(holdings: Sequence[Holding]) -> set[Instance]:
 def inventory(fleet: Fleet, requests: Sequence[DeviceRequest]) -> Column[bytes]:
     """Each node's devices. Unless a request looks at instance IDs they are numbered, so that like nodes are equal."""
 
+    def numbered(model: DeviceModel) -> DeviceModel:
+        instances = [replace(instance, id=str(number)) for number, instance in enumerate(model.instances)]
+        return replace(model, instances=instances)
+
     def anonymous(node: Node) -> bytes:
-        models = [
-            replace(model, instances=[replace(one, id=str(number)) for number, one in enumerate(model.instances)])
-            for model in node.node_resources.devices
-        ]
-        return msgspec.json.encode(models)
+        return msgspec.json.encode([numbered(model) for model in node.node_resources.devices])
 
     if _names_instances(requests):
         return fleet.column("named devices", lambda node: msgspec.json.encode(node.node_resources.devices))
@@ -103,7 +111,7 @@ def _installed(fleet: Fleet, requests: Sequence[DeviceRequest]) -> Finding:
 
 def _stocked(models: Models, requests: Sequence[DeviceRequest]) -> bool:
     """As in Nomad, this counts across models. That one request draws on one model shows only as exhaustion."""
-    stock = [sum(one.healthy for one in model.instances) for model in models]
+    stock = [len(_healthy(model)) for model in models]
     for request in requests:
         wanted = request.count
         for number, model in enumerate(models):
@@ -121,26 +129,20 @@ def _lack(request: DeviceRequest, models: Models) -> Seen:
         return Seen("absent", ", ".join(model.full_name for model in models))
     suiting = [model for model in named if suits(request, model)]
     if not suiting:
-        broken = next(one for one in request.constraints if not device_holds(one, named[0]))
+        broken = next(constraint for constraint in request.constraints if not device_holds(constraint, named[0]))
         has = device_value(broken.l_target, named[0])
         return Seen("unsuited", f"{named[0].full_name} fails {broken}, with {'no value' if has is None else has}")
     stock = ", ".join(
-        f"{sum(one.healthy for one in model.instances)} of {len(model.instances)} {model.full_name} healthy"
-        for model in suiting
+        f"{len(_healthy(model))} of {len(model.instances)} {model.full_name} healthy" for model in suiting
     )
-    instances = [one for model in suiting for one in model.instances]
-    unhealthy = sum(one.healthy for one in instances) < request.count <= len(instances)
+    instances = [instance for model in suiting for instance in model.instances]
+    unhealthy = sum(instance.healthy for instance in instances) < request.count <= len(instances)
     return Seen("unhealthy" if unhealthy else "too few", stock)
 
 
 def _supply(models: Models, requests: Sequence[DeviceRequest], taken: set[Instance]) -> tuple[int, int]:
     """How many times over the requests can be served, and how many suitable instances are free."""
-    free = sum(
-        one.healthy and (model.full_name, one.id) not in taken
-        for model in models
-        if any(suits(request, model) for request in requests)
-        for one in model.instances
-    )
+    free = sum(len(_free(model, taken)) for model in models if any(suits(request, model) for request in requests))
     times = 0
     while times <= free and (made := offers(models, requests, taken)) is not None:
         taken = taken | {(offer.model.full_name, id) for offer in made for id in offer.ids}
@@ -153,7 +155,7 @@ def free(snapshot: Snapshot, requests: Sequence[DeviceRequest]) -> Finding:
     column = inventory(fleet, requests)
     stocks = [models_in(encoded) for encoded in column.values]
     # Where all devices are alike and healthy, only the number in use matters. Other busy nodes are judged one by one.
-    uniform = np.array([len(has) == 1 and all(one.healthy for one in has[0].instances) for has in stocks], np.bool_)
+    uniform = np.array([len(has) == 1 and len(_healthy(has[0])) == len(has[0].instances) for has in stocks], np.bool_)
     singly = (held > 0) & (~uniform[column.codes] | _names_instances(requests))
     cases = np.where(singly, -1 - np.arange(len(fleet)), held * len(stocks) + column.codes)
     _, examples, case_of = np.unique(cases, return_index=True, return_inverse=True)

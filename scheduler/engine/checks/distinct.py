@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cluster.spec.allocation import Holding
 from cluster.spec.job import Constraint
 from scheduler.engine.ask import Ask
 from scheduler.engine.findings import Finding, Need, Seen, one_each
@@ -16,9 +15,8 @@ _FALSE = ("0", "f", "F", "false", "FALSE", "False")
 
 def own_counts(snapshot: Snapshot, ask: Ask, *, whole_job: bool = False, stopping_too: bool = False) -> Numbers:
     """How many allocations of the group, or of the whole job, each node has."""
-    own: Iterable[Holding] = snapshot.usage.of_job[ask.job_key]
-    own = (one for one in own if (whole_job or one.group == ask.group) and (stopping_too or not one.stopping))
-    return _count(snapshot.fleet, (one.node_id for one in own))
+    own = (holding for holding in snapshot.usage.of_job[ask.job_key] if whole_job or holding.group == ask.group)
+    return _count(snapshot.fleet, (holding.node_id for holding in own if stopping_too or not holding.stopping))
 
 
 def _count(fleet: Fleet, node_ids: Iterable[str]) -> Numbers:
@@ -35,9 +33,8 @@ def one_per_node(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
 
 def hosts(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
     def asked(constraints: list[Constraint]) -> Constraint | None:
-        return next(
-            (one for one in constraints if one.operand == "distinct_hosts" and one.r_target not in _FALSE), None
-        )
+        rules = (constraint for constraint in constraints if constraint.operand == "distinct_hosts")
+        return next((rule for rule in rules if rule.r_target not in _FALSE), None)
 
     on_job = asked(ask.job_constraints)
     if not ask.on_every_node and (constraint := on_job or asked(ask.group_constraints)):

@@ -33,7 +33,9 @@ def modes(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
     if ask.networks:
         fleet, mode = snapshot.fleet, ask.networks[0].mode or "host"
         need = Need("network", "filtered", "missing network", mode, mode)
-        column = fleet.column("modes", lambda node: tuple(one.mode or "host" for one in node.node_resources.networks))
+        column = fleet.column(
+            "modes", lambda node: tuple(network.mode or "host" for network in node.node_resources.networks)
+        )
         yield fleet.once(need, lambda: judged(need, column, lambda has: (mode in has, Seen(", ".join(has)))))
 
 
@@ -68,7 +70,7 @@ def static_ports(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
 def _static_port(snapshot: Snapshot, port: Port) -> Finding:
     fleet, network = snapshot.fleet, port.host_network
     closed = fleet.column(("closed ports", network), lambda node: closed_ports(node, network))
-    have = closed.where(lambda ranges: any(port.value in one for one in ranges)).astype(np.intp)
+    have = closed.where(lambda ranges: any(port.value in ports for ports in ranges)).astype(np.intp)
     addresses = fleet.column(("address", network), lambda node: (address_of(node, network) or Address()).address)
     for holding in snapshot.usage.on_port[port.value]:
         at = fleet.position.get(holding.node_id)

@@ -23,7 +23,9 @@ def group_constraints(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
 
 
 def _constraints(fleet: Fleet, constraints: Iterable[Constraint]) -> Iterator[Finding]:
-    return (matching(fleet, one) for one in dict.fromkeys(constraints) if one.operand not in DISTINCT)
+    return (
+        matching(fleet, constraint) for constraint in dict.fromkeys(constraints) if constraint.operand not in DISTINCT
+    )
 
 
 def matching(fleet: Fleet, constraint: Constraint) -> Finding:

@@ -20,17 +20,18 @@ def reconcile(snapshot: Snapshot, state: JobState, moment: Moment) -> dict[str, 
     result = {}
     for name, allocations in by_group.items():
         changes = result[name] = Changes()
-        lost = {one.id for one in allocations if not one.ended and _gone(snapshot, one.node_id)}
-        changes.stops += [Stop(one, LOST, lost=True) for one in allocations if one.id in lost]
-        kept = [one for one in allocations if one.id not in lost]
+        lost = {alloc.id for alloc in allocations if not alloc.ended and _gone(snapshot, alloc.node_id)}
+        changes.stops += [Stop(alloc, LOST, lost=True) for alloc in allocations if alloc.id in lost]
+        kept = [alloc for alloc in allocations if alloc.id not in lost]
         if job is None or name not in wanted:
-            changes.stops += [Stop(one, NOT_NEEDED) for one in kept if one.live]
+            changes.stops += [Stop(alloc, NOT_NEEDED) for alloc in kept if alloc.live]
             continue
         situation = Situation(snapshot, state, job, wanted[name], moment.now)
         if job.on_every_node:
             reconcile_everywhere(situation, kept, changes)
         else:
-            reconcile_counted(situation, kept, [one for one in allocations if one.id in lost and one.live], changes)
+            to_replace = [alloc for alloc in allocations if alloc.id in lost and alloc.live]
+            reconcile_counted(situation, kept, to_replace, changes)
     return result
 
 

@@ -12,34 +12,36 @@ from scheduler.engine.reconcile.updating import Situation
 def reconcile_counted(
     situation: Situation, allocations: Sequence[Allocation], lost: Sequence[Allocation], changes: Changes
 ) -> None:
-    holders = [one for one in allocations if _holds_a_name(situation, one)]
+    holders = [alloc for alloc in allocations if _holds_a_name(situation, alloc)]
     surplus = _surplus(situation, holders, lost)
-    changes.stops += [Stop(one, NOT_NEEDED) for one in holders if one.id in surplus and one.desired_status == "run"]
-    holders = [one for one in holders if one.id not in surplus]
-    lost = [one for one in lost if one.id not in surplus]
+    changes.stops += [
+        Stop(alloc, NOT_NEEDED) for alloc in holders if alloc.id in surplus and alloc.desired_status == "run"
+    ]
+    holders = [alloc for alloc in holders if alloc.id not in surplus]
+    lost = [alloc for alloc in lost if alloc.id not in surplus]
 
-    moving = [one for one in holders if one.live and one.desired_transition.migrate]
-    changes.stops += [Stop(one, MIGRATED) for one in moving]
+    moving = [alloc for alloc in holders if alloc.live and alloc.desired_transition.migrate]
+    changes.stops += [Stop(alloc, MIGRATED) for alloc in moving]
     rescheduled = _due_now(situation, holders, changes)
-    leaving = {one.id for one in (*moving, *rescheduled)}
-    staying = [one for one in holders if one.id not in leaving]
+    leaving = {alloc.id for alloc in (*moving, *rescheduled)}
+    staying = [alloc for alloc in holders if alloc.id not in leaving]
     changes.in_place, destructive = situation.split(staying)
 
     canaries_wanted = _canaries_wanted(situation, destructive)
     gated = situation.halted or canaries_wanted > 0
     followers = [
-        *(_following(situation, one, canaries_wanted) for one in lost),
-        *(_following(situation, one, canaries_wanted)._replace(relation="reschedule") for one in rescheduled),
+        *(_following(situation, alloc, canaries_wanted) for alloc in lost),
+        *(_following(situation, alloc, canaries_wanted)._replace(relation="reschedule") for alloc in rescheduled),
     ]
-    vacant = situation.group.count - sum(not one.canary for one in (*holders, *lost))
-    taken = {one.index for one in (*holders, *lost)}
+    vacant = situation.group.count - sum(not alloc.canary for alloc in (*holders, *lost))
+    taken = {alloc.index for alloc in (*holders, *lost)}
     fresh = [] if gated else [Slot(number, situation.job) for number in islice(_unused(taken), max(vacant, 0))]
     step = 0 if gated else max(situation.step_size(allocations) - len(followers) - len(fresh), 0)
-    updates = [Slot(one.index, situation.job, one, "update") for one in destructive[:step]]
+    updates = [Slot(alloc.index, situation.job, alloc, "update") for alloc in destructive[:step]]
     migrations = [
-        _following(situation, one, canaries_wanted)
-        for one in moving
-        if not one.desired_transition.migrate_disable_placement
+        _following(situation, alloc, canaries_wanted)
+        for alloc in moving
+        if not alloc.desired_transition.migrate_disable_placement
     ]
     canaries = [] if situation.halted else _new_canaries(situation, [*holders, *lost], destructive, canaries_wanted)
     changes.slots = [*updates, *canaries, *followers, *migrations, *fresh]
@@ -50,49 +52,51 @@ def reconcile_counted(
     changes.rollout = situation.new_rollout(work, canaries_wanted) if work else None
 
 
-def _holds_a_name(situation: Situation, one: Allocation) -> bool:
+def _holds_a_name(situation: Situation, alloc: Allocation) -> bool:
     """Whether its name is taken: by live work, by a failure that is not yet replaced, or by batch work that is done."""
-    if one.live or one.next_allocation:
-        return one.live
+    if alloc.live or alloc.next_allocation:
+        return alloc.live
     batch = situation.job.runs_to_completion
-    if one.desired_status != "run" or (batch and situation.outdated(one)):
+    if alloc.desired_status != "run" or (batch and situation.outdated(alloc)):
         return False
-    return one.client_status == "failed" or (batch and one.client_status == "complete")
+    return alloc.client_status == "failed" or (batch and alloc.client_status == "complete")
 
 
 def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation]) -> set[str]:
     """Canaries of a rollout that is over, the namesakes of promoted ones, and then whatever exceeds Count."""
     deployment = situation.deployment
     rolling = deployment.id if deployment and deployment.status != "failed" else None
-    promoted = {one.index for one in holders if one.live and not one.canary and not situation.outdated(one)}
+    promoted = {alloc.index for alloc in holders if alloc.live and not alloc.canary and not situation.outdated(alloc)}
 
-    def obsolete(one: Allocation) -> bool:
-        return one.deployment_id != rolling if one.canary else situation.outdated(one) and one.index in promoted
+    def obsolete(alloc: Allocation) -> bool:
+        if alloc.canary:
+            return alloc.deployment_id != rolling
+        return situation.outdated(alloc) and alloc.index in promoted
 
-    surplus = {one.id for one in (*holders, *lost) if obsolete(one)}
-    gone = {one.id for one in lost}
-    counted = [one for one in (*holders, *lost) if one.id not in surplus and not one.canary]
+    surplus = {alloc.id for alloc in (*holders, *lost) if obsolete(alloc)}
+    gone = {alloc.id for alloc in lost}
+    counted = [alloc for alloc in (*holders, *lost) if alloc.id not in surplus and not alloc.canary]
 
-    def dispensability(one: Allocation) -> tuple[bool, bool, bool, int]:
+    def dispensability(alloc: Allocation) -> tuple[bool, bool, bool, int]:
         """As in Nomad, a failure that waits to be rescheduled keeps its place."""
-        return one.client_status != "failed", one.id in gone, bool(one.desired_transition.migrate), one.index
+        return alloc.client_status != "failed", alloc.id in gone, bool(alloc.desired_transition.migrate), alloc.index
 
     if len(counted) > situation.group.count:
         counted.sort(key=dispensability)
-    return surplus | {one.id for one in counted[situation.group.count :]}
+    return surplus | {alloc.id for alloc in counted[situation.group.count :]}
 
 
 def _due_now(situation: Situation, holders: Iterable[Allocation], changes: Changes) -> list[Allocation]:
     """The failed ones to replace now. Those to replace later are noted in `changes`."""
     due_now = []
-    for one in holders:
-        if one.client_status != "failed" or _left_to_deployment(situation, one):
+    for alloc in holders:
+        if alloc.client_status != "failed" or _left_to_deployment(situation, alloc):
             continue
-        due = due_at(one, situation.group.reschedule_policy, situation.now)
+        due = due_at(alloc, situation.group.reschedule_policy, situation.now)
         if due is not None and due <= situation.now + SLACK:
-            due_now.append(one)
-        elif due is not None and not one.followup_eval_id:
-            changes.delayed.append((one, due))
+            due_now.append(alloc)
+        elif due is not None and not alloc.followup_eval_id:
+            changes.delayed.append((alloc, due))
     return due_now
 
 
@@ -124,8 +128,8 @@ def _new_canaries(
     situation: Situation, holders: Sequence[Allocation], destructive: Sequence[Allocation], wanted: int
 ) -> list[Slot]:
     """They take the lowest names of those that they are to replace."""
-    existing = [one.index for one in holders if one.canary]
-    names = chain((one.index for one in destructive), _unused({one.index for one in holders}))
+    existing = [alloc.index for alloc in holders if alloc.canary]
+    names = chain((alloc.index for alloc in destructive), _unused({alloc.index for alloc in holders}))
     free = (number for number in names if number not in existing)
     return [Slot(number, situation.job, canary=True) for number in islice(free, max(wanted - len(existing), 0))]
 

@@ -10,49 +10,49 @@ from scheduler.engine.reconcile.updating import Situation
 
 def reconcile_everywhere(situation: Situation, allocations: Sequence[Allocation], changes: Changes) -> None:
     job, staying = situation.job, []
-    for one in sorted(allocations, key=lambda one: one.create_index):
-        if not one.live:
-            if not one.next_allocation:
-                _after_its_end(situation, one, changes)
-        elif description := _why_stop(situation, one):
-            changes.stops.append(Stop(one, description))
-            changes.passed_over.add(one.node_id)
+    for alloc in sorted(allocations, key=lambda alloc: alloc.create_index):
+        if not alloc.live:
+            if not alloc.next_allocation:
+                _after_its_end(situation, alloc, changes)
+        elif description := _why_stop(situation, alloc):
+            changes.stops.append(Stop(alloc, description))
+            changes.passed_over.add(alloc.node_id)
         else:
-            staying.append(one)
+            staying.append(alloc)
     changes.in_place, destructive = situation.split(staying)
 
     canaries_wanted = _canaries_wanted(situation, len(staying), destructive)
     step = situation.step_size(allocations)
     if canaries_wanted:
-        existing = sum(one.canary and not situation.outdated(one) for one in staying)
+        existing = sum(alloc.canary and not situation.outdated(alloc) for alloc in staying)
         step = min(step, max(canaries_wanted - existing, 0))
-    for one in destructive[:step]:
-        changes.stops.append(Stop(one, UPDATED))
-        changes.by_node[one.node_id] = Slot(0, job, one, canary=canaries_wanted > 0)
+    for alloc in destructive[:step]:
+        changes.stops.append(Stop(alloc, UPDATED))
+        changes.by_node[alloc.node_id] = Slot(0, job, alloc, canary=canaries_wanted > 0)
     changes.ignored = len(staying) - len(changes.in_place) - len(destructive[:step])
     changes.rollout = situation.new_rollout(0, canaries_wanted)  # its total is known only after placing
 
 
-def _after_its_end(situation: Situation, one: Allocation, changes: Changes) -> None:
+def _after_its_end(situation: Situation, alloc: Allocation, changes: Changes) -> None:
     """A system job returns to the node. Sysbatch work that ran there is done, until its tasks change."""
-    ran = situation.job.runs_to_completion and one.desired_status == "run" and one.client_status != "lost"
-    if ran and not (situation.outdated(one) and situation.changed_since(one.job_version)):
-        changes.passed_over.add(one.node_id)
+    ran = situation.job.runs_to_completion and alloc.desired_status == "run" and alloc.client_status != "lost"
+    if ran and not (situation.outdated(alloc) and situation.changed_since(alloc.job_version)):
+        changes.passed_over.add(alloc.node_id)
         changes.done += 1
         return
     if ran:
-        changes.stops.append(Stop(one, UPDATED))
-    changes.by_node[one.node_id] = Slot(0, situation.job, one)
+        changes.stops.append(Stop(alloc, UPDATED))
+    changes.by_node[alloc.node_id] = Slot(0, situation.job, alloc)
 
 
-def _why_stop(situation: Situation, one: Allocation) -> str:
-    if one.desired_transition.migrate:
+def _why_stop(situation: Situation, alloc: Allocation) -> str:
+    if alloc.desired_transition.migrate:
         return TAINTED
     if not situation.group.count:
         return NOT_NEEDED
-    if not situation.outdated(one):
+    if not situation.outdated(alloc):
         return ""
-    survey, at = situation.survey, situation.snapshot.fleet.position[one.node_id]
+    survey, at = situation.survey, situation.snapshot.fleet.position[alloc.node_id]
     if not survey.in_scope[at]:
         return NOT_NEEDED
     return "" if survey.keeps[at] else UPDATED

@@ -63,25 +63,25 @@ class Situation:
     def split(self, allocations: Iterable[Allocation]) -> tuple[list[Allocation], list[Allocation]]:
         """The outdated ones: those to update in place, and those to replace, lowest index first."""
         in_place, destructive = list[Allocation](), list[Allocation]()
-        for one in filter(self.outdated, allocations):
-            if self.changed_since(one.job_version):
-                destructive.append(one)
-            elif one.live:
-                stays = self.survey.keeps[self.snapshot.fleet.position[one.node_id]]
-                (in_place if stays else destructive).append(one)
-        return in_place, sorted(destructive, key=lambda one: (one.index, one.node_id))
+        for alloc in filter(self.outdated, allocations):
+            if self.changed_since(alloc.job_version):
+                destructive.append(alloc)
+            elif alloc.live:
+                stays = self.survey.keeps[self.snapshot.fleet.position[alloc.node_id]]
+                (in_place if stays else destructive).append(alloc)
+        return in_place, sorted(destructive, key=lambda alloc: (alloc.index, alloc.node_id))
 
     def step_size(self, allocations: Sequence[Allocation]) -> int:
         """How many replacements may start now."""
         if self.strategy is None:
             return UNLIMITED
         id = self.deployment.id if self.deployment else None
-        members = [one for one in allocations if one.deployment_id == id and one.desired_status == "run"]
-        members = [one for one in members if not one.desired_transition.migrate]
-        if self.halted or any(one.healthy is False and not one.next_allocation for one in members):
+        members = [alloc for alloc in allocations if alloc.deployment_id == id and alloc.desired_status == "run"]
+        members = [alloc for alloc in members if not alloc.desired_transition.migrate]
+        if self.halted or any(alloc.healthy is False and not alloc.next_allocation for alloc in members):
             return 0
-        unproven = (one for one in members if not one.healthy and not one.next_allocation)
-        return max(self.strategy.max_parallel - sum(one.client_status != "complete" for one in unproven), 0)
+        unproven = (alloc for alloc in members if not alloc.healthy and not alloc.next_allocation)
+        return max(self.strategy.max_parallel - sum(alloc.client_status != "complete" for alloc in unproven), 0)
 
     def new_rollout(self, total: int, canaries: int) -> GroupRollout | None:
         """The group's part in a deployment, if this is the version's first evaluation with work to do."""
