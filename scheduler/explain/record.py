@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cluster.spec.base import JobKey
 from cluster.spec.node import Node
 from scheduler.engine.findings import Need, Seen
-from scheduler.engine.fleet import Numbers, Positions
+from scheduler.engine.fleet import Numbers
 from scheduler.engine.quotas import QuotaHit
 from scheduler.explain.account import Account
 from scheduler.explain.answers import Holder
@@ -63,7 +63,7 @@ def encode(accounts: Sequence[Account], ordinals: Numbers) -> bytes:
             account.missing,
             account.desired,
             account.purpose,
-            [_pack(check, account.nearest_first) for check in account.checks],
+            [_pack(check, account) for check in account.checks],
             account.quota,
             account.would_evict,
         )
@@ -81,14 +81,14 @@ def _numbers(data: bytes) -> Numbers | None:
     return np.frombuffer(data, _INTEGERS) if data else None
 
 
-def _pack(check: Check, nearest_first: Positions) -> _Check:
+def _pack(check: Check, account: Account) -> _Check:
     stored = _Check(check.need, check.implied_by, check.correction)
-    if check.passed.all():
+    if check not in account.failed:
         return stored
     stored.passed = np.packbits(check.passed).tobytes()
     stored.have, stored.each, stored.capacity = _bytes(check.have), _bytes(check.each), _bytes(check.capacity)
     stored.seen = check.seen
-    named = np.arange(len(nearest_first)) if check.names_all_holders else nearest_first[:_NEAREST_WITH_HOLDERS]
+    named = np.arange(len(account.nodes)) if check.names_all_holders else account.nearest_first[:_NEAREST_WITH_HOLDERS]
     stored.holders = {at: holders for at in named[~check.passed[named]].tolist() if (holders := check.holders(at))}
     return stored
 

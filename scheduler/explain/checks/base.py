@@ -1,6 +1,6 @@
 """What every entry of the registry gives, and the families that entries belong to."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -25,7 +25,7 @@ NEAREST_ASKED = 20  # nodes whose holders are looked at
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Check(Finding, ABC):
+class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test finds a method that is left abstract
     """A finding that can word itself and propose fixes. Each check has a subclass; `at` is a node's position."""
 
     kind: ClassVar[Kind]

@@ -41,7 +41,7 @@ def test_some_named_failure_fails_each_entry():
 def test_an_entry_is_complete(name):
     entry = REGISTRY[name]
     has_fix = entry.job_fix is not Check.job_fix or entry.node_fix is not Check.node_fix or name in LOWERABLE
-    assert not inspect.isabstract(entry)
+    assert [name for name, member in inspect.getmembers(entry) if getattr(member, "__isabstractmethod__", False)] == []
     assert entry.fixable == has_fix
     assert (entry.row is not None) == issubclass(entry, Amount)
     assert (entry.held.__func__ is not Check.held.__func__) == (entry.kind == "exhausted")
