@@ -84,6 +84,12 @@ class Deployment(Document, frozen=True):
         return any(group.awaits_health for group in self.task_groups.values())
 
     @property
+    def awaits_reports(self) -> bool:
+        """About allocations that it has placed."""
+        groups = self.task_groups.values()
+        return any(group.placed_allocs > group.healthy_allocs + group.unhealthy_allocs for group in groups)
+
+    @property
     def awaits_promotion(self) -> bool:
         return any(group.awaits_promotion for group in self.task_groups.values())
 

@@ -37,7 +37,7 @@ class Source(Records, Protocol):
         """By ID: those that may have a step to take, or are past their deadline."""
 
     def rollouts(self) -> Sequence[JobKey]:
-        """The jobs that are not blocked, and whose running or paused deployment has an older version to replace."""
+        """The jobs in the middle of an update, less those that are blocked and await no report."""
 
     def outcome(self, key: JobKey) -> Outcome:
         """Of the job's last evaluation."""

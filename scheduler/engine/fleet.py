@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import compress
-from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from cluster.spec.node import Node
 from cluster.spec.node_rules import port_ranges
+from cluster.spec.targets import resolver
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
@@ -89,33 +89,6 @@ def _capacity(node: Node) -> tuple[int, ...]:
 
 def reserved_ports(node: Node) -> tuple[range, ...]:
     return port_ranges(node.reserved_resources.networks.reserved_host_ports)
-
-
-NODE_TARGETS = {
-    "${node.unique.id}": "id",
-    "${node.unique.name}": "name",
-    "${node.datacenter}": "datacenter",
-    "${node.class}": "node_class",
-    "${node.pool}": "node_pool",
-}
-
-
-def is_variable(target: str) -> bool:
-    return target.startswith("${")
-
-
-def resolver(target: str) -> Callable[[Node], str | None]:
-    """Reads one side of a constraint from a node. None means that the node lacks it."""
-    if not is_variable(target):
-        return lambda node: target
-    if target in NODE_TARGETS:
-        return attrgetter(NODE_TARGETS[target])
-    scope, _, key = target[2:].removesuffix("}").partition(".")
-    if scope == "attr":
-        return lambda node: node.attributes.get(key)
-    if scope == "meta":
-        return lambda node: node.meta.get(key)
-    return lambda node: None
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,9 @@ from rapidfuzz.distance import OSA
 from cluster.spec.job import Constraint
 from cluster.spec.node import Node
 from cluster.spec.operators import holds
+from cluster.spec.targets import NODE_TARGETS, is_variable
 from scheduler.engine.checks.properties import EQUALITIES
-from scheduler.engine.fleet import NODE_TARGETS, Fleet, is_variable
+from scheduler.engine.fleet import Fleet
 
 _MOST_SLIPS = 3
 

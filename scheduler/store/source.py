@@ -24,8 +24,8 @@ from scheduler.store.states import load_states
 
 _PENDING_A_PASS = 64
 _ROLLOUTS = """
-    SELECT uuid, namespace, job_id FROM cluster_job AS job JOIN cluster_deployment AS rollout USING (namespace, job_id)
-    WHERE state = 'pending' AND version > 0 AND job_version = version
+    SELECT rollout.document, state FROM cluster_job JOIN cluster_deployment AS rollout USING (namespace, job_id)
+    WHERE state IN ('pending', 'blocked') AND version > 0 AND job_version = version
         AND rollout.status IN ('running', 'paused')
 """
 
@@ -101,7 +101,8 @@ class Database(StoredRecords):
 
     @cached_property
     def _rollouts(self) -> dict[str, JobKey]:
-        return {id: (namespace, job_id) for id, namespace, job_id in select(_ROLLOUTS)}
+        found = ((models.Deployment.decoder.decode(text), state) for text, state in select(_ROLLOUTS))
+        return {rollout.id: rollout.job_key for rollout, state in found if state == "pending" or rollout.awaits_reports}
 
     def outcome(self, key: JobKey) -> Outcome:
         row = models.Job.objects.filter(of_job(key)).only("outcome_document").first()

@@ -8,9 +8,10 @@ from cluster.spec.allocation import Holding
 from cluster.spec.job import Port
 from cluster.spec.node import Address, Node
 from cluster.spec.node_rules import port_ranges
+from cluster.spec.targets import resolver
 from scheduler.engine.ask import Ask
 from scheduler.engine.findings import Finding, Need, Seen, judged, one_each, shortage
-from scheduler.engine.fleet import Fleet, Row, reserved_ports, resolver
+from scheduler.engine.fleet import Fleet, Row, reserved_ports
 from scheduler.engine.snapshot import Snapshot
 
 _PORT_STATES = [Seen("free"), Seen("reserved"), Seen("held")]

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from cluster.spec.job import Constraint
 from cluster.spec.node import Node
 from cluster.spec.operators import holds
+from cluster.spec.targets import is_variable, resolver
 from scheduler.engine.ask import DISTINCT, Ask
 from scheduler.engine.findings import Finding, Need, Seen, judged
-from scheduler.engine.fleet import Fleet, is_variable, resolver
+from scheduler.engine.fleet import Fleet
 from scheduler.engine.snapshot import Snapshot
 
 EQUALITIES = ("=", "==", "is")

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from cluster.spec.job import Task
 from cluster.spec.node import Driver, HostVolume, Node
 from cluster.spec.operators import holds
+from cluster.spec.targets import is_variable, resolver
 from scheduler.engine.findings import Need, Seen
-from scheduler.engine.fleet import Fleet, Positions, is_variable, resolver
+from scheduler.engine.fleet import Fleet, Positions
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Check, Equipment, Requirement

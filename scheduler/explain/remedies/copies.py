@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from cluster.spec.job import Constraint
 from cluster.spec.node import Node, NodeCpu, NodeDisk, NodeMemory
 from cluster.spec.node_rules import MAX_CORES, MAX_TEXT
+from cluster.spec.targets import is_variable
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks.properties import EQUALITIES
-from scheduler.engine.fleet import Row, is_variable
+from scheduler.engine.fleet import Row
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks.availability import eligible
 from scheduler.explain.wording import amount_of

@@ -22,7 +22,8 @@ from tests.support.invariants import held
 from tests.support.lab import Lab
 
 FIRST_SEED = int(os.environ.get("SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("EXAMPLES", "60")))
+# The first three draw a blocked system rollout, a drain during a canary, and a blocked rollout that awaits a report.
+SEEDS = dict.fromkeys([100, 196, 760, *range(FIRST_SEED, FIRST_SEED + int(os.environ.get("EXAMPLES", "60")))])
 NODES = "abcde"
 UPDATES = [{}, {}, {"MaxParallel": 2}, {"MaxParallel": 0}, {"Canary": 1, "AutoPromote": True}, {"Canary": 1}]
 
