@@ -9,6 +9,7 @@ from cluster import models, operations
 from cluster.admin.editing import for_each
 from cluster.admin.node_form import DEFAULT_DRAIN, NodeForm
 from cluster.admin.uploading import UploadingAdmin
+from cluster.spec.amounts import amount
 from cluster.spec.files import read_nodes
 from cluster.spec.node import Node
 from cluster.spec.standing import counted
@@ -70,11 +71,11 @@ class NodeAdmin(UploadingAdmin):
 
     @admin.display(description="CPU")
     def cpu_mhz(self, row: models.Node) -> str:
-        return f"{row.spec.node_resources.cpu.cpu_shares} MHz"
+        return amount("cpu", row.spec.node_resources.cpu.cpu_shares)
 
     @admin.display(description="memory")
     def memory(self, row: models.Node) -> str:
-        return f"{row.spec.node_resources.memory.memory_mb} MB"
+        return amount("memory", row.spec.node_resources.memory.memory_mb)
 
     @admin.display(description="ID", ordering="uuid")
     def short_id(self, row: models.Node) -> str:

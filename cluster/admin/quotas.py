@@ -11,11 +11,11 @@ from cluster.admin.editing import NamedForm, for_each
 from cluster.admin.fields import AmountField, PairsField, whole_number
 from cluster.admin.uploading import UploadingAdmin
 from cluster.spec.allocation import Holding
+from cluster.spec.amounts import use_of
 from cluster.spec.files import read_quotas
 from cluster.spec.node_rules import MAX_AMOUNT
 from cluster.spec.quota import DIMENSIONS, REGION, DeviceLimit, Limit, Quota, Use, by_dimension
 
-_UNITS = {"cpu": "MHz", "memory": "MB", "memory_max": "MB"}
 _decode_holding = msgspec.json.Decoder(Holding).decode
 
 
@@ -108,7 +108,12 @@ class QuotaAdmin(UploadingAdmin):
         limits = _shown_limit(row.spec).region_limit
         used = by_dimension(Use().plus(footprints).against(limits))
         meters = [
-            {"dimension": dimension, "used": used[dimension], "limit": max(limit, 0), "unit": _UNITS.get(dimension, "")}
+            {
+                "dimension": dimension,
+                "used": used[dimension],
+                "limit": max(limit, 0),
+                "text": use_of(dimension, used[dimension], limit),
+            }
             for dimension, limit in by_dimension(limits).items()
             if limit
         ]

@@ -10,6 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
 from cluster import models
+from cluster.spec.amounts import amount_of
 from cluster.spec.base import SECOND
 
 
@@ -125,5 +126,5 @@ class AllocationAdmin(ReadOnlyAdmin):
 
     def resources(self, row: models.Allocation) -> str:
         has = row.spec.allocated_resources.footprint()
-        amounts = f"{has.cpu} MHz of CPU, {has.memory_mb} MB of memory, {has.disk_mb} MB of disk"
+        amounts = ", ".join(map(amount_of, ("cpu", "memory", "disk"), (has.cpu, has.memory_mb, has.disk_mb)))
         return _lines([amounts, *(f"Port {port}" for _, port in has.ports), *(model for model, _ in has.devices)])

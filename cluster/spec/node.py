@@ -177,6 +177,16 @@ class Node(Document, frozen=True):
         return sorted(core for core in self.node_resources.cpu.reservable_cpu_cores if core not in reserved)
 
     @property
+    def unhealthy_devices(self) -> dict[tuple[str, str], str]:
+        """What is wrong with each, by its model and ID."""
+        return {
+            (model.full_name, instance.id): instance.health_description
+            for model in self.node_resources.devices
+            for instance in model.instances
+            if not instance.healthy
+        }
+
+    @property
     def core_mhz(self) -> int:
         cpu = self.node_resources.cpu
         return cpu.cpu_shares // max(cpu.total_cpu_cores or len(cpu.reservable_cpu_cores), 1)

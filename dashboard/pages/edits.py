@@ -9,6 +9,7 @@ from django.http import HttpRequest
 
 from cluster import models
 from cluster.models.stored import batches, to_text
+from cluster.spec.amounts import amount
 from cluster.spec.change import Change, nodes_named
 from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
 from cluster.spec.job import Job
@@ -109,8 +110,8 @@ def _added(nodes: list[Node]) -> list[Line]:
 def _described(node: Node) -> str:
     traits = {"class": node.node_class} | {f"meta.{key}": value for key, value in node.meta.items()}
     parts = [
-        f"{node.usable_cpu} MHz",
-        f"{node.usable_memory_mb} MB",
+        amount("cpu", node.usable_cpu),
+        amount("memory", node.usable_memory_mb),
         *(f"{key} = {value}" for key, value in traits.items() if value),
         *(f"driver {name}" for name, driver in node.drivers.items() if driver.healthy),
         *(f"volume {name}" for name in node.host_volumes),

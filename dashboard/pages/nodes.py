@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from operator import attrgetter
 
 import numpy as np
@@ -52,7 +53,7 @@ def node_list(request: HttpRequest) -> Context:
     fill = 100 * snapshot.usage.used // np.maximum(fleet.capacity, 1)
     if (row := NODE_ROWS.get(asked(request, "sort"))) is not None:
         order = order[np.argsort(-fill[row, order], kind="stable")]
-    page = paged(request, order.tolist())
+    page, counted = paged(request, order.tolist()), _with_capacity(snapshot, order)
     return {
         "page": page,
         "rows": [
@@ -60,10 +61,18 @@ def node_list(request: HttpRequest) -> Context:
             for at in page
         ],
         "map": _map_by_use(snapshot, order, fill[list(NODE_ROWS.values())].max(axis=0)),
-        "capacity": node_gauges(snapshot, order),
+        "capacity": node_gauges(snapshot, counted) if len(counted) else [],
+        "left_out": dict(Counter(fleet.nodes[at].state for at in np.setdiff1d(order, counted).tolist())),
         "kept": filters(request, "sort"),
         "menus": [menu(request, name, label, _column(snapshot, name).counts()) for name, label in _FILTERS.items()],
     }
+
+
+def _with_capacity(snapshot: Snapshot, among: Positions) -> Positions:
+    """Those that take work, as on the front page. If none does, those that are up."""
+    states = states_of(snapshot)
+    ready = among[states.where("ready".__eq__)[among]]
+    return ready if len(ready) else among[states.where("down".__ne__)[among]]
 
 
 def _by_name(nodes: list[Node]) -> Positions:
@@ -74,10 +83,10 @@ def _by_name(nodes: list[Node]) -> Positions:
 
 def _map_by_use(snapshot: Snapshot, order: Positions, fill: Positions) -> NodeMap:
     def draw(at: int) -> Square:
-        node, full = snapshot.fleet.nodes[at], min(int(fill[at]), 100)
+        node, full = snapshot.fleet.nodes[at], int(fill[at])
         shade = "idle" if node.state in _GLYPHS else "filled warn" if full >= 90 else "filled busy"
         title = f"{node.name}: {node.state}, {full}% full"
-        return Square(shade, _GLYPHS.get(node.state, ""), title, reverse("pages:node", args=[node.id]), full)
+        return Square(shade, _GLYPHS.get(node.state, ""), title, reverse("pages:node", args=[node.id]), min(full, 100))
 
     fullest_first = order[np.argsort(-fill[order], kind="stable")]
     return node_map(snapshot.fleet.nodes, fullest_first, states_of(snapshot).codes, draw, _MOST_SQUARES)

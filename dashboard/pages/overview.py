@@ -22,7 +22,7 @@ def overview(request: HttpRequest) -> Context:
     snapshot, stuck = current_snapshot(), stuck_jobs(remedies=False)
     states = states_of(snapshot)
     quotas = [
-        (name, max(gauges, key=attrgetter("percent")))
+        (name, max(gauges, key=attrgetter("fullness")))
         for name, quota in sorted(snapshot.quotas.items())
         if (gauges := quota_gauges(snapshot, quota))
     ]
@@ -34,5 +34,5 @@ def overview(request: HttpRequest) -> Context:
         "jobs": count_by_state(models.Job.objects.all()),
         "nodes": dict(Counter(states.counts()).most_common()),
         "capacity": node_gauges(snapshot, np.flatnonzero(states.where("ready".__eq__))),
-        "quotas": sorted(quotas, key=lambda one: -one[1].percent)[:_QUOTAS_SHOWN],
+        "quotas": sorted(quotas, key=lambda one: -one[1].fullness)[:_QUOTAS_SHOWN],
     }

@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 
+from cluster.spec import amounts
 from cluster.spec.base import SECOND
 from cluster.spec.standing import Placement
 from cluster.spec.times import moment
@@ -71,7 +72,18 @@ def clock(unix_ns: int) -> str:
 
 @register.filter
 def figure(number: int) -> str:
+    """For a count. An amount of a resource has `amount`."""
     return f"{number:,}"
+
+
+@register.filter
+def amount(number: int, dimension: str) -> str:
+    return amounts.amount(dimension, number)
+
+
+@register.filter
+def rounded(number: int, dimension: str) -> str:
+    return amounts.rounded(dimension, number)
 
 
 @register.filter

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cluster.spec.amounts import amount
 from scheduler.engine.fleet import Mask
 from scheduler.explain.account import Account
 from scheduler.explain.answers import Verdict
 from scheduler.explain.checks.base import NEAREST_ASKED, Amount, Exhaustible
 from scheduler.explain.checks.resources import Resource
-from scheduler.explain.wording import amount, listed
+from scheduler.explain.wording import listed
 
 
 class Fault(NamedTuple):

@@ -1,7 +1,8 @@
-"""The phrases that explanations share: lists, amounts, holders, pitfalls and quotas."""
+"""The phrases that explanations share: lists, holders, pitfalls and quotas."""
 
 from collections.abc import Iterable, Sequence
 
+from cluster.spec.amounts import amount, amount_of
 from cluster.spec.base import JobKey
 from cluster.spec.operators import compares_as_text
 from cluster.spec.versions import is_prerelease, is_version
@@ -10,14 +11,6 @@ from scheduler.engine.findings import Need, Seen
 from scheduler.engine.quotas import QuotaHit
 from scheduler.explain.answers import Holder
 
-# For each dimension of a node's size or of a quota: its unit, and what it is an amount of.
-_UNITS = {
-    "cpu": (" MHz", " of cpu"),
-    "memory": (" MB", " of memory"),
-    "memory_max": (" MB", " of memory_max"),
-    "disk": (" MB", " of disk"),
-    "cores": ("", " reserved cores"),
-}
 ORDERINGS = ("<", "<=", ">", ">=")
 
 
@@ -31,17 +24,6 @@ def listed(words: Iterable[str], most: int = 3, joiner: str = "and") -> str:
 
 def quoted(value: str | None) -> str:
     return "not set" if value is None else f'"{value if len(value) <= 80 else value[:79] + "…"}"'
-
-
-def amount(dimension: str, number: int | str) -> str:
-    """`2048 MB`"""
-    return f"{number}{_UNITS.get(dimension, ('', ''))[0]}"
-
-
-def amount_of(dimension: str, number: int | str) -> str:
-    """`2048 MB of memory`"""
-    noun = _UNITS.get(dimension, ("", f" of {dimension}"))[1]
-    return amount(dimension, number) + (noun.removesuffix("s") if number == 1 else noun)
 
 
 def held_by(job_key: JobKey, holders: Sequence[Holder], dimension: str = "") -> str:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from cluster.spec import amounts
 from cluster.spec.allocation import Footprint
 from cluster.spec.base import JobKey
 from cluster.spec.metrics import Kind
@@ -204,11 +205,11 @@ class Amount(Exhaustible):
 
     def amount(self, number: int | str) -> str:
         """`2048 MB`"""
-        return wording.amount(self.need.check, number)
+        return amounts.amount(self.need.check, number)
 
     def amount_of(self, number: int | str) -> str:
         """`2048 MB of memory`"""
-        return wording.amount_of(self.need.check, number)
+        return amounts.amount_of(self.need.check, number)
 
     def free_at(self, at: int) -> int:
         return max(int(self.have[at]), 0)

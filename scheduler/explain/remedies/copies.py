@@ -6,6 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from cluster.spec.amounts import amount_of
 from cluster.spec.job import Constraint
 from cluster.spec.node import Node, NodeCpu, NodeDisk, NodeMemory
 from cluster.spec.node_rules import MAX_CORES, MAX_TEXT
@@ -15,7 +16,6 @@ from scheduler.engine.checks.properties import EQUALITIES
 from scheduler.engine.fleet import Row
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks.availability import eligible
-from scheduler.explain.wording import amount_of
 
 _NAME_TARGETS = ("${node.unique.name}", "${attr.unique.hostname}")
 

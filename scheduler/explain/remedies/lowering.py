@@ -4,13 +4,14 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
 
+from cluster.spec.amounts import amount
 from cluster.spec.job import TaskGroup
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import LOWERABLE
 from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.headroom import Room
 from scheduler.explain.remedies.drafts import Draft, DryRuns, Step, Trial
-from scheduler.explain.wording import amount, listed
+from scheduler.explain.wording import listed
 
 _SHARES = 10_000
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from cluster.spec.amounts import amount_of
 from cluster.spec.quota import DIMENSIONS, REGION, Quota, by_dimension
 from cluster.spec.scope_rules import admit_quota
 from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.remedies.drafts import Draft, DryRuns, Step, Trial
-from scheduler.explain.wording import amount_of, listed
+from scheduler.explain.wording import listed
 
 
 def lifted(runs: DryRuns, draft: Draft) -> Draft:

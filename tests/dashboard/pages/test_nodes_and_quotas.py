@@ -29,12 +29,40 @@ def test_a_node_names_the_holders_of_its_ports(lab, visitor):
     assert "Ports 443 proxy" in visitor.follow("/nodes", "n1").text
 
 
+def test_nodes_that_take_no_work_are_no_capacity(lab, visitor):
+    lab.add_nodes([node("up", memory=1000), node("gone", memory=3000) | {"Status": "down"}])
+    lab.run(job("web", group(memory=780)))
+    for url in ("/", "/nodes"):
+        assert "Memory 780 of 1000 MB 78%" in visitor.open(url).text
+    assert "Without those that take no work: 1 down." in visitor.open("/nodes").text
+    assert "A node that is down has no room." in visitor.open("/nodes?state=down").text
+
+
+@pytest.mark.parametrize(
+    ("limit", "words"),
+    [
+        (500, "CPU 1450 of 500 MHz 290%"),
+        (-1, "CPU 1450 MHz in use, and none allowed over"),
+        (1451, "CPU 1450 of 1451 MHz 99%"),
+        (1449, "CPU 1450 of 1449 MHz 101%"),
+        (100_000, "CPU 1450 MHz of 100 GHz 1% web 1450 MHz"),
+        (1_000_000, "CPU 1450 MHz of 1000 GHz <1%"),
+    ],
+)
+def test_a_gauge_tells_the_true_share(lab, visitor, limit, words):
+    lab.add_nodes([node("n1")])
+    lab.quota("team")
+    lab.run(job("web", group(cpu=1450), Namespace="team"))
+    lab.quota("team", CPU=limit)
+    assert words in visitor.open("/quotas/team").text
+
+
 def test_a_quota_shows_each_share_and_who_waits(lab, visitor):
     lab.add_nodes([node("n1")])
     lab.quota("team", MemoryMB=1000)
     for name, memory in (("small", 200), ("large", 700), ("late", 500)):
         lab.run(job(name, group(memory=memory), Namespace="team"))
     page = visitor.follow("/quotas", "team")
-    assert "Memory 900 of 1,000 MB 90% large 700 small 200" in page.text
+    assert "Memory 900 of 1000 MB 90% large 700 MB small 200 MB" in page.text
     assert "late Blocked Quota team: memory" in page.text
-    assert "Quota hit team: memory 1,400 needed, limit 1,000" in visitor.open(page.link("late")).text
+    assert "Quota hit team: memory 1400 MB needed, limit 1000 MB" in visitor.open(page.link("late")).text

@@ -34,4 +34,4 @@ def test_capacity_counts_only_the_nodes_that_take_work(lab, visitor):
     lab.add_nodes([node("up", memory=1000), node("gone", memory=5000)])
     lab.set_node_status("gone", "down")
     lab.run(job("web", group(memory=250)))
-    assert "Memory 250 of 1,000 MB 25%" in visitor.open("/").text
+    assert "Memory 250 of 1000 MB 25%" in visitor.open("/").text
