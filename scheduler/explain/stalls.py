@@ -1,9 +1,9 @@
 """Words for work that waits for something other than its own placement. The step that waits says why."""
 
-import shlex
 from collections.abc import Collection, Iterator
 
 from cluster.spec.base import JobKey
+from cluster.spec.commands import shell_command
 from cluster.spec.standing import counted
 from cluster.spec.times import unix_ns
 from scheduler.core.events import drain_deadline, next_drain_step
@@ -53,7 +53,7 @@ def _drain(world: World, wait: DrainWait, *, explained: bool) -> Stall:
         since=unix_ns(node.drain_strategy.started_at) if node.drain_strategy else 0,
         until=drain_deadline(node),
         allocs=[allocation.id for allocation in wait.allocations[:_MOST_ALLOCATIONS]],
-        commands=[shlex.join(["nomad", "node", "drain", "-disable", node.id])],
+        commands=[shell_command("nomad", "node", "drain", "-disable", names=[node.id])],
     )
 
 
@@ -63,7 +63,7 @@ def _rollout(state: JobState) -> Iterator[Stall]:
         return
 
     def command(verb: str) -> list[str]:
-        return [shlex.join(["nomad", "deployment", verb, f"-namespace={namespace}", deployment.id])]
+        return [shell_command("nomad", "deployment", verb, f"-namespace={namespace}", names=[deployment.id])]
 
     if deployment.status == "paused":
         text = f"The deployment of {job_id} is paused, and goes on only when it is resumed."

@@ -1,4 +1,3 @@
-import shlex
 import sys
 from argparse import ArgumentParser
 from typing import Any
@@ -7,6 +6,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from cluster.mirror.state_file import load_snapshot, read_snapshot
+from cluster.spec.commands import shell_command
 from cluster.spec.errors import Invalid
 from dashboard.config import database
 
@@ -28,4 +28,4 @@ class Command(BaseCommand):
         with database.opened():
             loaded = load_snapshot(batch)
         self.stdout.write("\n".join([loaded.summary, *(f"- {note}" for note in loaded.notes)]))
-        self.stdout.write(f"To see it: placewise serve --data-dir {shlex.quote(str(settings.DATA_DIR))}")
+        self.stdout.write(f"To see it: {shell_command('placewise', 'serve', '--data-dir', str(settings.DATA_DIR))}")

@@ -9,6 +9,7 @@ from django.db import connection
 
 from cluster.operations import open_cluster
 from cluster.operations.scopes import is_empty
+from cluster.spec.commands import shell_command
 from dashboard.config import database
 from dashboard.monitoring.workers import Heartbeat
 from dashboard.server.web import Server, listen
@@ -53,8 +54,9 @@ class Command(BaseCommand):
         host = f"[{settings.BIND}]" if ":" in settings.BIND else settings.BIND
         self.stdout.write(f"Placewise is at http://{host}:{port}/ (data in {database.location()}). Ctrl-C stops it.")
         if settings.REDIS_URL and not follows:
-            folder = f" --data-dir {settings.DATA_DIR}" if connection.vendor == "sqlite" else ""
-            self.stdout.write(f"REDIS_URL is set, so jobs are scheduled only while `placewise worker{folder}` runs.")
+            folder = ["--data-dir", str(settings.DATA_DIR)] if connection.vendor == "sqlite" else []
+            worker = shell_command("placewise", "worker", *folder)
+            self.stdout.write(f"REDIS_URL is set, so jobs are scheduled only while `{worker}` runs.")
         if settings.SIGN_IN:
             self.stdout.write("Pages need a sign-in, and the API a token: see `placewise token`.")
         if password:
