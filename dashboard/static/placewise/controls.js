@@ -45,6 +45,11 @@ document.addEventListener("change", ({ target }) => {
   if (chosen || target.matches("input[data-submit-on-change]")) target.form.requestSubmit();
 });
 
+// Back restores the controls as they were left, which is with the filter of the page that came next.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) for (const form of document.querySelectorAll("form[autocomplete=off]")) form.reset();
+});
+
 if (editor) {
   editor.addEventListener("input", () => numberLines(editor));
   editor.addEventListener("scroll", () => (editor.previousElementSibling.scrollTop = editor.scrollTop));

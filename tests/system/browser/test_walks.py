@@ -160,6 +160,38 @@ def test_a_page_says_when_the_server_is_away_and_then_catches_up(server, page, c
     complaints[:] = [one for one in complaints if "DISCONNECTED" not in one and "Failed to fetch" not in one]
 
 
+def test_back_shows_the_filter_of_the_rows_that_it_shows(server, page):
+    server.run(job("backward", Datacenters=["nowhere"]))
+    page.goto("/jobs")
+    page.get_by_label("All types").click()
+    page.get_by_label("All types").select_option("sysbatch")
+    expect(page.get_by_text("No job matches")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("link", name="backward")).to_be_visible()
+    expect(page.get_by_label("All types")).to_have_value("")
+
+
+def test_a_page_and_its_late_part_say_that_the_server_is_busy_and_try_again(server, page, complaints):
+    server.add_nodes([node("tiny", dc="busy", memory=1500)])
+    server.run(job("patient", group(memory=2048), Datacenters=["busy"]))
+
+    def refuse_refreshes(route):
+        if route.request.resource_type == "fetch":
+            route.fulfill(status=429, headers={"Retry-After": "1"})
+        else:
+            route.continue_()
+
+    page.route("**/jobs/**", refuse_refreshes)
+    page.goto("/jobs/default/patient/versions")
+    part = page.locator("[data-source]")
+    expect(part).to_have_attribute("data-trouble", "The server is busy. Trying again…")
+    expect(page.get_by_role("alert")).to_contain_text("The server is busy. This page may be out of date")
+    page.unroute("**/jobs/**")
+    expect(part).to_contain_text("1500 MB")
+    expect(page.locator("[data-trouble], #away:visible")).to_have_count(0)
+    complaints[:] = [one for one in complaints if "429" not in one]
+
+
 def test_odd_names_work_as_links_and_long_ones_fit_a_phone(server, page):
     page.set_viewport_size({"width": 360, "height": 700})
     for id in ("..", "<img/src=x>\\名前" + "long" * 40):
