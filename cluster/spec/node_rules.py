@@ -65,6 +65,8 @@ def _problems(node: Node) -> list[str]:
     problems += [f"{name} is longer than {MAX_TEXT} characters" for name, text in texts.items() if len(text) > MAX_TEXT]
     if "/" in node.id:
         problems.append("ID must not contain a slash")
+    if node.id in ("pool", "pools"):
+        problems.append(f'ID must not be "{node.id}", because /v1/node/{node.id} is the route of node pools')
     if not NAME.fullmatch(node.node_pool) or node.node_pool == ALL_POOLS:
         problems.append(f'NodePool must be letters, digits, - and _, and not "{ALL_POOLS}"')
     if node.status not in STATUSES:

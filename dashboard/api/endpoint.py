@@ -137,13 +137,20 @@ class Endpoint(APIView):
         return min(wait or DEFAULT_WAIT, LONGEST_WAIT)
 
     @cached_property
+    def _has_body(self) -> bool:
+        return bool(self.request._request.body.strip())
+
+    @cached_property
     def json(self) -> Any:
         body = self.request._request.body
         if len(body) > MOST_VALUES and body.count(b",") + body.count(b"[") + body.count(b"{") > MOST_VALUES:
             raise Invalid(f"The body holds more than {MOST_VALUES:,} values: send it in parts")
-        return load_json(body) if body.strip() else {}
+        return load_json(body) if self._has_body else {}
 
-    def body(self, kind: type[T]) -> T:
+    def body(self, kind: type[T], *, optional: bool = False) -> T:
+        """A body that got lost on the way must not pass for one that asks for every default."""
+        if not optional and not self._has_body:
+            raise Invalid("Request body is empty: send JSON, as /api shows for this route")
         return read({} if self.json is None else self.json, kind)
 
     def limit(self, field: str, most: int) -> None:

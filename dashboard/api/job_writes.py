@@ -160,7 +160,7 @@ class Evaluate(JobEndpoint):
     takes = EvaluateRequest
 
     def put(self, request: Request, id: str) -> JobReply:
-        asked = self.body(EvaluateRequest)
+        asked = self.body(EvaluateRequest, optional=True)
         same_id("JobID", asked.job_id, id)
         return self.reply(operations.evaluate_job(self.key(id), force_reschedule=asked.eval_options.force_reschedule))
 
@@ -252,7 +252,8 @@ class DispatchJob(JobEndpoint):
     parameters = ("idempotency_token",)
 
     def put(self, request: Request, id: str) -> DispatchReply:
-        receipt = operations.dispatch_job(self.key(id), self.body(Dispatch), self.text("idempotency_token"))
+        asked = self.body(Dispatch, optional=True)
+        receipt = operations.dispatch_job(self.key(id), asked, self.text("idempotency_token"))
         reply, child = self.reply(receipt), receipt.job
         return DispatchReply(child.id, reply.eval_id, reply.eval_create_index, child.create_index, reply.index)
 

@@ -148,8 +148,6 @@ class Drain(NodeEndpoint):
     takes = DrainRequest
 
     def put(self, request: Request, id: str) -> NodeReply:
-        if not request._request.body.strip():
-            raise Invalid('The body is missing: send {"DrainSpec": {"Deadline": …}}, or a null DrainSpec to cancel')
         asked = self.body(DrainRequest)
         same_id("NodeID", asked.node_id, id)
         return self.reply(

@@ -12,6 +12,7 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
+from dashboard.server.paths import RAW_PATH, routed_path
 from dashboard.server.threads import Threads
 
 Message = MutableMapping[str, Any]
@@ -36,7 +37,8 @@ class Bridge:
         self._bytes_held = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        body, threads = bytearray(), self._threads.for_request(scope["method"], scope["path"])
+        path = routed_path(scope["path"], scope["raw_path"].decode("latin-1"))
+        body, threads = bytearray(), self._threads.for_request(scope["method"], path)
         try:
             await self._read(scope, receive, body)
             answer = await asyncio.get_running_loop().run_in_executor(threads, self._answer, scope, body)
@@ -93,6 +95,7 @@ def _environ(scope: Message, body: bytearray) -> dict[str, Any]:
     return environ | {
         "REQUEST_METHOD": scope["method"],
         "PATH_INFO": scope["path"].encode().decode("latin-1"),
+        RAW_PATH: scope["raw_path"].decode("latin-1"),
         "QUERY_STRING": scope["query_string"].decode("latin-1"),
         "CONTENT_TYPE": environ.get("HTTP_CONTENT_TYPE", ""),
         "CONTENT_LENGTH": str(len(body)),

@@ -3,6 +3,7 @@
 from django.test import Client
 
 from cluster.operations import open_cluster
+from dashboard.server.paths import RAW_PATH
 from scheduler.worker.passes import Scheduler
 from tests.support import clock
 from tests.support.builders import SECOND
@@ -28,7 +29,7 @@ class Lab(Placewise):
         clock.ahead_ns = ns
 
     def _send(self, method, path, payload):
-        response = self.client.generic(method, path, payload or b"")
+        response = self.client.generic(method, path, payload or b"", **{RAW_PATH: path.partition("?")[0]})
         return Reply(response.status_code, response.headers, response.content)
 
     def settle(self, seconds=None):

@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from dashboard.server.gate import MOST_PARKED
+from dashboard.server.web import Server
 from tests.support.builders import group, job, node
 from tests.support.clusters import ApiError, eventually
 from tests.support.team import Team
@@ -22,6 +23,7 @@ MB = 2**20
 def server(tmp_path_factory):
     with Team(tmp_path_factory.mktemp("server")) as team:
         server = team.server()
+        server.log = team.folder / "log"
         if sys.platform == "linux":
             resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (1024 * MB, 1024 * MB))
         yield server
@@ -103,6 +105,30 @@ def test_a_chunked_body_is_read(server, connect):
     connection.request("PUT", "/v1/namespace", iter([b'{"Name":', b'"chunked"}']))
     assert connection.getresponse().status == 200
     assert server.get("/v1/namespace/chunked")
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_to_upgrade_is_declined_and_the_body_is_read(server, connect, chunked):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
+    connection = connect(server)
+    for description in ("first", "second, on the same connection"):
+        body = json.dumps({"Description": description}).encode()
+        connection.request("PUT", "/v1/namespace/java", iter([body]) if chunked else body, offer)
+        assert connection.getresponse().read() == b""
+        assert server.get("/v1/namespace/java")["Description"] == description
+    assert "upgrade" not in server.log.read_text()
+
+
+def test_an_escaped_slash_reaches_the_routes_as_it_was_sent(server):
+    for id in ("x", "x/versions"):
+        server.submit(job(id))
+    assert server.get("/v1/job/x%2Fversions")["ID"] == "x/versions"
+    assert server.get("/v1/job/x/versions")["Versions"][0]["ID"] == "x"
+
+
+def test_an_idle_connection_outlasts_those_of_load_balancers():
+    """Google's keep theirs longest, for 600 seconds."""
+    assert Server().config.timeout_keep_alive > 600
 
 
 def test_a_body_that_is_declared_too_large_is_refused_unread(server, connect):
