@@ -42,7 +42,8 @@ class Read(NamedTuple):
 
 
 def of_job(key: JobKey, part: str = "") -> Read:
-    return Read(f"job/{quote(key[1], safe='')}{part}", key[0])
+    id = key[1].replace(".", "%2E") if key[1] in (".", "..") else quote(key[1], safe="")
+    return Read(f"job/{id}{part}", key[0])
 
 
 class Client:
@@ -92,7 +93,7 @@ class Client:
             query["next_token"] = token
 
     def get_each(self, reads: Iterable[Read]) -> list[Any]:
-        """A few at a time. None for one that is gone since it was listed, forbidden, or under an ID that is no path."""
+        """A few at a time. None for one that is gone since it was listed, forbidden, or taken for another route."""
         with ThreadPoolExecutor(_AT_ONCE, "mirror read") as pool:
             return list(pool.map(self._get_if_there, reads))
 

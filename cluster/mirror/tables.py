@@ -59,9 +59,18 @@ def _whole_nodes(client: Client, stubs: list[Json], known: Known) -> Batch:
 
 
 def _whole_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
-    """Asked for a job whose ID is `web/summary`, Nomad answers with something else."""
-    replies = zip(stubs, client.get_each(of_job(JOBS.key(stub)) for stub in stubs), strict=True)
-    jobs = read_each((raw for stub, raw in replies if isinstance(raw, dict) and raw.get("ID") == stub["ID"]), Job)
+    """Asked for a job whose ID is `web/summary`, Nomad answers with something else. Its versions can be had."""
+    found, misread = [], []
+    for stub, raw in zip(stubs, client.get_each(of_job(JOBS.key(stub)) for stub in stubs), strict=True):
+        if isinstance(raw, dict) and raw.get("ID") == stub["ID"]:
+            found.append(raw)
+        else:
+            misread.append(stub)
+    histories = client.get_each(of_job(JOBS.key(stub), "/versions") for stub in misread)
+    for stub, history in zip(misread, histories, strict=True):
+        if history:  # a version keeps the status that it was stored with
+            found.append(history["Versions"][0] | {"Status": stub["Status"], "ModifyIndex": stub["ModifyIndex"]})
+    jobs = read_each(found, Job)
     return Batch(jobs=jobs, versions=missed_versions(client, jobs))
 
 

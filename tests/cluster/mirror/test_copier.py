@@ -131,16 +131,18 @@ def test_an_outcome_ends_with_its_cause(source, lab, copier):
     assert explained() == ("placed", 0)
 
 
-def test_odd_job_ids_are_copied_or_at_least_halt_nothing(lab):
-    copied = {"a/b", "a?b#c%2F", "größe", "web"}
+def test_odd_job_ids_are_copied(lab):
+    ids = {"a/b", "a?b#c%2F", "größe", "a\nb", "web", "web//a", "..", "."}
+    ids |= {"web/summary", "web/allocations", "web/plan", "web/versions"}
     with nomad() as source, closing(Client(read_target(source.url, {}))) as link:
         source.add_nodes([node("n1")])
-        for id in copied | {"web/summary", "web/allocations", "web/plan", "web/versions", "web//a", ".."}:
+        for id in ids:
             for memory in (10, 11):
                 source.submit(job(id, group(memory=memory), kind="batch"))
         source.settle()
         relist(Copier(link))
-        assert {one["ID"] for one in lab.get("/v1/jobs")} >= copied
+        assert {one["ID"] for one in lab.get("/v1/jobs")} == ids
+        assert lab.get("/v1/job/web%2Fplan")["Version"] == 1
         Copier(link).apply(events_until(source, link, "last"))
         assert lab.get("/v1/job/last")
 
