@@ -16,7 +16,7 @@ from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, What
 from scheduler.queries import NodeQuery, stuck_jobs
 
 NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
-_OF_NODES = ("node", "reason", "per_page", "next_token")
+_OF_NODES = ("node", "search", "reason", "step", "per_page", "next_token")
 
 
 class Explaining(Endpoint):
@@ -29,7 +29,8 @@ class Explaining(Endpoint):
         size = self.number("per_page") or NODES_A_PAGE
         if size > MOST_NODES_A_PAGE:
             raise Invalid(f"per_page may be at most {MOST_NODES_A_PAGE}")
-        return NodeQuery(self.text("node"), self.text("reason"), self.number("next_token"), size)
+        offset = self.number("next_token")
+        return NodeQuery(self.text("node"), self.text("reason"), offset, size, self.text("step"), self.text("search"))
 
     def paged(self, explanation: Explanation) -> Explanation:
         end = self.query.offset + self.query.limit

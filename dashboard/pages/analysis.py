@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -31,6 +31,7 @@ class Bar(NamedTuple):
     reason: str
     nodes: int
     percent: float
+    listed: bool = False  # the funnel counts the same nodes, so a click can list them
 
 
 class Counts(NamedTuple):
@@ -52,13 +53,19 @@ class Analysis:
     counts_reported: bool  # by an evaluation, and not derived from the funnel
     map: NodeMap
     page: "Page[Any]"
+    kept: dict[str, str]  # of the address, through a search
     why_not: str  # the query that asks a node's page about this job
 
 
-def counts_of(metrics: Metrics) -> Counts:
+def counts_of(metrics: Metrics, steps: Sequence[FunnelStep] = ()) -> Counts:
+    removed = {step.reason: step.removed for step in steps}
+
     def bars(counts: dict[str, int] | None) -> list[Bar]:
         whole = max(metrics.nodes_evaluated, metrics.nodes_filtered + metrics.nodes_exhausted)
-        return [Bar(reason, nodes, percent(nodes, whole)) for reason, nodes in Counter(counts).most_common()]
+        return [
+            Bar(reason, nodes, percent(nodes, whole), removed.get(reason) == nodes)
+            for reason, nodes in Counter(counts).most_common()
+        ]
 
     return Counts(bars(metrics.constraint_filtered), bars(metrics.dimension_exhausted), metrics.quota_exhausted or [])
 
@@ -69,10 +76,14 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
         return None
     groups = sorted(accounts, key=lambda one: not one.missing)
     account = next((one for one in groups if one.group == asked(request, "group")), groups[0])
-    node, reason = asked(request, "node").strip(), asked(request, "reason")
-    matching = explain_group(account, NodeQuery(node, reason, limit=0)).nodes_matching
-    page = paged(request, range(matching), _NODES_A_PAGE)
-    group = explain_group(account, NodeQuery(node, reason, (page.number - 1) * _NODES_A_PAGE, _NODES_A_PAGE))
+    query = NodeQuery(
+        asked(request, "node").strip(),
+        asked(request, "reason"),
+        step=asked(request, "step"),
+        search=asked(request, "q"),
+    )
+    page = paged(request, range(explain_group(account, replace(query, limit=0)).nodes_matching), _NODES_A_PAGE)
+    group = explain_group(account, replace(query, offset=(page.number - 1) * _NODES_A_PAGE, limit=_NODES_A_PAGE))
     steps = _numbered(group.funnel)
     return Analysis(
         name=account.group,
@@ -80,10 +91,11 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
         group=group,
         steps=steps,
         left=group.funnel[-1].left if steps else group.node_count,
-        counts=counts_of(reported.get(account.group) or _as_metrics(group)),
+        counts=counts_of(reported.get(account.group) or _as_metrics(group), group.funnel),
         counts_reported=account.group in reported,
         map=_map_by_reason(request, account, steps),
         page=page,
+        kept=filters(request, "group", "view", "step", "reason"),
         why_not=f"?{urlencode({'job': '/'.join(account.job_key)})}",
     )
 

@@ -19,7 +19,7 @@ from dashboard.pages.listing import asked, filters, menu, paged
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.maps import NodeMap, Square, node_map
 from dashboard.server.threads import question
-from scheduler.queries import Column, Positions, Row, Snapshot, accounts_now, preview_drain, reasons_at
+from scheduler.queries import Column, Positions, Row, Snapshot, accounts_now, is_found_by, preview_drain, reasons_at
 
 _FILTERS = {
     "state": "All states",
@@ -47,8 +47,8 @@ def node_list(request: HttpRequest) -> Context:
     order = fleet.once((__name__, "order"), lambda: _by_name(fleet.nodes))
     for field, value in filters(request, *_FILTERS).items():
         order = order[_column(snapshot, field).where(value.__eq__)[order]]
-    if words := asked(request, "q").strip().casefold():
-        named = np.array([words in node.name.casefold() or node.id.startswith(words) for node in fleet.nodes], bool)
+    if words := asked(request, "q"):
+        named = np.array([is_found_by(node, words) for node in fleet.nodes], bool)
         order = order[named[order]]
     fill = 100 * snapshot.usage.used // np.maximum(fleet.capacity, 1)
     if (row := NODE_ROWS.get(asked(request, "sort"))) is not None:
@@ -111,6 +111,7 @@ def node(request: HttpRequest, id: str) -> Context:
         "capacity": node_gauges(snapshot, [at]),
         "page": allocation_page(request, Q(node_id=id)),
         "ports": sorted(ports),
+        "several_addresses": len({address for _, address, *_ in ports}) > 1,
         "properties": [
             (f"{scope}.{key}", value)
             for scope, values in (("meta", found.meta), ("attr", found.attributes))

@@ -17,7 +17,7 @@ from cluster.spec.times import moment
 from dashboard.access import Role, may
 from dashboard.pages.analysis import counts_of
 from dashboard.pages.gauges import percent
-from scheduler.explain.answers import Reason
+from scheduler.explain.answers import NAMED, Holder, Reason
 
 register = template.Library()
 register.filter(percent)
@@ -123,13 +123,24 @@ def node_link(context: template.Context, id: str, former_name: str = "", query: 
 @register.filter
 def with_holders_linked(reason: Reason) -> str:
     """A reason's text ends with the jobs that hold what is lacking, in their order."""
-    lead, by, rest = reason.text.partition(" by ")
-    parts = [capfirst(lead), by]
-    for holder in reason.holders:
+    lead, by, rest = reason.text.partition(" in use by " if " in use by " in reason.text else " by ")
+    parts, unnamed = [capfirst(lead), by], reason.holders[NAMED:]
+    if folded := rest.endswith(more := f"{len(unnamed)} more"):
+        rest = rest.removesuffix(more)
+    for holder in reason.holders[:NAMED] if folded else reason.holders:
         if found := re.search(rf"(?<![^ (]){re.escape(holder.job_id)}(?![^ ,)])", rest):
             parts += [rest[: found.start()], job_link(holder.namespace, holder.job_id)]
             rest = rest[found.end() :]
-    return format_html_join("", "{}", ((part,) for part in [*parts, rest]))
+    parts += [rest, _folded(more, unnamed, reason)] if folded else [rest]
+    return format_html_join("", "{}", ((part,) for part in parts))
+
+
+def _folded(label: str, holders: list[Holder], reason: Reason) -> str:
+    def share(holder: Holder) -> str:
+        return "" if reason.capacity is None else f" ({amounts.amount(reason.reason, holder.amount)})"
+
+    links = format_html_join(", ", "{}{}", ((job_link(one.namespace, one.job_id), share(one)) for one in holders))
+    return format_html('<details class="more"><summary>{}</summary> {}</details>', label, links)
 
 
 @register.simple_tag(takes_context=True)

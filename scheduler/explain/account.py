@@ -1,16 +1,16 @@
 """All that is known about one group's failure. It comes from the engine just now, or from a stored record."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from cluster.spec.admission import implied_by
-from cluster.spec.allocation import Footprint
+from cluster.spec.allocation import Footprint, Holding
 from cluster.spec.base import JobKey
-from cluster.spec.job import Job
+from cluster.spec.job import Constraint, Job
 from cluster.spec.node import Node
 from cluster.spec.quota import DIMENSIONS, names_device
 from scheduler.engine.findings import Finding
@@ -19,13 +19,14 @@ from scheduler.engine.placer import Failure
 from scheduler.engine.quotas import QuotaHit
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
+from scheduler.explain import wording
 from scheduler.explain.answers import Holder
 from scheduler.explain.checks import REGISTRY
 from scheduler.explain.checks.availability import State
 from scheduler.explain.checks.base import Amount, Check, Exhaustible, Requirement
 from scheduler.explain.checks.distinct import Distinct, Served
 
-_HOLDERS_KEPT = 10
+_QUOTA_HOLDERS_KEPT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Account:
     quota: list[tuple[QuotaHit, list[Holder]]]
     would_evict: Sequence[str] = ()  # the jobs that would give way, were preemption on
     unsubmitted: bool = False
+    released: Mapping[str, int] = field(default_factory=dict)  # of its quota, by the old allocations that it replaces
 
     @property
     def on_every_node(self) -> bool:
@@ -80,6 +82,9 @@ class Account:
             return f"the {'node' if count == 1 else f'{count} nodes'} still without it"
         return "the only matching node" if count == 1 else f"the {count} matching nodes"
 
+    def quota_short(self, hit: QuotaHit, holders: Sequence[Holder] = ()) -> str:
+        return wording.quota_short(self.job_key, hit, self.released.get(hit.dimension, 0), holders)
+
     @cached_property
     def nearest_first(self) -> Positions:
         """Fewest reasons first; then the more easily mended; then by how much they fall short."""
@@ -94,15 +99,14 @@ class Account:
         return np.lexsort((shortfall, others, reasons))
 
 
-def account_of(failure: Failure, job: Job, placed: int) -> Account:
-    """`placed` is the number of nodes that a job on every node has."""
+def account_of(failure: Failure, job: Job, placed: int, stopped: Iterable[Holding] = ()) -> Account:
+    """`placed` is the number of nodes that a job on every node has. The plan has `stopped` some allocations before."""
     snapshot, ask, slot = failure.survey.snapshot, failure.survey.ask, failure.slot
     group = slot.job.group(ask.group)
     implied = implied_by(slot.job, group) if group else {}
-    checks = [
-        _check_of(finding, failure.survey, implied.get(finding.need.constraint, "") if finding.need.constraint else "")
-        for finding in failure.survey.findings
-    ]
+    replaced = slot.previous.holding() if slot.previous and slot.relation == "update" else None
+    old = [holding for holding in (*stopped, replaced) if holding and holding.job_key == job.key]
+    checks = [_check_of(finding, failure.survey, implied, old) for finding in failure.survey.findings]
     return Account(
         job_key=job.key,
         group=ask.group,
@@ -112,11 +116,16 @@ def account_of(failure: Failure, job: Job, placed: int) -> Account:
         purpose="canary" if slot.canary else "replacement" if slot.relation == "update" else "",
         nodes=snapshot.fleet.nodes,
         checks=checks,
-        quota=[(hit, quota_holders(snapshot, hit.quota, hit.dimension)[:_HOLDERS_KEPT]) for hit in failure.quota],
+        quota=[(hit, quota_holders(snapshot, hit.quota, hit.dimension)[:_QUOTA_HOLDERS_KEPT]) for hit in failure.quota],
+        released={
+            hit.dimension: share
+            for hit in failure.quota
+            if (share := sum(_share(holding.footprint, hit.dimension) for holding in old))
+        },
     )
 
 
-def _check_of(finding: Finding, survey: Survey, implied_by: str) -> Check:
+def _check_of(finding: Finding, survey: Survey, implied: Mapping[Constraint, str], old: Sequence[Holding]) -> Check:
     snapshot, need, entry = survey.snapshot, finding.need, REGISTRY[finding.need.check]
 
     def holders(at: int) -> list[Holder]:
@@ -124,17 +133,23 @@ def _check_of(finding: Finding, survey: Survey, implied_by: str) -> Check:
             return []
         totals: Counter[JobKey] = Counter()
         for holding in snapshot.holdings_at(at):
-            totals[holding.job_key] += entry.held(holding.footprint, need)
-        return _ranked(totals)[:_HOLDERS_KEPT]
+            totals[holding.job_key] += entry.held(holding, need, survey)
+        return _ranked(totals)
 
+    released: Counter[int] = Counter()
+    for holding in old if entry.kind == "exhausted" else ():
+        if (at := snapshot.fleet.position.get(holding.node_id)) is not None:
+            released[at] += entry.held(holding, need, survey)
     return entry(
         **vars(finding),
         job_key=survey.ask.job_key,
         nodes=snapshot.fleet.nodes,
         capacity=None if entry.row is None else snapshot.fleet.capacity[entry.row],
-        implied_by=implied_by,
+        implied_by=implied.get(need.constraint, "") if need.constraint else "",
         correction=entry.correct(snapshot.fleet, survey.ask, finding),
         holders=holders,
+        released=released,
+        unhealthy=entry.find_unhealthy(finding, survey),
     )
 
 
@@ -142,14 +157,20 @@ def _ranked(totals: Counter[JobKey]) -> list[Holder]:
     return [Holder(*key, totals[key]) for key in sorted(totals, key=lambda key: (-totals[key], key)) if totals[key]]
 
 
-def quota_holders(snapshot: Snapshot, quota: str, dimension: str) -> list[Holder]:
-    """Each job's share of one dimension of a quota, the largest first."""
-    namespaces = set(snapshot.namespaces_under(quota))
+def _share(held: Footprint, dimension: str) -> int:
+    if dimension.startswith("device "):
+        return sum(names_device(dimension.removeprefix("device "), model) for model, _ in held.devices)
+    if dimension == "disk":
+        return held.disk_mb
+    return len(held.cores) if dimension == "cores" else int(getattr(held, DIMENSIONS[dimension]))
 
-    def share(held: Footprint) -> int:
-        if dimension not in DIMENSIONS:
-            return sum(names_device(dimension.removeprefix("device "), model) for model, _ in held.devices)
-        return len(held.cores) if dimension == "cores" else int(getattr(held, DIMENSIONS[dimension]))
 
+def holders_in(snapshot: Snapshot, namespaces: Container[str], dimension: str) -> list[Holder]:
+    """Each job's share of one dimension, the largest first."""
     jobs = ((key, holdings) for key, holdings in snapshot.usage.of_job.items() if key[0] in namespaces)
-    return _ranked(Counter({key: sum(share(holding.footprint) for holding in holdings) for key, holdings in jobs}))
+    shares = {key: sum(_share(holding.footprint, dimension) for holding in holdings) for key, holdings in jobs}
+    return _ranked(Counter(shares))
+
+
+def quota_holders(snapshot: Snapshot, quota: str, dimension: str) -> list[Holder]:
+    return holders_in(snapshot, set(snapshot.namespaces_under(quota)), dimension)

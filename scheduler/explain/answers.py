@@ -10,6 +10,7 @@ from cluster.spec.metrics import Kind
 # fragmented: there is room in all, but not on one node; quota: only a quota stops it.
 Verdict = Literal["never", "unavailable", "room", "fragmented", "quota"]
 Audience = Literal["owner", "operator", "both"]
+NAMED = 3  # of a longer list, such as a reason's holders, in a sentence
 
 
 class Holder(Document, frozen=True):

@@ -12,7 +12,7 @@ from scheduler.explain.answers import Verdict
 from scheduler.explain.checks.base import Requirement
 from scheduler.explain.checks.distinct import Served
 from scheduler.explain.fullness import Fault, no_room
-from scheduler.explain.wording import listed, quota_short
+from scheduler.explain.wording import listed
 
 _MOST_CLAUSES = 3
 _MOST_GROUPS = 3
@@ -34,8 +34,7 @@ class Diagnosis(NamedTuple):
 def diagnose(account: Account) -> Diagnosis:
     faults = _node_faults(account)[:_MOST_CLAUSES]
     faults += [
-        Fault("quota", f"Quota {hit.quota}: {hit.dimension}", quota_short(account.job_key, hit))
-        for hit, _ in account.quota
+        Fault("quota", f"Quota {hit.quota}: {hit.dimension}", account.quota_short(hit)) for hit, _ in account.quota
     ]
     first, *others = (fault.clause if fault.clause.endswith("?") else f"{fault.clause}." for fault in faults)
     sentence = " Also, ".join([f"{_lead(account)}: {first}", *others])

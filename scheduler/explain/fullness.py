@@ -31,7 +31,7 @@ def no_room(account: Account, nodes: Mask) -> Fault:
     scarcest = min(lacking, key=lambda check: check.passed[nodes].sum())
     if not np.logical_and.reduce([nodes, *(check.passed_if_empty for check in lacking)]).any():
         if any(isinstance(check, Amount) and not check.passed_if_empty[nodes].all() for check in lacking):
-            return Fault("never", "Larger than any node", f"{clause}; no node could fit it even when empty")
+            return _too_large(account, clause)
         return Fault("never", scarcest.cause, clause)
     if not account.on_every_node and all(_scattered(account, check, nodes) for check in everywhere or lacking):
         totals = [amount(check.need.check, int(check.have[nodes].clip(0).sum())) for check in everywhere]
@@ -39,6 +39,19 @@ def no_room(account: Account, nodes: Mask) -> Fault:
         cause = f"Free {scarcest.need.check} is fragmented"
         return Fault("fragmented", cause, f"{clause}{in_all}: the room is fragmented")
     return Fault("room", scarcest.cause, clause)
+
+
+def _too_large(account: Account, clause: str) -> Fault:
+    """It speaks of all nodes only if that is true of all."""
+    sizes = (check.passed_if_empty for check in account.exhausted if isinstance(check, Amount))
+    large = np.logical_and.reduce(list(sizes))
+    if not large.any():
+        return Fault("never", "Larger than any node", f"{clause}; no node could fit it even when empty")
+    idle = large & account.passing(account.failed_requirements) & ~account.passing(account.failed_states)
+    which = "no matching node that takes work" if idle.any() else "no matching node"
+    if (large & account.passing([*account.failed_requirements, *account.failed_states])).any():
+        which = "no matching node that is left"  # the job itself is on those that could
+    return Fault("never", "Larger than any matching node", f"{clause}; {which} could fit it even when empty")
 
 
 def _scattered(account: Account, check: Exhaustible, nodes: Mask) -> bool:
@@ -75,4 +88,5 @@ def _shortages(lacking: list[Amount], nodes: Mask, matching: str) -> str:
     first, at = richest[0]
     holders = first.shares_at(at) if single and first.passed_if_empty[at] else ""
     rest = holders and f", {'the rest' if first.free_at(at) else 'all of it'} held by {holders}"
-    return f"it needs {needs}, and {matching} {has} free{rest}"
+    old = next(filter(None, (check.counting_old(at) for check, at in richest)), "")
+    return f"it needs {needs}, and {matching} {has} free{old}{rest}"

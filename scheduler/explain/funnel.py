@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cluster.spec.node import Node
 from scheduler.engine.fleet import Mask, Positions
 from scheduler.explain import wording
 from scheduler.explain.account import Account
@@ -21,6 +22,8 @@ class NodeQuery:
     reason: str = ""  # one of the funnel's reasons, or a kind
     offset: int = 0
     limit: int = 100
+    step: str = ""  # one of the funnel's reasons: only the nodes that the funnel counts under it
+    search: str = ""  # a part of a name, in any case, or the start of an ID
 
 
 def _removals(account: Account) -> Iterator[tuple[Check, str, Mask]]:
@@ -77,6 +80,11 @@ def reasons_at(account: Account, at: int) -> list[Reason]:
     return list(reasons.values())
 
 
+def is_found_by(node: Node, search: str) -> bool:
+    words = search.strip().casefold()
+    return words in node.name.casefold() or node.id.casefold().startswith(words)
+
+
 def _selected(account: Account, query: NodeQuery) -> list[int]:
     order = account.nearest_first
     if query.reason:
@@ -87,10 +95,16 @@ def _selected(account: Account, query: NodeQuery) -> list[int]:
             elif check.seen and check.seen[0].reason:
                 wanted |= ~check.passed & np.array([seen.reason == query.reason for seen in check.seen])[check.have]
         order = order[wanted[order]]
+    if query.step:
+        steps, step_of = funnel(account)
+        numbers = [number for number, step in enumerate(steps) if step.reason.strip() == query.step.strip()]
+        order = order[np.isin(step_of[order], numbers)]
     positions: list[int] = order.tolist()
+    nodes = account.nodes
+    if query.search:
+        positions = [at for at in positions if is_found_by(nodes[at], query.search)]
     if not query.node:
         return positions
-    nodes = account.nodes
     exact = [at for at in positions if query.node in (nodes[at].name, nodes[at].id)]
     return exact or [at for at in positions if len(query.node) >= 4 and nodes[at].id.startswith(query.node)]
 
@@ -119,7 +133,7 @@ def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
                 limit=hit.limit,
                 used=hit.used,
                 short=hit.needed - max(hit.limit, 0),
-                text=wording.quota_short(account.job_key, hit, holders),
+                text=account.quota_short(hit, holders),
                 holders=holders,
             )
             for hit, holders in account.quota

@@ -21,7 +21,7 @@ def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
     failures = sorted(plan.failures.items(), key=lambda named: not named[1].missing)
     return [
         replace(
-            account_of(failure, job, plan.live_in(name)),
+            account_of(failure, job, plan.live_in(name), plan.placer.released),
             would_evict=[victim.job_id for victim in would_evict(failure.survey)],
             unsubmitted=unsubmitted,
         )

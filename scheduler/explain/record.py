@@ -19,7 +19,9 @@ from scheduler.explain.checks import REGISTRY
 from scheduler.explain.checks.base import Check
 from scheduler.explain.spelling import Correction
 
-FORMAT = 1  # the first byte. Raise it when the structs below change, and keep reading the old ones
+# The first byte. Raise it when the structs below change, and keep reading the old ones.
+# Format 1 is format 2 without `released` and `unhealthy`.
+FORMAT = 2
 _NEAREST_WITH_HOLDERS = 25  # nodes
 _INTEGERS = np.dtype("<i8")
 
@@ -35,9 +37,11 @@ class _Check(msgspec.Struct, omit_defaults=True):
     capacity: bytes = b""
     seen: Sequence[Seen] | None = None
     holders: dict[int, list[Holder]] = {}
+    released: dict[int, int] = {}
+    unhealthy: dict[int, list[str]] = {}
 
 
-class _Group(msgspec.Struct):
+class _Group(msgspec.Struct, omit_defaults=True):
     job_key: JobKey
     group: str
     title: str
@@ -47,6 +51,7 @@ class _Group(msgspec.Struct):
     checks: list[_Check] = msgspec.field(name="evidence")
     quota: list[tuple[QuotaHit, list[Holder]]]
     would_evict: Sequence[str]
+    released: dict[str, int] = {}
 
 
 class _Record(msgspec.Struct):
@@ -66,6 +71,7 @@ def encode(accounts: Sequence[Account], ordinals: Numbers) -> bytes:
             [_pack(check, account) for check in account.checks],
             account.quota,
             account.would_evict,
+            dict(account.released),
         )
         for account in accounts
     ]
@@ -87,14 +93,14 @@ def _pack(check: Check, account: Account) -> _Check:
         return stored
     stored.passed = np.packbits(check.passed).tobytes()
     stored.have, stored.each, stored.capacity = _bytes(check.have), _bytes(check.each), _bytes(check.capacity)
-    stored.seen = check.seen
+    stored.seen, stored.released, stored.unhealthy = check.seen, dict(check.released), dict(check.unhealthy)
     named = np.arange(len(account.nodes)) if check.names_all_holders else account.nearest_first[:_NEAREST_WITH_HOLDERS]
     stored.holders = {at: holders for at in named[~check.passed[named]].tolist() if (holders := check.holders(at))}
     return stored
 
 
 def decode(data: bytes, nodes_by_ordinal: Callable[[list[int]], Sequence[Node]]) -> list[Account]:
-    if data[0] != FORMAT:
+    if data[0] > FORMAT:
         raise ValueError(f"this record has format {data[0]}, and was stored by a later release")
     record = msgspec.msgpack.decode(zlib.decompress(data[1:]), type=_Record)
     nodes = nodes_by_ordinal(np.frombuffer(record.ordinal_steps, _INTEGERS).cumsum().tolist())
@@ -110,6 +116,7 @@ def decode(data: bytes, nodes_by_ordinal: Callable[[list[int]], Sequence[Node]])
             [_unpack(check, group.job_key, nodes) for check in group.checks],
             group.quota,
             group.would_evict,
+            released=group.released,
         )
         for group in record.groups
     ]
@@ -133,4 +140,6 @@ def _unpack(stored: _Check, job_key: JobKey, nodes: Sequence[Node]) -> Check:
         implied_by=stored.implied_by,
         correction=stored.correction,
         holders=lambda at: stored.holders.get(at, []),
+        released=stored.released,
+        unhealthy=stored.unhealthy,
     )

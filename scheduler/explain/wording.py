@@ -9,16 +9,16 @@ from cluster.spec.versions import is_prerelease, is_version
 from scheduler.engine.checks.properties import right_side
 from scheduler.engine.findings import Need, Seen
 from scheduler.engine.quotas import QuotaHit
-from scheduler.explain.answers import Holder
+from scheduler.explain.answers import NAMED, Holder
 
 ORDERINGS = ("<", "<=", ">", ">=")
 
 
-def listed(words: Iterable[str], most: int = 3, joiner: str = "and") -> str:
-    """`a, b and c`, or `a, b, c and 4 more`."""
+def listed(words: Iterable[str], most: int = NAMED, joiner: str = "and", *, complete: bool = True) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`. Of words that may not be all, `a, b, c and others`."""
     items = list(dict.fromkeys(words))
     if len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most} more"]
+        items = [*items[:most], f"{len(items) - most} more" if complete else "others"]
     return f"{', '.join(items[:-1])} {joiner} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
@@ -26,7 +26,7 @@ def quoted(value: str | None) -> str:
     return "not set" if value is None else f'"{value if len(value) <= 80 else value[:79] + "…"}"'
 
 
-def held_by(job_key: JobKey, holders: Sequence[Holder], dimension: str = "") -> str:
+def held_by(job_key: JobKey, holders: Sequence[Holder], dimension: str = "", *, complete: bool = True) -> str:
     def name(holder: Holder) -> str:
         if (holder.namespace, holder.job_id) == job_key:
             who = "this job itself" if dimension else f"this job's own allocation ({holder.job_id})"
@@ -34,7 +34,12 @@ def held_by(job_key: JobKey, holders: Sequence[Holder], dimension: str = "") -> 
             who = holder.job_id + ("" if holder.namespace == job_key[0] else f" in {holder.namespace}")
         return f"{who} ({amount(dimension, holder.amount)})" if dimension else who
 
-    return listed(map(name, holders))
+    return listed(map(name, holders), complete=complete)
+
+
+def counting_old(dimension: str, released: int) -> str:
+    """A new version may have the room of what it replaces, which is still in use meanwhile."""
+    return f" (with the {amount(dimension, released)} that its own old allocation would give up)" if released else ""
 
 
 def pitfall(need: Need, seen: Seen) -> str:
@@ -51,12 +56,13 @@ def pitfall(need: Need, seen: Seen) -> str:
     return ""
 
 
-def quota_short(job_key: JobKey, hit: QuotaHit, holders: Sequence[Holder] = ()) -> str:
+def quota_short(job_key: JobKey, hit: QuotaHit, released: int, holders: Sequence[Holder] = ()) -> str:
     if hit.limit < 0:
         return f"quota {hit.quota} allows no {hit.dimension}"
-    dimension = hit.dimension
-    users = f", by {held_by(job_key, holders, dimension)}" if holders else ""
+    dimension, complete = hit.dimension, sum(holder.amount for holder in holders) >= hit.used
+    users = f", by {held_by(job_key, holders, dimension, complete=complete)}" if holders else ""
+    old = f" (without the {amount(dimension, released)} that its own old allocation would give up)" if released else ""
     return (
-        f"quota {hit.quota} has {hit.used} of its {amount_of(dimension, hit.limit)} used{users}, "
+        f"quota {hit.quota} has {hit.used} of its {amount_of(dimension, hit.limit)} used{old}{users}, "
         f"and one more allocation would make it {hit.needed}: {amount(dimension, hit.needed - hit.limit)} short"
     )

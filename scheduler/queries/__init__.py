@@ -2,9 +2,9 @@
 
 from scheduler.engine.fleet import Column, Positions, Row
 from scheduler.engine.snapshot import Snapshot
-from scheduler.explain.account import Account, quota_holders
+from scheduler.explain.account import Account, holders_in, quota_holders
 from scheduler.explain.checks.availability import eligible
-from scheduler.explain.funnel import NodeQuery, explain_group, funnel, reasons_at
+from scheduler.explain.funnel import NodeQuery, explain_group, funnel, is_found_by, reasons_at
 from scheduler.queries.explanations import (
     accounts_now,
     accounts_recorded,
@@ -38,6 +38,8 @@ __all__ = [
     "explain_job",
     "funnel",
     "headroom",
+    "holders_in",
+    "is_found_by",
     "plan_draft",
     "preview_drain",
     "preview_job",

@@ -66,9 +66,13 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
 def explain_evaluation(evaluation: Evaluation, query: NodeQuery = FIRST_PAGE) -> Explanation:
     """As recorded when it ran."""
     record, placement = record_for(evaluation), stored_placement(evaluation.job_key)
+    groups = groups_of(accounts_in(record, read_world().snapshot.fleet), query) if record else {}
+    if record and groups:  # a cause is a name that people look for, so it stays the one that was given then
+        first = next(iter(groups))
+        groups[first] = replace(groups[first], cause=record.cause)
     return Explanation(
         record.summary if record else _without_record(evaluation),
-        groups_of(accounts_in(record, read_world().snapshot.fleet), query) if record else {},
+        groups,
         evaluation.job_id,
         evaluation.namespace,
         placement.state if placement else "stopped",

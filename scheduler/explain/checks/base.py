@@ -1,14 +1,14 @@
 """What every entry of the registry gives, and the families that entries belong to."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from cluster.spec import amounts
-from cluster.spec.allocation import Footprint
+from cluster.spec.allocation import Holding
 from cluster.spec.base import JobKey
 from cluster.spec.metrics import Kind
 from cluster.spec.node import Node
@@ -43,11 +43,17 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
     implied_by: str
     correction: Correction | None
     holders: Callable[[int], list[Holder]]
+    released: Mapping[int, int]  # by position: what counts as free because the job's own old allocations give it up
+    unhealthy: Mapping[int, list[str]]  # by position: the devices that would do, each with what is wrong with it
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
         """How much of what is needed an allocation holds."""
         return 0
+
+    @classmethod
+    def find_unhealthy(cls, finding: Finding, survey: Survey) -> dict[int, list[str]]:
+        return {}
 
     @classmethod
     def correct(cls, fleet: Fleet, ask: Ask, finding: Finding) -> Correction | None:
@@ -74,9 +80,9 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
         return None
 
     @property
-    def fix_depends_on_value(self) -> bool:
-        """Whether nodes that fail it with different values may need different fixes."""
-        return bool(self.seen)
+    def ways(self) -> Numbers | int:
+        """A number above 0 for each node, which differs between nodes that may need different fixes."""
+        return self.have + 1 if self.seen else 1
 
     def drop_constraint(self, group: str) -> JobFix | None:
         old = self.need.constraint
@@ -190,9 +196,16 @@ class Exhaustible(Check):
 
     def held_on(self, positions: Sequence[int]) -> str:
         """The jobs that hold it on the first few of these nodes."""
-        return wording.held_by(
-            self.job_key, [holder for at in positions[:NEAREST_ASKED] for holder in self.holders(at)]
-        )
+        holders = [holder for at in positions[:NEAREST_ASKED] for holder in self.holders(at)]
+        return wording.held_by(self.job_key, holders, complete=len(positions) <= NEAREST_ASKED)
+
+    def amount(self, number: int | str) -> str:
+        """`2048 MB`"""
+        return amounts.amount(self.need.check, number)
+
+    def counting_old(self, at: int) -> str:
+        """To follow "free", where the node's own page shows less."""
+        return wording.counting_old(self.need.check, self.released.get(at, 0))
 
 
 class Amount(Exhaustible):
@@ -202,10 +215,6 @@ class Amount(Exhaustible):
     def needs(self) -> Numbers | int:
         """What each node would have to give."""
         return int(self.need.needed) if self.each is None else self.each
-
-    def amount(self, number: int | str) -> str:
-        """`2048 MB`"""
-        return amounts.amount(self.need.check, number)
 
     def amount_of(self, number: int | str) -> str:
         """`2048 MB of memory`"""
@@ -235,7 +244,8 @@ class Amount(Exhaustible):
 
     def shortfall(self, at: int) -> str:
         needed, free, capacity = int(self.needed_at(at)), self.free_at(at), self.capacity_at(at) or 0
-        text = f"needs {self.amount_of(needed)}, {self.amount(free)} free: {self.amount(needed - free)} short"
+        has = f"{self.amount(free)} free{self.counting_old(at)}"
+        text = f"needs {self.amount_of(needed)}, {has}: {self.amount(needed - free)} short"
         if capacity < needed:
             return f"{text}; only {self.amount(capacity)} even when empty"
         holders = self.shares_at(at)

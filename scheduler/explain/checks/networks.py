@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from cluster.spec.allocation import Footprint
+from cluster.spec.allocation import Holding
 from cluster.spec.node import Interface, Node
 from cluster.spec.node_rules import MAX_PORT
 from cluster.spec.standing import counted
-from scheduler.engine.checks.networks import closed_ports
+from scheduler.engine.checks.networks import address_of, closed_ports
 from scheduler.engine.findings import Need
 from scheduler.engine.fleet import Fleet, Mask, Row
 from scheduler.engine.survey import Survey
@@ -62,12 +62,20 @@ class HostNetwork(Requirement):
         )
 
 
+def _host_network_of(need: Need, survey: Survey) -> str:
+    ports = (port for port, _ in survey.ask.ports() if (port.label, port.value) == (need.subject, need.needed))
+    return next(ports).host_network
+
+
 class StaticPort(Exhaustible):
     names_all_holders = True
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
-        return any(port == need.needed for _, port in footprint.ports)
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
+        """The same number on another address is not in the way."""
+        node = survey.snapshot.fleet.node(holding.node_id)
+        address = address_of(node, _host_network_of(need, survey)) if node else None
+        return (address.address if address else "", need.needed) in holding.footprint.ports
 
     def short_by(self, at: int) -> int:
         return 1
@@ -106,7 +114,8 @@ class StaticPort(Exhaustible):
 
     def _unused_port(self, survey: Survey, at: int) -> int:
         old, on_port = int(self.need.needed), survey.snapshot.usage.on_port
-        closed, asked = closed_ports(self.nodes[at], "default"), {port.value for port, _ in survey.ask.ports()}
+        closed = closed_ports(self.nodes[at], _host_network_of(self.need, survey))
+        asked = {port.value for port, _ in survey.ask.ports()}
         first = old + 8000 if old < 1024 else old + 1  # as 80 becomes 8080, and 443 becomes 8443
         unused = (port for port in range(first, MAX_PORT + 1) if port not in asked and not on_port[port])
         return next((port for port in unused if not any(port in ports for ports in closed)), 0)
@@ -117,8 +126,8 @@ class DynamicPorts(Amount):
     fixable = False
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
-        return len(footprint.ports)
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
+        return len(holding.footprint.ports)
 
     def amount_of(self, number: int | str) -> str:
         return counted(int(number), "dynamic port")

@@ -7,7 +7,7 @@ from cluster.spec.node import Driver, HostVolume, Node
 from cluster.spec.operators import holds
 from cluster.spec.targets import is_variable, resolver
 from scheduler.engine.findings import Need, Seen
-from scheduler.engine.fleet import Fleet, Positions
+from scheduler.engine.fleet import Fleet, Numbers, Positions
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Check, Equipment, Requirement
@@ -62,9 +62,9 @@ class Attribute(Requirement):
         return f"no node meets {self.asked} (nodes have {listed(values)}{catch and f'; {catch}'})"
 
     @property
-    def fix_depends_on_value(self) -> bool:
+    def ways(self) -> Numbers | int:
         """Any wrong value has the same fix, unless a corrected name would accept some."""
-        return self.correction is not None
+        return self.have + 1 if self.correction else 1
 
     def job_fix(self, survey: Survey, at: int) -> JobFix | None:
         return mend_constraint(self, survey.ask.group, at)

@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from cluster.spec.allocation import Footprint, peak
+from cluster.spec.allocation import Holding, peak
 from cluster.spec.job import Job, Task, TaskGroup
 from cluster.spec.standing import counted
 from scheduler.engine.findings import Need
 from scheduler.engine.fleet import Mask, Row
+from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Amount
 from scheduler.explain.checks.fixes import NodeFix, Weight
@@ -23,7 +24,7 @@ class Allocations(Amount):
     implicit = True
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
         return 1
 
     def amount_of(self, number: int | str) -> str:
@@ -103,8 +104,8 @@ class Cpu(TaskResource):
     field = "cpu"
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
-        return footprint.cpu
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
+        return holding.footprint.cpu
 
     @classmethod
     def can_lower(cls, group: TaskGroup) -> bool:
@@ -121,8 +122,8 @@ class Memory(TaskResource):
     least = 10
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
-        return footprint.memory_mb
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
+        return holding.footprint.memory_mb
 
 
 class Cores(TaskResource):
@@ -131,8 +132,8 @@ class Cores(TaskResource):
     per_task = True
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
-        return len(footprint.cores)
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
+        return len(holding.footprint.cores)
 
     @classmethod
     def total(cls, group: TaskGroup, cap: int = _NO_CAP) -> int:
@@ -144,8 +145,8 @@ class Disk(Resource):
     row = Row.DISK
 
     @classmethod
-    def held(cls, footprint: Footprint, need: Need) -> int:
-        return footprint.disk_mb
+    def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
+        return holding.footprint.disk_mb
 
     @classmethod
     def total(cls, group: TaskGroup, cap: int = _NO_CAP) -> int:

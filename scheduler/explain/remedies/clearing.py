@@ -100,8 +100,7 @@ def _alike(failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[Po
     kinds, failures = np.zeros(len(at), np.int64), np.zeros(len(at), np.int64)
     for check in failing:
         fails = ~check.passed[at]
-        ways = (check.have[at] + 1) * fails if check.fix_depends_on_value else fails
-        kinds = kinds * 1_000_003 + ways  # a hash: it may wrap around
+        kinds = kinds * 1_000_003 + np.broadcast_to(check.ways, len(among))[at] * fails  # a hash: it may wrap around
         failures += fails * (1 if check.fixable else UNLIMITED)
     order = np.lexsort((-merit[at], kinds, failures))
     starts = np.flatnonzero(np.diff(kinds[order], prepend=-1)).tolist()

@@ -13,6 +13,7 @@ from cluster.spec.standing import counted
 from scheduler.core.status import is_blocked
 from scheduler.engine.placer import Failure
 from scheduler.engine.preempt import would_evict
+from scheduler.engine.survey import Survey
 from scheduler.explain.account import account_of
 from scheduler.explain.checks.base import Exhaustible
 from scheduler.explain.checks.fixes import Weight
@@ -96,15 +97,16 @@ def _ways_to_clear(runs: DryRuns, trial: Trial, failure: Failure) -> Iterator[li
             [holding for holding in movable if holding.job_key in services],
             [check for check in lacking if not check.passed[at]],
             at,
+            failure.survey,
         )
 
 
-def _covers(holdings: list[Holding], lacking: list[Exhaustible], at: int) -> Iterator[list[Holding]]:
+def _covers(holdings: list[Holding], lacking: list[Exhaustible], at: int, survey: Survey) -> Iterator[list[Holding]]:
     """The two smallest that each free enough; else the fewest that do together."""
 
     def shares(some: list[Holding]) -> list[float]:
         return [
-            sum(check.held(holding.footprint, check.need) for holding in some) / max(check.short_by(at), 1)
+            sum(check.held(holding, check.need, survey) for holding in some) / max(check.short_by(at), 1)
             for check in lacking
         ]
 

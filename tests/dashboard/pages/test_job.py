@@ -19,6 +19,29 @@ def test_a_bar_filters_the_node_table_and_a_holder_is_a_link(stuck, visitor):
     assert page.link("hog") == "/jobs/default/hog"
 
 
+def test_a_bar_lists_only_the_nodes_that_it_counts(lab, visitor):
+    lab.add_nodes([node("far", dc="dc2", memory=100), node("near", memory=100)])
+    lab.run(job("cache", Datacenters=["dc1"]))
+    for bar in ("Needs 128 MB of memory", "1 node"):
+        assert [label for url, label in visitor.follow(CACHE, bar).links if url.startswith("/nodes/")] == ["near"]
+
+
+def test_the_node_table_is_searched(stuck, visitor):
+    page = visitor.open(f"{CACHE}?q=FA")
+    assert [label for url, label in page.links if url.startswith("/nodes/")] == ["fast", "far"]
+    assert page.value("value", name="q") == "FA"
+
+
+def test_every_holder_is_counted_and_can_be_opened(lab, visitor):
+    lab.add_nodes([node("n1", memory=1500)])
+    for number in range(12):
+        lab.run(job(f"j{number:02}", group(memory=120 - number)))
+    lab.run(job("cache", group(memory=1000)))
+    page = visitor.open(CACHE)
+    assert "j02 (118 MB) and 9 more j03 (117 MB), j04 (116 MB)" in page.text
+    assert page.link("j11") == "/jobs/default/j11"
+
+
 def test_the_other_tabs_offer_the_first_remedy_under_the_verdict(stuck, visitor):
     offer = visitor.open(visitor.follow(CACHE, "Versions").value("data-source"))
     assert offer.link("Review") == visitor.open(CACHE).link("Review")
