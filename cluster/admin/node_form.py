@@ -170,6 +170,7 @@ class NodeForm(DocumentForm):
         return replace(
             has,
             cpu=spec.NodeCpu(data["cpu"], data["cores"], cores),
+            processors=None if {"cpu", "cores"} & set(self.changed_data) else has.processors,
             memory=spec.NodeMemory(data["memory_mb"]),
             disk=spec.NodeDisk(data["disk_mb"]),
             devices=data["devices"] if "devices" in self.changed_data else has.devices,

@@ -16,6 +16,7 @@ from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import OPEN, Evaluation
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.node_rules import with_cpu_sums
 from cluster.spec.writes.state import Effects
 
 COLLECTED = "Nomad no longer has this evaluation"
@@ -33,7 +34,7 @@ class Batch:
     evaluations: list[Evaluation] = field(default_factory=list)
 
     def store(self, write: Write) -> None:
-        write.copy(models.Node, allowed(self.nodes))
+        write.copy(models.Node, allowed([with_cpu_sums(node) for node in self.nodes]))
         _store_jobs(write, allowed(self.jobs))
         write.copy(models.JobVersion, allowed(self.versions))
         write.copy(models.Deployment, allowed(self.deployments))

@@ -53,6 +53,29 @@ class NodeCpu(Document, frozen=True):
     reservable_cpu_cores: tuple[int, ...] = field(default=(), name="ReservableCpuCores")
 
 
+class Core(Document, frozen=True, omit_defaults=True):
+    id: int = 0
+    base_speed: int = 0
+    max_speed: int = 0
+    guess_speed: int = 0
+    disable: bool = False  # kept for the system
+
+    @property
+    def mhz(self) -> int:
+        return self.base_speed or self.max_speed or self.guess_speed
+
+
+class Topology(Document, frozen=True):
+    cores: tuple[Core, ...] = ()
+    override_total_compute: int = 0
+
+
+class Processors(Document, frozen=True):
+    """Clients report these since Nomad 1.7, beside the sums in `NodeCpu`."""
+
+    topology: Topology = field(default_factory=Topology)
+
+
 class NodeMemory(Document, frozen=True):
     memory_mb: int = 0
 
@@ -94,6 +117,11 @@ class NodeResources(Document, frozen=True):
     node_networks: tuple[NodeNetwork, ...] = ()
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
+    processors: Processors | None = None
+
+    @property
+    def cores(self) -> tuple[Core, ...]:
+        return self.processors.topology.cores if self.processors else ()
 
 
 class ReservedCpu(Document, frozen=True):
@@ -173,7 +201,8 @@ class Node(Document, frozen=True):
 
     @property
     def usable_cores(self) -> list[int]:
-        reserved = self.reserved_resources.cpu.reserved_cpu_cores
+        reserved = {core.id for core in self.node_resources.cores if core.disable}
+        reserved.update(self.reserved_resources.cpu.reserved_cpu_cores)
         return sorted(core for core in self.node_resources.cpu.reservable_cpu_cores if core not in reserved)
 
     @property
@@ -188,5 +217,14 @@ class Node(Document, frozen=True):
 
     @property
     def core_mhz(self) -> int:
-        cpu = self.node_resources.cpu
+        """Of an average core."""
+        cpu, cores = self.node_resources.cpu, self.node_resources.cores
+        if cores:
+            return sum(core.mhz for core in cores) // len(cores)
         return cpu.cpu_shares // max(cpu.total_cpu_cores or len(cpu.reservable_cpu_cores), 1)
+
+    @property
+    def mhz_by_core(self) -> dict[int, int]:
+        """Of the usable cores, in the order that they are given out."""
+        speeds, average = {core.id: core.mhz for core in self.node_resources.cores}, self.core_mhz
+        return {core: speeds.get(core, average) for core in self.usable_cores}

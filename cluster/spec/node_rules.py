@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from cluster.spec.errors import Invalid
-from cluster.spec.node import DEFAULT_DRAIN, Address, DrainStrategy, Interface, Node, NodeNetwork
+from cluster.spec.node import DEFAULT_DRAIN, Address, DrainStrategy, Interface, Node, NodeCpu, NodeNetwork
 from cluster.spec.scopes import ALL_POOLS
 from cluster.spec.times import unix_ns
 
@@ -32,8 +32,18 @@ def port_ranges(text: str) -> tuple[range, ...]:
     return tuple(ranges)
 
 
+def with_cpu_sums(node: Node) -> Node:
+    """For a node that lists its cores, and leaves out the sums that older clients report."""
+    has = node.node_resources
+    if has.cpu.cpu_shares or not has.processors or not has.cores:
+        return node
+    total = has.processors.topology.override_total_compute or sum(core.mhz for core in has.cores)
+    usable = tuple(core.id for core in has.cores if not core.disable)
+    return replace(node, node_resources=replace(has, cpu=NodeCpu(total, len(usable), usable)))
+
+
 def admit_node(node: Node) -> Node:
-    resources = node.node_resources
+    resources = with_cpu_sums(node).node_resources
     if not resources.networks and not resources.node_networks:
         address = Address(alias="default", address=_LOOPBACK)
         resources = replace(
@@ -91,6 +101,8 @@ def _resource_problems(node: Node) -> list[str]:
             problems.append(f"ReservedResources.{name} must be between 0 and the node's {total}")
     if not 0 <= have.cpu.total_cpu_cores <= MAX_CORES:
         problems.append(f"NodeResources.Cpu.TotalCpuCores must be between 0 and {MAX_CORES}")
+    if len(have.cores) > MAX_CORES or not all(0 <= core.mhz <= MAX_AMOUNT for core in have.cores):
+        problems.append(f"NodeResources.Processors may have {MAX_CORES} cores, of between 0 and {MAX_AMOUNT} MHz")
     if not 0 <= have.min_dynamic_port <= have.max_dynamic_port <= MAX_PORT:
         problems.append(f"MinDynamicPort and MaxDynamicPort must be in order, and at most {MAX_PORT}")
     if not 0 <= node.node_max_allocs <= MAX_AMOUNT:

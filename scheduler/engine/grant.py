@@ -25,6 +25,7 @@ from cluster.spec.node_rules import MAX_CORES
 from scheduler.engine.ask import Ask, TaskAsk
 from scheduler.engine.checks import devices
 from scheduler.engine.checks.networks import address_of, closed_ports
+from scheduler.engine.cores import free_cores
 from scheduler.engine.snapshot import Snapshot
 
 _RANDOM_TRIES = 20
@@ -45,8 +46,8 @@ class Granter:
         """The node must fit the ask, with these holdings on it."""
         if not self.varies:
             return self.plain
-        cores = {core for holding in holdings for core in holding.footprint.cores}
-        free_cores = iter([core for core in node.usable_cores if core not in cores])
+        speeds = free_cores(node, holdings) if self.ask.cores else {}
+        cores = iter(speeds)
         offers = iter(
             devices.offers(node.node_resources.devices, self.ask.devices, devices.held_devices(holdings)) or ()
         )
@@ -55,10 +56,10 @@ class Granter:
         networks = tuple(self._network(node, network, ports) for network in self.ask.networks[:1])
         tasks = {}
         for task in self.ask.tasks:
-            reserved = tuple(next(free_cores) for _ in range(task.cores))
+            reserved = tuple(next(cores) for _ in range(task.cores))
             made = [next(offers) for _ in task.devices]
             tasks[task.name] = TaskResources(
-                cpu=TaskCpu(task.cpu + task.cores * node.core_mhz, reserved),
+                cpu=TaskCpu(task.cpu + sum(speeds[core] for core in reserved), reserved),
                 memory=self._memory(task),
                 devices=tuple(TaskDevices(model.vendor, model.type, model.name, ids) for model, ids, _ in made),
                 networks=tuple(self._network(node, network, ports) for network in task.networks[:1]),

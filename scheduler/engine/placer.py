@@ -15,7 +15,7 @@ from cluster.spec.job import Job, TaskGroup
 from cluster.spec.metrics import Metrics
 from cluster.spec.node import Node
 from scheduler.engine.ask import Ask
-from scheduler.engine.checks.resources import core_speeds
+from scheduler.engine.cores import core_speeds
 from scheduler.engine.fleet import Mask
 from scheduler.engine.grant import Grant, Granter
 from scheduler.engine.moment import Moment

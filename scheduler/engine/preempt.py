@@ -11,6 +11,7 @@ from cluster.spec.node import Node
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import devices
 from scheduler.engine.checks.networks import address_of
+from scheduler.engine.cores import cpu_on
 from scheduler.engine.fleet import Row
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
@@ -64,7 +65,7 @@ def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -
     lesser.sort(key=lambda holding: (holding.priority, _tie_break(holding)))
     forced = _port_holders(node, lesser, ask)
     forced += _device_holders(node, [holding for holding in holdings if holding not in forced], lesser, ask)
-    needed = (ask.cpu(node.core_mhz), ask.memory_mb, ask.disk_mb)
+    needed = (cpu_on(node, holdings, ask), ask.memory_mb, ask.disk_mb)
     rest = [holding for holding in lesser if holding not in forced]
     chosen = _nearest_cover(rest, _plus(free, forced), needed)
     return None if chosen is None else forced + chosen

@@ -14,7 +14,7 @@ from scheduler.engine.ask import Ask
 from scheduler.engine.checks import devices
 from scheduler.engine.checks.distinct import own_counts
 from scheduler.engine.checks.properties import matching
-from scheduler.engine.checks.resources import cpu_by_node
+from scheduler.engine.cores import cpu_by_node
 from scheduler.engine.fleet import Mask, Numbers, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 
@@ -45,7 +45,7 @@ class Score(NamedTuple):
 
 def binpack(candidates: Candidates, added: int) -> Score:
     snapshot, ask, at = candidates.snapshot, candidates.ask, candidates.at
-    cpu = cpu_by_node(snapshot.fleet, ask)[at] if ask.cores else ask.cpu(0)
+    cpu = cpu_by_node(snapshot, ask)[at] if ask.cores else ask.cpu(0)
     total = np.zeros(len(at))
     for row, each in ((Row.CPU, cpu), (Row.MEMORY, ask.memory_mb)):
         used = snapshot.usage.used[row][at] + (added + 1) * each

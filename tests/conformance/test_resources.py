@@ -1,7 +1,9 @@
 """Whether a node has room for an allocation."""
 
+import pytest
+
 from tests.conformance.moves import alloc, configure
-from tests.support.builders import constraint, group, job, node, on_node
+from tests.support.builders import constraint, group, job, node, on_node, with_cores
 from tests.support.expect import failure, has, only, same
 
 
@@ -37,6 +39,43 @@ def test_reserved_cores(cluster):
     same([cpu["CpuShares"] for cpu in held], [2000, 2000], "MHz")
     same(len({core for cpu in held for core in cpu["ReservedCores"]}), 4, "different cores")
     has(failure(cluster.run(job("web", group(cpu=1001)))), "a job asking for MHz", DimensionExhausted={"cpu": 1})
+
+
+def cpu_held(cluster, name):
+    held = [alloc(cluster, a)["AllocatedResources"]["Tasks"]["main"]["Cpu"] for a in cluster.live(name)]
+    return sorted((cpu["ReservedCores"], cpu["CpuShares"]) for cpu in held)
+
+
+def test_cores_kept_for_the_system_make_the_others_no_faster(cluster):
+    cluster.add_nodes([with_cores("n1", [3000] * 8, reserved=(0, 1))])
+    cluster.run(job("web", group(cpu=10_000)))
+    cluster.run(job("db", group(cpu=0, resources={"Cores": 4})))
+    same(cpu_held(cluster, "db"), [([2, 3, 4, 5], 12_000)], "the cores")
+
+
+@pytest.mark.parametrize(
+    ("speeds", "beside", "held"),
+    [
+        ([1000, 1000, 2000, 2000, 4000, 4000], 7000, [([0, 1], 2000), ([2, 3], 4000)]),
+        ([4000, 4000, 1000, 1000, 500, 500], 1000, [([0, 1], 8000), ([2, 3], 2000)]),
+    ],
+    ids=["slow cores first", "fast cores first"],
+)
+def test_each_core_counts_at_its_own_speed(cluster, speeds, beside, held):
+    cluster.add_nodes([with_cores("n1", speeds)])
+    cluster.run(job("web", group(cpu=beside)))
+    result = cluster.run(job("db", group(count=3, cpu=0, resources={"Cores": 2})))
+    same(cpu_held(cluster, "db"), held, "the cores")
+    has(failure(result), "the third", DimensionExhausted={"cpu": 1})
+
+
+def test_a_node_may_give_its_cores_alone_with_any_of_three_speeds(cluster):
+    cores = [{"BaseSpeed": 1000, "MaxSpeed": 9000}, {"MaxSpeed": 2000, "GuessSpeed": 9000}, {"GuessSpeed": 400}]
+    made = with_cores("n1", [0] * 3)
+    made["NodeResources"]["Processors"]["Topology"]["Cores"] = [{"ID": id, **core} for id, core in enumerate(cores)]
+    cluster.add_nodes([made])
+    cluster.run(job("db", group(cpu=0, resources={"Cores": 3})))
+    same(cpu_held(cluster, "db"), [([0, 1, 2], 3400)], "the cores")
 
 
 def test_devices(cluster):

@@ -92,15 +92,20 @@ def _wait_until_up(cluster: Cluster, path: str, log: Path) -> None:
 
 
 @contextlib.contextmanager
-def nomad(*, acl: bool = False, tls: Certificates | None = None) -> Iterator[Nomad]:
-    """A new, empty Nomad server that writes its log to disk, as in production."""
+def nomad(*, acl: bool = False, tls: Certificates | None = None, version: str = "", more: str = "") -> Iterator[Nomad]:
+    """A new, empty Nomad server that writes its log to disk, as in production.
+
+    `version` is one of `programs.OLD_NOMADS`, and `more` is further configuration.
+    """
+    program = require(f"nomad-{version}" if version else "nomad")
     with tempfile.TemporaryDirectory() as data:
         ports = {"http": free_port(), "rpc": free_port(), "serf": free_port()}
         config, log = Path(data, "server.hcl"), Path(data, "log")
         security = (ACL_CONFIG if acl else "") + (TLS_CONFIG.format(**tls._asdict()) if tls else "")
         config.write_text(NOMAD_CONFIG.format(data=data, **ports) + security)
+        Path(data, "more.hcl").write_text(more)
         with (
-            supervised([require("nomad"), "agent", f"-config={config}"], log) as process,
+            supervised([program, "agent", f"-config={config}", f"-config={data}/more.hcl"], log) as process,
             contextlib.closing(Nomad(ports["http"], ports["rpc"], process)) as cluster,
         ):
             if tls:

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 POSTGRES = "install PostgreSQL (Debian: postgresql)"
+OLD_NOMADS = ("1.6.3", "1.9.7")  # that the mirror follows too
 HOW_TO_GET = {
     "nomad": "put it on PATH or set NOMAD_BIN (conda-forge: nomad=1.11.3)",
+    **{f"nomad-{old}": f"put conda-forge's nomad={old} in a prefix beside that of NOMAD_BIN" for old in OLD_NOMADS},
     "redis-server": "install Redis (Debian: redis-server)",
     "chromium": "install Chromium (Debian: chromium)",
     "initdb": POSTGRES,
@@ -20,6 +22,8 @@ def find(name: str) -> str | None:
     """The program's absolute path, if it is installed."""
     if name == "nomad":
         name = os.environ.get("NOMAD_BIN") or name
+    elif name.startswith("nomad-") and (newest := find("nomad")):  # .tools/nomad-1.9.7 lies beside .tools/nomad
+        name = str(Path(newest).parents[1].with_name(name) / "bin" / "nomad")
     # Debian keeps PostgreSQL's server programs off PATH.
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *map(str, postgres)]))

@@ -1,14 +1,16 @@
 """Whether a node has enough free of what allocations use up. Reservations count, not live use."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from cluster.spec.job import DeviceRequest
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import devices
+from scheduler.engine.cores import cpu_by_node, cpu_room, uneven
 from scheduler.engine.findings import Finding, Need, shortage
-from scheduler.engine.fleet import Column, Fleet, Numbers, Row
+from scheduler.engine.fleet import Numbers, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 
 
@@ -32,18 +34,20 @@ def allocations(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
     )
 
 
-def core_speeds(fleet: Fleet) -> Column[int]:
-    return fleet.column("core MHz", lambda node: node.core_mhz)
-
-
-def cpu_by_node(fleet: Fleet, ask: Ask) -> Numbers:
-    speeds = core_speeds(fleet)
-    return np.array([ask.cpu(mhz) for mhz in speeds.values], dtype=np.int64)[speeds.codes]
-
-
 def cpu(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
-    each = cpu_by_node(snapshot.fleet, ask) if ask.cores else None
-    yield shortage(Need("cpu", "exhausted", "cpu", needed=ask.cpu(0)), snapshot.free(Row.CPU), each)
+    need, free = Need("cpu", "exhausted", "cpu", needed=ask.cpu(0)), snapshot.free(Row.CPU)
+    if not ask.cores:
+        yield shortage(need, free)
+        return
+    each = cpu_by_node(snapshot, ask)
+
+    def room(at: Positions) -> Numbers:
+        counts = free[at] // np.maximum(each[at], 1)
+        for candidate in np.flatnonzero(uneven(snapshot.fleet)[at]).tolist():
+            counts[candidate] = cpu_room(snapshot, int(at[candidate]), ask)
+        return counts
+
+    yield replace(shortage(need, free, each), room=room)
 
 
 def memory(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:

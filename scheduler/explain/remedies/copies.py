@@ -13,6 +13,7 @@ from cluster.spec.node_rules import MAX_CORES, MAX_TEXT
 from cluster.spec.targets import is_variable
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks.properties import EQUALITIES
+from scheduler.engine.cores import cpu_on
 from scheduler.engine.fleet import Row
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks.availability import eligible
@@ -49,7 +50,9 @@ def enlarged(node: Node, ask: Ask, used: Sequence[int] = (0,) * len(Row)) -> tup
         cpu = NodeCpu(cpu.cpu_shares + lack * node.core_mhz, len(cores), cores)
         node = replace(node, node_resources=replace(has, cpu=cpu))
         sizes.append(f"{len(cores)} cores")
-    if (lack := used[Row.CPU] + ask.cpu(node.core_mhz) - node.usable_cpu) > 0:
+    # Which cores are free is not known here, so where some are taken it reckons with the fastest.
+    needed = ask.cpu(max(node.mhz_by_core.values(), default=0)) if used[Row.CORES] else cpu_on(node, (), ask)
+    if (lack := used[Row.CPU] + needed - node.usable_cpu) > 0:
         cpu = replace(cpu, cpu_shares=cpu.cpu_shares + lack)
         sizes.append(amount_of("cpu", cpu.cpu_shares))
     if (lack := used[Row.MEMORY] + ask.memory_mb - node.usable_memory_mb) > 0:
