@@ -23,9 +23,10 @@ from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
 from cluster.spec.reading import folded, load_json, read, require_storable
 from cluster.transactions import reading
 from dashboard.access import Role, visible
+from dashboard.server.answers import WATCH
 from dashboard.server.errors import DATABASE_ERRORS, database_trouble, plain
-from dashboard.server.gate import WATCH
-from dashboard.server.threads import question
+from dashboard.server.gate import Watch
+from dashboard.server.threads import MAY_WAIT, question
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ _DURATION_PART = re.compile(rf"([0-9]{{1,18}}(?:\.[0-9]{{0,18}})?)({'|'.join(_UN
 
 
 class _NothingNew(Exception):
-    """The gate will ask again."""
+    """With a `Watch`. The gate will ask again."""
 
 
 class _AlwaysJson(BaseContentNegotiation):
@@ -95,7 +96,9 @@ class Endpoint(APIView):
     def handle_exception(self, exc: Exception) -> Any:
         match exc:
             case _NothingNew():
-                return HttpResponse()
+                response = HttpResponse()
+                setattr(response, WATCH, exc.args[0])
+                return response
             case Refusal():
                 return plain(str(exc), _STATUSES.get(type(exc), 400))
             case RequestDataTooBig():
@@ -119,10 +122,9 @@ class Endpoint(APIView):
     def as_of(self, index: int = 0) -> None:
         """Gives a GET its index, by default that of its tables. A blocking query goes on only if that is newer."""
         self.index = index or self.ledger.index_of(*self.tables)
-        wait_seconds, watch = self._wait() / SECOND, self.request.META.get("asgi.scope", {}).get(WATCH)
-        if self.index <= self.number("index") and watch:
-            watch.tables, watch.seen_index, watch.wait_seconds = self.tables, self.ledger.index, wait_seconds
-            raise _NothingNew
+        wait_seconds = self._wait() / SECOND
+        if self.index <= self.number("index") and self.request.META.get(MAY_WAIT):
+            raise _NothingNew(Watch(self.tables, self.ledger.index, wait_seconds))
 
     def done(self, index: int) -> HttpResponse:
         """The empty answer to a write."""

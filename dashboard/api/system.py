@@ -60,7 +60,7 @@ class Regions(Endpoint):
 
 
 class AgentHealth(Endpoint):
-    """503 unless the database answers and passes run. With `type=server`, only the database counts."""
+    """503 unless writes can proceed and passes run. With `type=server`, only the writes count."""
 
     reader = None
     authentication_classes = []

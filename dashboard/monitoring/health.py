@@ -9,6 +9,7 @@ from cluster.mirror.status import read_status
 from cluster.spec.base import SECOND
 from cluster.spec.standing import counted
 from dashboard.monitoring.workers import SILENCE, living_workers
+from dashboard.monitoring.writes import write_probe
 from dashboard.server.errors import DATABASE_ERRORS
 
 log = logging.getLogger(__name__)
@@ -28,11 +29,14 @@ class Health(msgspec.Struct):
 
 def read_health() -> Health:
     try:
-        return Health(Part(True, "ok"), _scheduling(models.Ledger.read()))
+        scheduling = _scheduling(models.Ledger.read())
     except DATABASE_ERRORS as error:
         log.error("The database failed a health check: %s", error)
         away = Part(False, "the database does not answer")
         return Health(away, away)
+    if trouble := write_probe.trouble():
+        return Health(Part(False, trouble), Part(False, trouble))
+    return Health(Part(True, "ok"), scheduling)
 
 
 def _scheduling(ledger: models.Ledger) -> Part:

@@ -6,28 +6,19 @@ So a slow client holds no thread, and a request changes threads twice, not once 
 import asyncio
 import io
 import sys
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from dashboard.server.paths import RAW_PATH, routed_path
-from dashboard.server.threads import Threads
-
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Receive, Send], Awaitable[None]]
-Headers = list[tuple[bytes, bytes]]
+from dashboard.server.answers import WATCH, Answer, Message, Receive, Refused, Send
+from dashboard.server.paths import RAW_PATH
+from dashboard.server.threads import IS_WANTED, MAY_WAIT, Threads
 
 MOST_BYTES_HELD = 256 * 2**20  # the bodies of all requests that are not yet answered
 BODY_SECONDS = 120
-_TEXT = (b"content-type", b"text/plain; charset=utf-8")
-
-
-class _Refused(Exception):
-    """With a status and a text."""
 
 
 class Bridge:
@@ -37,15 +28,13 @@ class Bridge:
         self._bytes_held = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        path = routed_path(scope["path"], scope["raw_path"].decode("latin-1"))
-        body, threads = bytearray(), self._threads.for_request(scope["method"], path)
+        body = bytearray()
         try:
             await self._read(scope, receive, body)
-            answer = await asyncio.get_running_loop().run_in_executor(threads, self._answer, scope, body)
-        except _Refused as refused:
-            await refuse(send, *refused.args)
-        else:
-            await _respond(send, *answer)
+            if answer := await self._threads.answer(scope, body, receive, partial(self._answer, scope, body)):
+                await answer.send(send)
+        except Refused as refused:
+            await refused.answer_to(scope).send(send)
         finally:
             self._bytes_held -= len(body)
 
@@ -56,34 +45,35 @@ class Bridge:
                 while await self._read_part(receive, body):
                     pass
         except TimeoutError:
-            raise _Refused(408, f"The body did not arrive within {BODY_SECONDS} seconds") from None
+            raise Refused(408, f"The body did not arrive within {BODY_SECONDS} seconds") from None
 
     async def _read_part(self, receive: Receive, body: bytearray) -> bool:
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise _Refused(400, "The body was cut short")
+            raise Refused(400, "The body was cut short")
         if part := message.get("body"):
             body += part
             self._bytes_held += len(part)
             _check_size(len(body))  # a chunked body declares no length
             if self._bytes_held > MOST_BYTES_HELD:
-                raise _Refused(429, "Too many large requests are under way: try again shortly")
+                raise Refused(429, "Too many large requests are under way: try again shortly")
         return bool(message.get("more_body"))
 
-    def _answer(self, scope: Message, body: bytearray) -> tuple[int, Headers, bytes]:
+    def _answer(self, scope: Message, body: bytearray, is_wanted: Callable[[], bool]) -> Answer:
         start: list[Any] = []
-        response = self._django(_environ(scope, body), lambda *arguments: start.extend(arguments))
+        environ = _environ(scope, body) | {IS_WANTED: is_wanted}
+        response = self._django(environ, lambda *arguments: start.extend(arguments))
         try:
             content = b"".join(response)
         finally:
             response.close()
         headers = [(name.encode("latin-1"), value.strip().encode("latin-1")) for name, value in start[1]]
-        return response.status_code, headers, content
+        return Answer(response.status_code, headers, content, getattr(response, WATCH, None))
 
 
 def _check_size(size: int) -> None:
     if size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-        raise _Refused(413, f"The body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB")
+        raise Refused(413, f"The body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB")
 
 
 def _environ(scope: Message, body: bytearray) -> dict[str, Any]:
@@ -105,16 +95,5 @@ def _environ(scope: Message, body: bytearray) -> dict[str, Any]:
         "wsgi.url_scheme": "http",
         "wsgi.input": io.BytesIO(body),
         "wsgi.errors": sys.stderr,
-        "asgi.scope": scope,
+        MAY_WAIT: scope.get(MAY_WAIT),
     }
-
-
-async def _respond(send: Send, status: int, headers: Headers, content: bytes) -> None:
-    if status not in (204, 304) and not any(name.lower() == b"content-length" for name, _ in headers):
-        headers.append((b"content-length", b"%d" % len(content)))
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": content})
-
-
-async def refuse(send: Send, status: int, text: str) -> None:
-    await _respond(send, status, [_TEXT], text.encode())

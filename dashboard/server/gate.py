@@ -12,24 +12,24 @@ from django.db import Error, connection
 
 from cluster import models
 from cluster.operations import committed
-from dashboard.server.bridge import Application, Message, Receive, Send, refuse
+from dashboard.server.answers import WATCH, Application, Message, Receive, Refused, Send, disconnection
+from dashboard.server.threads import MAY_WAIT
 
 log = logging.getLogger(__name__)
 
-WATCH = "placewise.watch"  # its key in the ASGI scope
 MOST_PARKED = 2000
 _POLL_SECONDS = 0.05  # for writes by other processes
 _EAGER_ASKS = 2
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 1
 
 
-@dataclass
+@dataclass(frozen=True)
 class Watch:
-    """A view that has nothing new to say fills this in, and its answer is dropped."""
+    """A view that has nothing new to say attaches this to its answer, which is then dropped."""
 
-    tables: tuple[str, ...] = ()
-    seen_index: int = 0
-    wait_seconds: float = 0
+    tables: tuple[str, ...]
+    seen_index: int
+    wait_seconds: float
 
 
 class Gate:
@@ -45,7 +45,8 @@ class Gate:
         if scope["method"] != "GET" or b"index=" not in scope["query_string"]:
             await self._django(scope, receive, send)
         elif self._waiting >= MOST_PARKED:
-            await refuse(send, 429, f"{MOST_PARKED} blocking queries are waiting already: try again shortly")
+            refused = Refused(429, f"{MOST_PARKED} blocking queries are waiting already: try again shortly")
+            await refused.answer_to(scope).send(send)
         else:
             self._waiting += 1
             try:
@@ -86,17 +87,15 @@ class Gate:
         return self._closing or any(self._indexes.get(table, 0) > watch.seen_index for table in watch.tables)
 
     async def _answer_when_newer(self, scope: Message, receive: Receive, send: Send) -> None:
-        watch = await self._ask(scope, send)
-        if not watch.tables:
-            return
-        gone, asks = asyncio.ensure_future(_disconnection(receive)), 0
-        deadline = asyncio.get_running_loop().time() + watch.wait_seconds
+        gone, asks = asyncio.ensure_future(disconnection(receive)), 0
         try:
-            while watch.tables:
+            watch = await self._ask(scope, send, gone, may_wait=True)
+            deadline = asyncio.get_running_loop().time() + (watch.wait_seconds if watch else 0)
+            while watch:
                 in_time = await self._park(watch, gone, deadline, asks)
                 if gone.done():
                     return
-                watch, asks = await self._ask(scope, send, may_wait=in_time and not self._closing), asks + 1
+                watch, asks = await self._ask(scope, send, gone, may_wait=in_time and not self._closing), asks + 1
         finally:
             gone.cancel()
 
@@ -124,24 +123,24 @@ class Gate:
             gone.remove_done_callback(wake)
             del self._parked[moved]
 
-    async def _ask(self, scope: Message, send: Send, *, may_wait: bool = True) -> Watch:
-        watch = Watch()
+    async def _ask(self, scope: Message, send: Send, gone: "asyncio.Future[None]", may_wait: bool) -> Watch | None:
+        """What to wait for, unless the request has been answered."""
+        unread: list[Message] = [{"type": "http.request"}]
+        watch: Watch | None = None
+
+        async def no_body() -> Message:
+            if unread:
+                return unread.pop()
+            await asyncio.shield(gone)
+            return {"type": "http.disconnect"}
 
         async def unless_waiting(message: Message) -> None:
-            if not watch.tables:
+            nonlocal watch
+            if not (watch := watch or message.get(WATCH)):
                 await send(message)
 
-        await self._django({**scope, WATCH: watch if may_wait else None}, _no_body, unless_waiting)
+        await self._django({**scope, MAY_WAIT: may_wait}, no_body, unless_waiting)
         return watch
-
-
-async def _no_body() -> Message:
-    return {"type": "http.request"}
-
-
-async def _disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
 
 
 def _stored_indexes() -> Mapping[str, int]:

@@ -1,47 +1,117 @@
-"""Which threads answer a request. Reads, writes and questions each have their own, so none waits behind another kind.
+"""Which threads answer a request. Reads, writes, questions and the health each have their own.
 
 A question runs the scheduler or reads a job file, and may take seconds. Its view says so with `@question`.
 """
 
-from collections.abc import Callable
+import asyncio
+import hashlib
+import logging
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, TypeVar
 
+import msgspec
+from django.conf import settings
+from django.db import Error, connection
 from django.urls import Resolver404, resolve
+
+from cluster import models
+from dashboard.server.answers import Answer, Message, Receive, disconnection
+from dashboard.server.paths import API, routed_path
+from dashboard.server.questions import Question, Questions, Work
+
+log = logging.getLogger(__name__)
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 READ_THREADS = WRITE_THREADS = 4
-# All threads share the interpreter's lock, so more would finish no more questions, and would slow the writes.
-# With fewer, a job's page would sooner have to wait behind slow ones. tests/benchmarks/questions.py measures it.
-QUESTION_THREADS = 4
+HEALTH_SECONDS = 0.8
+IS_WANTED = "placewise.is_wanted"  # its key in the WSGI environment
+MAY_WAIT = "placewise.may_wait"  # set by the gate: its key in the ASGI scope, and in the WSGI environment
+_READS = ("GET", "HEAD", "OPTIONS")
 _LONGEST_PATH_CACHED = 300
+# Any other header may bear on the answer, as those do that say who asks.
+_IDLE_HEADERS = frozenset(
+    b"accept-encoding accept-language connection keep-alive priority referer user-agent traceparent tracestate "
+    b"x-amzn-trace-id x-cloud-trace-context x-forwarded-for x-real-ip x-request-id".split()
+)
+_SILENT = {"ok": False, "message": "the check did not end in time: the database or this server is stalled"}
+_TOO_LATE = Answer(
+    503, [(b"content-type", b"application/json")], msgspec.json.encode({"server": _SILENT, "scheduler": _SILENT})
+)
 
 
 def question(view: View) -> View:
-    """Has a view answered on the question threads, whatever the method. If it goes on to write, it does so there."""
+    """Has a view answered on the question threads, whatever the method. If it goes on to write, it does so there.
+
+    Only a page's POST may write.
+    """
     view.is_question = True  # type: ignore[attr-defined]
     return view
 
 
-def is_question(path: str) -> bool:
+def _question_view(path: str) -> Hashable | None:
     try:
-        return getattr(resolve(path).func, "is_question", False)
+        view = resolve(path).func
     except Resolver404:
-        return False
+        return None
+    return view if getattr(view, "is_question", False) else None
 
 
-_is_question_cached = lru_cache(4096)(is_question)
+_question_view_cached = lru_cache(4096)(_question_view)
+
+
+def is_question(path: str) -> bool:
+    return _question_view(path) is not None
 
 
 class Threads:
     def __init__(self) -> None:
         self._reads = ThreadPoolExecutor(READ_THREADS, "read")
         self._writes = ThreadPoolExecutor(WRITE_THREADS, "write")
-        self._questions = ThreadPoolExecutor(QUESTION_THREADS, "question")
+        self._health = ThreadPoolExecutor(1, "health")
+        self._questions = Questions(_state)
 
-    def for_request(self, method: str, path: str) -> ThreadPoolExecutor:
-        if _is_question_cached(path) if len(path) <= _LONGEST_PATH_CACHED else is_question(path):
-            return self._questions
-        return self._reads if method in ("GET", "HEAD", "OPTIONS") else self._writes
+    async def answer(self, scope: Message, body: bytearray, receive: Receive, work: Work) -> Answer | None:
+        """None if the client has gone."""
+        method, path = scope["method"], routed_path(scope["path"], scope["raw_path"].decode("latin-1"))
+        view = _question_view_cached(path) if len(path) <= _LONGEST_PATH_CACHED else _question_view(path)
+        if view and method != "DELETE":
+            if method in _READS or path.startswith(API):
+                return await self._ask_until_gone(Question(view, work, _identity(scope, body)), receive)
+            return await self._questions.ask(Question(view, work, None))
+        loop = asyncio.get_running_loop()
+        if path != settings.HEALTH_PATH:
+            return await loop.run_in_executor(self._reads if method in _READS else self._writes, work, lambda: True)
+        try:
+            return await asyncio.wait_for(loop.run_in_executor(self._health, work, lambda: True), HEALTH_SECONDS)
+        except TimeoutError:
+            return _TOO_LATE
+
+    async def _ask_until_gone(self, question: Question, receive: Receive) -> Answer | None:
+        asking, gone = asyncio.create_task(self._questions.ask(question)), asyncio.create_task(disconnection(receive))
+        try:
+            await asyncio.wait([asking, gone], return_when=asyncio.FIRST_COMPLETED)
+            return asking.result() if asking.done() else None
+        finally:
+            asking.cancel()
+            gone.cancel()
+
+
+def _identity(scope: Message, body: bytearray) -> Hashable:
+    headers = tuple((name, value) for name, value in scope["headers"] if name not in _IDLE_HEADERS)
+    target = scope["method"], scope["raw_path"], scope["query_string"], scope.get(MAY_WAIT)
+    return target, headers, hashlib.sha256(body).digest()
+
+
+def _state() -> Hashable | None:
+    if settings.SIGN_IN:
+        return None  # a revoked token or a lost role moves no index
+    try:
+        ledger = models.Ledger.read()
+    except Error as error:
+        log.debug("The ledger could not be read: %s", error)
+        connection.close()
+        return None
+    return ledger.epoch, ledger.index

@@ -12,6 +12,7 @@ from cluster.operations.scopes import is_empty
 from cluster.spec.commands import shell_command
 from dashboard.config import database
 from dashboard.monitoring.workers import Heartbeat
+from dashboard.monitoring.writes import write_probe
 from dashboard.server.web import Server, listen
 from scheduler.worker.process import start_embedded_worker, wake_workers_on_commit
 from scheduler.worker.upkeep import start_database_upkeep, start_retention
@@ -79,6 +80,7 @@ def _open_cluster(options: dict[str, Any]) -> None:
 
 def _start_threads(follow: str | None) -> None:
     start_database_upkeep()
+    write_probe.start()
     if follow:
         from scheduler.worker.following import start_following
 

@@ -5,7 +5,7 @@ from django.db import OperationalError
 
 from cluster import models
 from dashboard.api import listing
-from dashboard.server.gate import WATCH, Watch
+from dashboard.server.threads import MAY_WAIT
 from tests.support.builders import job, node
 
 
@@ -97,8 +97,7 @@ def test_without_the_database_the_answer_is_503(lab, client, monkeypatch, url):
 
 @pytest.mark.parametrize(("wait", "seconds"), [("", 300), ("1m30s", 90), ("1.5s", 1.5), ("24h", 600)])
 def test_a_wait_has_a_default_and_a_limit(lab, client, wait, seconds):
-    watch = Watch()
-    client.get("/v1/jobs", {"index": 999, "wait": wait}, **{"asgi.scope": {WATCH: watch}})
+    watch = client.get("/v1/jobs", {"index": 999, "wait": wait}, **{MAY_WAIT: True}).watch
     assert (watch.tables, watch.wait_seconds) == (("jobs",), seconds)
 
 

@@ -13,7 +13,8 @@ from django.urls import path
 from dashboard.api.urls import ROUTES
 from dashboard.pages.urls import urlpatterns as pages
 from dashboard.server.bridge import Bridge
-from dashboard.server.threads import QUESTION_THREADS, READ_THREADS, WRITE_THREADS, is_question, question
+from dashboard.server.questions import QUESTION_THREADS
+from dashboard.server.threads import READ_THREADS, WRITE_THREADS, is_question, question
 from scheduler.engine.plan import plan_job
 from tests.support.builders import group, job, node, node_id
 
@@ -41,7 +42,9 @@ urlpatterns = [path("plain", plain), path("held/<name>", held)]
 def test_a_write_and_a_read_are_answered_while_more_questions_wait_than_there_are_threads(db, name):
     async def scenario(client):
         methods = ["GET", "PUT"] * (READ_THREADS + WRITE_THREADS + QUESTION_THREADS)
-        questions = [asyncio.create_task(client.request(method, f"/held/{name}")) for method in methods]
+        questions = [
+            asyncio.create_task(client.request(method, f"/held/{name}?{n}")) for n, method in enumerate(methods)
+        ]
         try:
             for _ in range(QUESTION_THREADS):
                 assert await asyncio.to_thread(entered.acquire, timeout=PATIENCE)

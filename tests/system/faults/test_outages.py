@@ -1,5 +1,6 @@
 """What Placewise depends on fails, and scheduling resumes by itself."""
 
+import json
 import resource
 import signal
 import sqlite3
@@ -13,10 +14,20 @@ import pytest
 
 from tests.support.builders import group, job
 from tests.support.clusters import eventually
+from tests.support.driver import Unavailable
 from tests.support.team import Team, kill
 from tests.system.faults.load import Load, prepare
 
 IN_A_WRITE = "SELECT 1 FROM pg_stat_activity WHERE backend_xid IS NOT NULL AND application_name = 'placewise'"
+
+
+def unwell(server):
+    """What the health says, unless it is green."""
+    try:
+        server.get("/v1/agent/health?type=server")
+    except Unavailable as error:
+        message = json.loads(error.text)["server"]["message"]
+        return "" if "in time" in message else message  # a busy machine may make any check late
 
 
 def test_redis_may_be_flushed_stopped_and_restarted(on_sqlite, redis):
@@ -111,9 +122,11 @@ def test_a_full_disk_refuses_writes_until_there_is_room(tmp_path):
             eventually(lambda: len(load.refusals) > 5, "writes being refused", 30)
             assert "disk" in load.refusals[0].text
             assert server.get("/v1/jobs"), "reading goes on"
+            assert eventually(lambda: unwell(server), "the health failing", 30) == "the database refuses writes"
             resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
             load.goes_on()
         load.audit(server)
+        eventually(lambda: not unwell(server), "the health mending")
 
 
 def test_reads_are_answered_while_writes_wait_for_the_lock(tmp_path):
@@ -124,4 +137,6 @@ def test_reads_are_answered_while_writes_wait_for_the_lock(tmp_path):
             writes = [pool.submit(server.submit, job(f"job-{number}")) for number in range(8)]
             assert not wait(writes, 0.3).done
             assert server.get("/v1/jobs") == []
+            assert "writes have been waiting" in eventually(lambda: unwell(server), "the health failing", 30)
         assert all(write.result() for write in writes)
+        eventually(lambda: not unwell(server), "the health mending")
