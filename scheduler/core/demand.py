@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import msgspec
 import numpy as np
@@ -27,11 +27,19 @@ _FEW = 1000  # nodes
 _MOST_REMEMBERED = 4096  # demands
 
 
-class Demand(msgspec.Struct, frozen=True, omit_defaults=True):
+class Demand(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """Jobs that ask the same have equal demands, and share one test."""
 
     ask: Ask
     frees: tuple[str, str] | None = None  # the node and ID of the allocation that it would replace
+
+    @cached_property
+    def _amounts(self) -> tuple[int, int, int]:
+        return self.ask.cpu(0), self.ask.memory_mb, self.ask.disk_mb
+
+    def within(self, most: list[int]) -> bool:
+        cpu, memory_mb, disk_mb = self._amounts
+        return memory_mb <= most[Row.MEMORY] and cpu <= most[Row.CPU] and disk_mb <= most[Row.DISK]
 
 
 def demands_of(plan: Plan) -> str:
@@ -96,10 +104,10 @@ class QuickTest:
             snapshot = snapshot.with_holdings(removed=[old])
         ask, evicts = demand.ask, may_preempt(snapshot, demand.ask)
         self.surveys += 0.005
-        if not evicts and not _within(ask, snapshot.most_free):
+        if not evicts and not demand.within(snapshot.most_free):
             return False
         among = self._remembered(snapshot.fleet, name, lambda: _shortlist(snapshot, ask))
-        if among is not None and not (len(among) and (evicts or _within(ask, snapshot.most_free_among(among)))):
+        if among is not None and not (len(among) and (evicts or demand.within(snapshot.most_free_among(among)))):
             return False
         self.surveys += 0.25
         return _some_node_passes(snapshot, ask, evicts)
@@ -116,16 +124,14 @@ class QuickTest:
         return self._shortlists[name]
 
 
-def _within(ask: Ask, most: list[int]) -> bool:
-    return ask.memory_mb <= most[Row.MEMORY] and ask.cpu(0) <= most[Row.CPU] and ask.disk_mb <= most[Row.DISK]
-
-
 def _shortlist(snapshot: Snapshot, ask: Ask) -> Positions | None:
     """The only nodes that could meet it, however allocations come and go; None if they are many."""
     suited = np.ones(len(snapshot.fleet), np.bool_)
     for check in OF_NODES_ALONE:
         for finding in check(snapshot, ask):
             suited &= finding.passed
+        if not suited.any():
+            break
     return np.flatnonzero(suited) if np.count_nonzero(suited) <= _FEW else None
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
 
 import msgspec
@@ -16,34 +15,15 @@ from cluster.spec.quota import Use
 from cluster.spec.writes import allocations, deployments, jobs
 from cluster.spec.writes.state import Effects
 from cluster.spec.writes.whole_change import make_change
+from scheduler.core.budget import Budget, work_of
 from scheduler.core.demand import QuickTest
 from scheduler.core.events import Event, drain_deadline, evaluations_due, step, steps_due
 from scheduler.core.plans import as_launched, as_stored
 from scheduler.core.uptime import Uptime
 from scheduler.core.world import World
 from scheduler.engine.plan import Plan
-from scheduler.engine.snapshot import Snapshot
 
 _WORK_OF_OTHER_ROLLOUTS = 1000
-
-
-class OverBudget(Exception):
-    """A search or a preview has done all the work that it may."""
-
-
-@dataclass
-class Budget:
-    """Counts work and not time, so that a busy machine gives the same answer. A unit is about a millisecond.
-
-    Past 10,000 nodes it is longer, or a larger cluster would get too few dry runs to find a remedy.
-    """
-
-    left: float
-
-    def spend(self, snapshot: Snapshot, surveys: float, allocations: float = 0) -> None:
-        self.left -= surveys * (0.3 + min(len(snapshot.fleet) / 10_000, 1)) + allocations / 100
-        if self.left < 0:
-            raise OverBudget
 
 
 class Simulation:
@@ -74,7 +54,7 @@ class Simulation:
         for job in submitted:
             if job.is_template:
                 self.submit(job)
-        self.budget.spend(self.world.snapshot, 2 * bool(change.nodes), 3 * len(change.nodes))
+        self._spend(2 * bool(change.nodes), 3 * len(change.nodes))
 
     def submit(self, job: Job) -> None:
         """With no checks."""
@@ -105,6 +85,11 @@ class Simulation:
             if not (self._focus_is_blocked() and self._report_ends()):
                 return
 
+    def _spend(self, surveys: float, allocations: float = 0) -> None:
+        work = work_of(self.before.snapshot, surveys, allocations)
+        self.world.budget.spend(work)
+        self.budget.spend(work)
+
     # The scheduler's part.
 
     def _settle(self) -> None:
@@ -125,9 +110,9 @@ class Simulation:
             if plan := decision.run and decision.run.plan:
                 self._note(plan)
             else:
-                self.budget.spend(world.snapshot, 0.1)
+                self._spend(0.1)
         tested, self._test.surveys = self._test.surveys, 0
-        self.budget.spend(world.snapshot, tested, (len(world.queue.pending) + len(world.queue.blocked)) / 20)
+        self._spend(tested, (len(world.queue.pending) + len(world.queue.blocked)) / 20)
         if worked:
             self._commit()
         return worked
@@ -139,7 +124,7 @@ class Simulation:
             self.plans[key] = plan
             if plan.placements and (quota := snapshot.quota_of(key[0])):
                 self.quota_uses.append(plan.placer.snapshot.use_of(quota.name))
-        self.budget.spend(snapshot, len(plan.changes), 2 * len(plan.placements) + len(plan.state.allocations) / 2)
+        self._spend(len(plan.changes), 2 * len(plan.placements) + len(plan.state.allocations) / 2)
 
     def _commit(self) -> None:
         """Takes note of all that was stored."""
@@ -185,7 +170,7 @@ class Simulation:
         new, self._to_follow = sorted(self._to_follow - self.followed - self.held), set()
         self.followed.update(new)
         for state in self.world.states(new).values():
-            self.budget.spend(self.before.snapshot, 0, len(state.allocations))
+            self._spend(0, len(state.allocations))
             for allocation in state.allocations:
                 self._expect_report(allocation)
 
@@ -218,7 +203,7 @@ class Simulation:
         if not ids:
             return False
         changes = [(before, before.as_if_reported(self.world.now)) for before in self.world.allocations(ids).values()]
-        self.budget.spend(self.before.snapshot, 0.1, 2 * len(changes))
+        self._spend(0.1, 2 * len(changes))
         return self._write(allocations.reported(self.world, changes))
 
     def _promote(self) -> bool:

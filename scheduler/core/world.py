@@ -15,6 +15,7 @@ from cluster.spec.quota import Quota
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
 from cluster.spec.standing import Outcome
 from cluster.spec.writes.state import Effects, stamped
+from scheduler.core.budget import Budget
 from scheduler.core.queue import Queue
 from scheduler.core.source import Source
 from scheduler.engine.moment import Moment
@@ -48,6 +49,7 @@ class World:
         self.source, self._snapshot, self._random = source, snapshot, random
         self.index, self.now = snapshot.index + 1, now  # of the write that is under way
         self.room_index, self.nodes_index, self.drains_due = source.room_index, source.nodes_index, source.drains_due
+        self.budget = Budget()  # of all dry runs on it and on its copies
         self.queue_changed = False  # by this write, in more than that evaluations have run
         self.journal: list[Effects] = []  # all that was stored, for whoever drives the world to take away
         self._jobs: dict[JobKey, _JobChanges] = {}

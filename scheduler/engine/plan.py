@@ -43,17 +43,6 @@ class Plan:
         """By group."""
         return Counter(placement.holding.group for placement in self.placements)
 
-    @cached_property
-    def after(self) -> Snapshot:
-        """The cluster once the plan is carried out, which is what the next plan is made against."""
-        snapshot = self.placer.snapshot
-        if not snapshot.wait_for_reports:
-            return snapshot
-        lost = {stop.allocation.id for changes in self.changes.values() for stop in changes.stops if stop.lost}
-        return snapshot.with_holdings(
-            [replace(holding, stopping=True) for holding in self.placer.released if holding.id not in lost]
-        )
-
     def nodes_wanted(self) -> dict[str, int]:
         """For a job on every node: how many nodes each group has, or should have."""
         return {

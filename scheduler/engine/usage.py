@@ -36,6 +36,8 @@ class Lookup(Generic[K]):
         for holding in added:
             for key in self.keys_of(holding):
                 touched.setdefault(key, []).append(holding)
+        if not touched:
+            return self
         copies: dict[int, dict[K, tuple[Holding, ...]]] = {}
         for key, new in touched.items():
             number = hash(key) % _SHARDS
@@ -71,14 +73,17 @@ class Usage:
     priorities: Counter[int] = field(default_factory=Counter)
 
     def find(self, node_id: str, id: str) -> Holding | None:
-        return next((holding for holding in self.on_node[node_id] if holding.id == id), None)
+        for holding in self.on_node[node_id]:
+            if holding.id == id:
+                return holding
+        return None
 
     def changed(self, fleet: Fleet, added: Sequence[Holding] = (), removed: Sequence[Holding] = ()) -> "Usage":
         """Each of `removed` must be held. A holding whose node is not in the fleet still counts for its quota."""
         if not added and not removed:
             return self
         used, by_namespace, priorities = self.used.copy(), dict(self.by_namespace), self.priorities.copy()
-        for sign, holdings in ((1, added), (-1, removed)):
+        for sign, holdings in ((1, added), (-1, removed)) if removed else ((1, added),):
             _add(used, fleet, holdings, sign)
             footprints: dict[str, list[Footprint]] = {}
             for holding in holdings:

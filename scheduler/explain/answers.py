@@ -224,3 +224,4 @@ class Stuck(Document, frozen=True):
     summary: str
     causes: list[CauseGroup]
     remedies: list[ClusterRemedy] = []
+    notes: list[str] = []

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from cluster.spec.standing import Outcome
+from scheduler.core.evaluating import counts_of
 from scheduler.engine.checks.properties import matching, right_side
 from scheduler.engine.findings import Finding
 from scheduler.engine.plan import Plan
@@ -31,14 +32,9 @@ def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
 
 
 def outcome_of(plan: Plan, accounts: list[Account]) -> Outcome:
-    job, diagnoses = plan.state.job, [diagnose(account) for account in accounts]
-    running = job.task_groups if job and not job.stop else []
-    return Outcome(
-        queued={group.name: plan.missing_in(group.name) for group in running},
-        nodes_wanted=plan.nodes_wanted() if job and job.on_every_node else {},
-        summary=summary_of(diagnoses),
-        cause=diagnoses[0].cause if diagnoses else "",
-    )
+    diagnoses = [diagnose(account) for account in accounts]
+    cause = diagnoses[0].cause if diagnoses else ""
+    return msgspec.structs.replace(counts_of(plan), summary=summary_of(diagnoses), cause=cause)
 
 
 def signature_of(plan: Plan) -> str:

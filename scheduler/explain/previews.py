@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from cluster.spec.base import JobKey
 from cluster.spec.standing import counted
-from scheduler.core.simulation import Budget, OverBudget, Simulation
+from scheduler.core.budget import Budget, OverBudget
+from scheduler.core.simulation import Simulation
 from scheduler.core.world import World
 from scheduler.explain.answers import JobImpact, Stall, WhatIf
 from scheduler.explain.impacts import impacts

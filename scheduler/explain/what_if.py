@@ -10,8 +10,9 @@ from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.job import Job
 from cluster.spec.standing import counted
 from cluster.spec.writes.jobs import check_accepting, check_job
+from scheduler.core.budget import Budget, OverBudget
 from scheduler.core.plans import plan_now
-from scheduler.core.simulation import Budget, OverBudget, Simulation
+from scheduler.core.simulation import Simulation
 from scheduler.core.status import is_blocked, placement_in
 from scheduler.core.world import World
 from scheduler.explain.account import Account

@@ -1,10 +1,12 @@
 """All that the dashboard may ask of the scheduler. Each question reads one consistent state, and writes nothing."""
 
+from scheduler.core.budget import Unwanted
 from scheduler.engine.fleet import Column, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account, holders_in, quota_holders
 from scheduler.explain.checks.availability import eligible
 from scheduler.explain.funnel import NodeQuery, explain_group, funnel, is_found_by, reasons_at
+from scheduler.queries.asking import while_wanted
 from scheduler.queries.explanations import (
     accounts_now,
     accounts_recorded,
@@ -28,6 +30,7 @@ __all__ = [
     "Positions",
     "Row",
     "Snapshot",
+    "Unwanted",
     "accounts_now",
     "accounts_recorded",
     "current_evaluation",
@@ -51,4 +54,5 @@ __all__ = [
     "stuck_jobs",
     "validate_draft",
     "what_if",
+    "while_wanted",
 ]

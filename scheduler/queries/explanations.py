@@ -28,6 +28,7 @@ from scheduler.explain.funnel import NodeQuery, explain_group
 from scheduler.explain.headroom import headroom_of
 from scheduler.explain.outcome import accounts_of, plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise
+from scheduler.queries.asking import REMEDIES_WORK, world_for
 from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
 from scheduler.store.records import accounts_in, record_for
 from scheduler.store.source import read_world
@@ -38,7 +39,7 @@ FIRST_PAGE = NodeQuery()
 @reading()
 def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> Explanation:
     """Against the cluster now."""
-    world = read_world()
+    world = world_for(REMEDIES_WORK)
     job = stored_job(world, key)
     placement = stored_placement(key) or placement_in(world, job)
     plan = plan_now(world, world.state(key))

@@ -13,9 +13,9 @@ from scheduler.explain import what_if as previews
 from scheduler.explain.account import Account
 from scheduler.explain.answers import Explanation, WhatIf
 from scheduler.explain.funnel import NodeQuery
+from scheduler.queries.asking import PREVIEW_WORK, world_for
 from scheduler.queries.explanations import FIRST_PAGE, groups_of, with_remedies
 from scheduler.store.jobs import current_evaluation
-from scheduler.store.source import read_world
 
 
 class JobPreview(NamedTuple):
@@ -27,7 +27,7 @@ class JobPreview(NamedTuple):
 @reading()
 def preview_job(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> JobPreview:
     """For a job from `admit`, were it registered now."""
-    world = read_world()
+    world = world_for(PREVIEW_WORK)
     draft = previews.preview_draft(world, job)
     groups, outcome = groups_of(draft.accounts, query), draft.preview
     explanation = Explanation(
@@ -50,11 +50,11 @@ def preview_job(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = Tru
 @reading()
 def what_if(change: Change, *, remedies: bool = False, quick: bool = False) -> WhatIf:
     """For a change from `admit_change`. A `quick` one is cut short after about a second."""
-    return previews.what_if(read_world(), change, remedies=remedies, quick=quick)
+    return previews.what_if(world_for(PREVIEW_WORK), change, remedies=remedies, quick=quick)
 
 
 @reading()
 def preview_drain(node_id: str) -> WhatIf:
     """With Nomad's default deadline, unless the node is draining already."""
-    world = read_world()
+    world = world_for(PREVIEW_WORK)
     return previews.what_if(world, Change(nodes=[replace(stored_node(world, node_id), drain=True)]), remedies=True)

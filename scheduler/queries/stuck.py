@@ -1,16 +1,19 @@
 """What is stuck across the cluster."""
 
+from collections.abc import Sequence
+
 from cluster.spec.standing import counted
 from cluster.spec.writes.jobs import stored_job
 from cluster.transactions import reading
-from scheduler.explain.answers import ClusterRemedy, Stuck
+from scheduler.explain.answers import CauseGroup, ClusterRemedy, Stuck
 from scheduler.explain.previews import Baseline
 from scheduler.explain.remedies import fixes_for
+from scheduler.queries.asking import REMEDIES_WORK, STUCK_WORK, world_for
 from scheduler.store.jobs import blocked_by_cause, blocked_with_cause
-from scheduler.store.source import read_world
 
 _CAUSES_SHOWN, _CAUSES_REMEDIED = 50, 20
 _JOBS_SHOWN, _JOBS_REMEDIED = 10, 20  # of one cause
+_WORK_OF_A_CAUSE = 300
 
 
 @reading()
@@ -19,19 +22,29 @@ def stuck_jobs(*, remedies: bool = True) -> Stuck:
     causes = blocked_by_cause(_JOBS_SHOWN)
     total = sum(group.job_count for group in causes)
     summary = f"{counted(total, 'job')} {'is' if total == 1 else 'are'} blocked, by {counted(len(causes), 'cause')}."
-    ranked = []
-    if remedies and causes:
-        baseline = Baseline(read_world())
-        fixes = ((group, _fix(baseline, group.cause)) for group in causes[:_CAUSES_REMEDIED])
-        ranked = [(min(len(fix.frees), group.job_count), fix.places, fix) for group, fix in fixes if fix]
-        ranked.sort(key=lambda entry: entry[:2], reverse=True)
-    return Stuck(summary if total else "No job is blocked.", causes[:_CAUSES_SHOWN], [fix for *_, fix in ranked])
+    fixes, notes = _fixes(causes) if remedies and causes else ([], [])
+    return Stuck(summary if total else "No job is blocked.", causes[:_CAUSES_SHOWN], fixes, notes)
+
+
+def _fixes(causes: Sequence[CauseGroup]) -> tuple[list[ClusterRemedy], list[str]]:
+    """The one that frees the most first, and a note if some causes did not get their turn."""
+    baseline, ranked, tried = Baseline(world_for(STUCK_WORK)), [], 0
+    for group in causes[:_CAUSES_REMEDIED]:
+        if fix := _fix(baseline, group.cause):
+            ranked.append((min(len(fix.frees), group.job_count), fix.places, fix))
+        if baseline.world.budget.left < _WORK_OF_A_CAUSE:
+            tried += bool(fix)
+            break
+        tried += 1
+    ranked.sort(key=lambda entry: entry[:2], reverse=True)
+    note = f"Fixes were sought for {tried} of {len(causes)} causes. A job's explanation has its own remedies."
+    return [fix for *_, fix in ranked], [note] if tried < len(causes) else []
 
 
 @reading()
 def remedy_for(cause: str) -> ClusterRemedy | None:
     """The change that frees the most of the jobs with this cause."""
-    return _fix(Baseline(read_world()), cause)
+    return _fix(Baseline(world_for(REMEDIES_WORK)), cause)
 
 
 def _fix(baseline: Baseline, cause: str) -> ClusterRemedy | None:

@@ -5,7 +5,8 @@ from random import Random
 from cluster.spec.change import admit_change
 from cluster.spec.scopes import Namespace
 from cluster.spec.standing import Outcome
-from scheduler.core.simulation import Budget, Simulation
+from scheduler.core.budget import Budget
+from scheduler.core.simulation import Simulation
 from scheduler.core.world import World
 from scheduler.engine.reconcile.changes import JobState
 from scheduler.engine.snapshot import Snapshot

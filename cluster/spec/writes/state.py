@@ -65,10 +65,12 @@ def makes_room(document: Document) -> bool:
 def stamped(document: D, index: int, now: int) -> D:
     """As a write stores it."""
     old: Any = document
-    marks = {"create_index": old.create_index or index, "modify_index": index}
-    if hasattr(old, "modify_time"):
-        marks |= {"create_time": old.create_time or now, "modify_time": now}
-    return replace(document, **marks)
+    created = old.create_index or index
+    if not hasattr(old, "modify_time"):
+        return replace(document, create_index=created, modify_index=index)
+    return replace(
+        document, create_index=created, modify_index=index, create_time=old.create_time or now, modify_time=now
+    )
 
 
 class Records(Protocol):

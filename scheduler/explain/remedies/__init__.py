@@ -7,8 +7,8 @@ from itertools import islice
 
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
+from scheduler.core.budget import Budget, OverBudget
 from scheduler.core.plans import plan_now, proposed
-from scheduler.core.simulation import Budget, OverBudget
 from scheduler.core.status import is_blocked
 from scheduler.core.world import World
 from scheduler.explain.answers import ClusterRemedy, Remedy
@@ -74,7 +74,8 @@ def _search(runs: DryRuns, draft: Draft, most_work: float = _MOST_WORK) -> _Sear
             return _Search(note=_NONE_NEEDED)
         if runs.to_rest:  # with a remedy, it goes on for longer than it did
             work *= 1 + start.left_to_replace / (1 + start.simulation.rounds)
-        runs.budget.left = max(runs.budget.left, min(work * _FEWEST_TRIALS, most_work))
+        enough = max(runs.budget.left, min(work * _FEWEST_TRIALS, most_work))
+        runs.budget.left = min(enough, runs.world.budget.left / 2)  # the rest is for confirming what is found
         for trial in helpful(runs, start):
             # A mirrored job may break a rule as it stands, where its Nomad has other limits.
             sound = not trial.draft.edits_job or can_be_submitted(trial.draft.job) or not can_be_submitted(draft.job)

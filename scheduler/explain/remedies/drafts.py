@@ -14,7 +14,8 @@ from cluster.spec.job_updates import spec_of
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig
-from scheduler.core.simulation import Budget, Simulation
+from scheduler.core.budget import Budget
+from scheduler.core.simulation import Simulation
 from scheduler.core.status import missing
 from scheduler.core.world import World
 from scheduler.engine.placer import Failure

@@ -12,6 +12,7 @@ import numpy as np
 
 from cluster.spec.node import Node
 from cluster.spec.standing import counted
+from scheduler.core.budget import work_of
 from scheduler.engine.ask import Ask
 from scheduler.engine.placer import Failure
 from scheduler.engine.survey import Survey
@@ -119,7 +120,7 @@ def _suited_to(runs: DryRuns, trial: Trial, draft: Draft, copies: list[Node]) ->
     if group is None or failure is None or not copies:
         return draft, 0
     snapshot = failure.survey.snapshot.with_nodes(copies)
-    runs.budget.spend(snapshot, 4)
+    runs.budget.spend(work_of(snapshot, 4))
     at = np.arange(len(snapshot.fleet) - len(copies), len(snapshot.fleet))
     survey = Survey.of(snapshot, Ask.of(draft.job, group))
     for check in account_of(replace(failure, survey=survey), draft.job, 0).checks:

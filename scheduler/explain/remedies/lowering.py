@@ -6,6 +6,7 @@ from functools import partial
 
 from cluster.spec.amounts import amount
 from cluster.spec.job import TaskGroup
+from scheduler.core.budget import work_of
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import LOWERABLE
 from scheduler.explain.checks.fixes import Weight
@@ -55,7 +56,7 @@ def lower(runs: DryRuns, trial: Trial, dimensions: tuple[str, ...], gain: int) -
         gain = max(gain, trial.blocked + trial.behind)
         wanted = len(own) + failure.missing if failure.survey.ask.on_every_node else group.count
     before = failure.survey.snapshot.with_holdings(removed=own)
-    runs.budget.spend(before, 1 + len(asked), len(own))
+    runs.budget.spend(work_of(before, 1 + len(asked), len(own)))
     amounts = _guess(Room(Survey.of(before, failure.survey.ask), tuple(asked)), asked, least, wanted)
     if amounts is None or (amounts == asked and not runs.to_rest):
         return None

@@ -4,7 +4,8 @@ import pytest
 
 from cluster.spec.change import admit_change
 from cluster.spec.errors import Invalid, NotFound
-from scheduler.core.simulation import Budget, OverBudget, Simulation
+from scheduler.core.budget import Budget, OverBudget
+from scheduler.core.simulation import Simulation
 from scheduler.core.status import missing
 from tests.support.builders import SECOND, constraint, group, job, node, node_id
 from tests.support.paper import NOW, Paper

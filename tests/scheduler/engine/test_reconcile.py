@@ -137,7 +137,7 @@ def test_the_old_allocation_keeps_its_room_if_its_replacement_finds_none():
     old = alloc(0, memory=900)
     plan = planned([web(memory=900), web(memory=1001)], [old])
     assert plan.missing == 1
-    assert plan.after.usage.on_node["a"] == (old.holding(),)
+    assert plan.placer.snapshot.usage.on_node["a"] == (old.holding(),)
 
 
 def test_the_failure_names_the_first_slot_that_is_left():

@@ -12,7 +12,8 @@ from cluster import models, operations
 from cluster.spec.change import admit_change
 from cluster.spec.times import unix_ns
 from cluster.transactions import reading
-from scheduler.core.simulation import Budget, Simulation
+from scheduler.core.budget import Budget
+from scheduler.core.simulation import Simulation
 from scheduler.store.source import read_world
 from scheduler.worker import passes
 from tests.support import clock

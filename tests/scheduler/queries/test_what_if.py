@@ -2,6 +2,9 @@
 
 import pytest
 
+from cluster.spec.change import Change
+from scheduler import queries
+from scheduler.queries import stuck
 from tests.support.builders import constraint, group, job, node, node_id
 from tests.support.clusters import ApiError
 
@@ -105,3 +108,21 @@ def test_a_placement_names_the_score_that_won(lab):
 def test_a_blocked_system_job_is_counted_over_all_nodes(full, added, missing):
     full.run(job("agent", group(memory=100), kind="system"))
     assert what_if(full, Nodes=[added])["agent"] == (2, missing, 0)
+
+
+def test_a_question_that_nobody_waits_for_is_dropped(full):
+    with queries.while_wanted(lambda: False), pytest.raises(queries.Unwanted):
+        queries.what_if(Change(remove_nodes=["a"]))
+
+
+def test_the_fixes_of_all_causes_share_one_budget(lab, monkeypatch):
+    lab.add_nodes([node("a", memory=1000)])
+    for number in range(6):
+        lab.run(job(f"j{number}", group(driver=f"driver-{number}")))
+    whole = lab.get("/v1/stuck")
+    assert (len(whole["Remedies"]), whole["Notes"]) == (6, [])
+
+    monkeypatch.setattr(stuck, "STUCK_WORK", 300)
+    part = lab.get("/v1/stuck")
+    assert (len(part["Causes"]), len(part["Remedies"])) == (6, 1)
+    assert part["Notes"][0].startswith("Fixes were sought for 1 of 6 causes.")
