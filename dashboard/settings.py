@@ -1,5 +1,6 @@
 """Django's settings. All that can be configured comes from the environment."""
 
+import os
 import ssl
 from pathlib import Path
 
@@ -7,25 +8,24 @@ from django.utils.functional import lazy
 
 from dashboard.config import environment
 from dashboard.config.data_folder import secret_key, shared_secret_key
-from dashboard.config.environment import env
 
-DATA_DIR = Path(env.str("PLACEWISE_DATA_DIR", "") or ".data/cluster").expanduser().resolve()
-BIND = env.str("PLACEWISE_BIND", "").strip("[]") or "127.0.0.1"
+DATA_DIR = Path(os.environ.get("PLACEWISE_DATA_DIR") or ".data/cluster").expanduser().resolve()
+BIND = os.environ.get("PLACEWISE_BIND", "").strip("[]") or "127.0.0.1"
 REDIS_URL = environment.redis_url()
 RETENTION_DAYS = environment.number("PLACEWISE_RETENTION_DAYS", 7)  # 0 keeps everything
 FROZEN_SECONDS = environment.number("PLACEWISE_FROZEN_SECONDS", 30)  # 0 waits for ever
 PUBLIC_URL = environment.public_url()  # set behind a proxy
 HEALTH_PATH = "/v1/agent/health"
 
-_POSTGRES = environment.postgres(FROZEN_SECONDS)
+_POSTGRES = environment.postgres()
 _SQLITE = {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": DATA_DIR / "placewise.sqlite3",
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
-        # A thread of the server copies the log into the database, so that a commit rarely has to.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=10000",
+        # SQLite's own checkpoints run outside its write lock: see `scheduler.store.maintenance.checkpoint`.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=0",
     },
 }
 DATABASES = {"default": {**(_POSTGRES or _SQLITE), "CONN_MAX_AGE": None}}
@@ -46,7 +46,7 @@ if PUBLIC_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-SECRET_KEY = env.str("PLACEWISE_SECRET_KEY", "") or (
+SECRET_KEY = os.environ.get("PLACEWISE_SECRET_KEY") or (
     lazy(shared_secret_key, str)() if _POSTGRES else lazy(secret_key, str)(DATA_DIR)
 )
 AUTHENTICATION_BACKENDS = ["dashboard.access.backend.RoleBackend"]
@@ -79,6 +79,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "dashboard.access.middleware.SameOriginMiddleware",
+    "dashboard.server.nulls.NullMiddleware",
     "dashboard.server.paths.PathMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -31,6 +31,7 @@ def opened() -> Iterator[None]:
     """Migrates. No other process starts until the block ends, and what fails in it ends the command with its cause."""
     try:
         with _file_lock() if connection.vendor == "sqlite" else _advisory_lock():
+            _check_encoding()
             _migrate()
             yield
     except (OSError, Error, Refusal) as error:
@@ -54,6 +55,17 @@ def _advisory_lock() -> Iterator[None]:
     select("SELECT pg_advisory_lock(%s)", _START_LOCK)
     yield  # after an error the process ends, and the lock with its connection
     select("SELECT pg_advisory_unlock(%s)", _START_LOCK)
+
+
+def _check_encoding() -> None:
+    """SQL_ASCII stores whatever bytes it is given. Any other but UTF8 would fail at the first name that it lacks."""
+    if connection.vendor == "postgresql":
+        [(encoding,)] = select("SHOW server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise Refusal(
+                f"its encoding is {encoding}, and Placewise needs UTF8. "
+                "Make one with `createdb --encoding=UTF8 --template=template0 NAME`; `pg_restore` converts a dump"
+            )
 
 
 def _migrate() -> None:

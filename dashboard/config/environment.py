@@ -1,20 +1,28 @@
 """Reads the environment for the settings. A value that can't be meant is refused by name."""
 
+import contextlib
 import ipaddress
 import logging
+import os
+import re
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-env = environ.Env()
-
 _LARGEST_NUMBER = 36_500  # days or seconds
+_POSTGRES = ("postgres", "postgresql")
+_POSTGRES_URL = re.compile(r"([^/]*//(?:[^/?#]*@)?)([^/?#]*)(.*)")  # the hosts, and what is on each side of them
+
+
+def _text(name: str) -> str:
+    """Not through django-environ, which takes a value that starts with `$` for the name of another variable."""
+    return os.environ.get(name, "").strip()
 
 
 def number(name: str, default: float) -> float:
-    text = env.str(name, "").strip()
+    text = _text(name)
     try:
         value = float(text or default)
     except ValueError:
@@ -25,22 +33,22 @@ def number(name: str, default: float) -> float:
 
 
 def log_level() -> str:
-    level = env.str("PLACEWISE_LOG_LEVEL", "").strip().upper() or "INFO"
+    level = _text("PLACEWISE_LOG_LEVEL").upper() or "INFO"
     if level not in logging.getLevelNamesMapping():
         raise ImproperlyConfigured(f"PLACEWISE_LOG_LEVEL must be debug, info, warning or error, not {level!r}")
     return level
 
 
 def _url(name: str, example: str, *schemes: str) -> SplitResult | None:
+    return _checked(name, text, example, schemes) if (text := _text(name)) else None
+
+
+def _checked(name: str, text: str, example: str, schemes: tuple[str, ...]) -> SplitResult:
     """A refusal does not repeat the value, which may hold a password."""
-    if not (text := env.str(name, "").strip()):
-        return None
-    try:
-        url: SplitResult = urlsplit(text)
+    with contextlib.suppress(ValueError):
+        url = urlsplit(text)
         if url.scheme in schemes and url.port != 0:
             return url
-    except ValueError:
-        pass
     raise ImproperlyConfigured(f"{name} must be an address such as {example}")
 
 
@@ -62,7 +70,7 @@ def public_url() -> str:
 def allowed_hosts(public_url: str) -> list[str]:
     """Beside loopback."""
     public = urlsplit(public_url).hostname or ""
-    names = [f"[{public}]" if ":" in public else public, *env.list("PLACEWISE_ALLOWED_HOSTS", default=[])]
+    names = [f"[{public}]" if ":" in public else public, *_text("PLACEWISE_ALLOWED_HOSTS").split(",")]
     return [name.strip() for name in names if name.strip()]
 
 
@@ -73,12 +81,20 @@ def is_loopback(address: str) -> bool:
         return address == "localhost"
 
 
-def postgres(frozen_seconds: float) -> dict[str, Any] | None:
-    if not _url("DATABASE_URL", "postgres://USER:PASSWORD@HOST:5432/NAME", "postgres", "postgresql"):
+def postgres() -> dict[str, Any] | None:
+    """The address may name several hosts, as in libpq, of which the one that takes writes is used."""
+    if not (text := _text("DATABASE_URL")):
         return None
-    database: dict[str, Any] = env.db_url_config(env.str("DATABASE_URL").strip())
-    given = database.get("OPTIONS", {})
-    # The timeout frees the write lock from a process that froze while it held it.
-    timeout = f"-c idle_in_transaction_session_timeout={round(frozen_seconds * 1000)}"
-    options = {"connect_timeout": 5, **given, "options": f"{timeout} {given.get('options', '')}"}
-    return {**database, "OPTIONS": {**options, "application_name": "placewise"}, "CONN_HEALTH_CHECKS": True}
+    parts = _POSTGRES_URL.fullmatch(text)
+    before, hosts, after = parts.groups() if parts else (text, "", "")
+    example = "postgres://USER:PASSWORD@HOST:5432/NAME"
+    urls = [_checked("DATABASE_URL", before + host + after, example, _POSTGRES) for host in hosts.split(",")]
+    database: dict[str, Any] = environ.Env.db_url_config(urls[0].geturl() if len(urls) > 1 else text)
+    defaults: dict[str, Any] = {"connect_timeout": 5}
+    if len(urls) > 1:
+        database["HOST"] = ",".join(unquote(url.hostname or "") for url in urls)
+        database["PORT"] = ",".join(str(url.port or "") for url in urls)
+    if "," in str(database.get("OPTIONS", {}).get("host", database["HOST"])):
+        defaults["target_session_attrs"] = "read-write"
+    options = defaults | database.get("OPTIONS", {}) | {"application_name": "placewise"}
+    return {**database, "OPTIONS": options, "CONN_HEALTH_CHECKS": True}

@@ -21,6 +21,7 @@ _scheduler = Scheduler()
 _FEW_WAKES, _GATHERING_SECONDS = 2, 0.03  # while writes stream in, fewer and fuller passes get more done
 _SLOW_PASS_SECONDS = 2
 _TASK_EXPIRES_SECONDS = 10  # by then a worker's tick has done the work
+_MOST_QUEUED = 10
 
 
 class _Sender:
@@ -46,7 +47,7 @@ class _Sender:
             self.wanted.clear()
             self.taken.clear()
             try:
-                schedule.apply_async(expires=_TASK_EXPIRES_SECONDS, retry=False)
+                _send_unless_queued()
                 reachable = True
             except Exception as error:
                 if reachable:
@@ -54,6 +55,13 @@ class _Sender:
                 reachable = False
             # Only a worker in this process can say that it took the task.
             self.taken.wait(0.02 if reachable and settings.REDIS_URL else 1)
+
+
+def _send_unless_queued() -> None:
+    """Only a worker discards an expired task, so without one the queue would grow for ever."""
+    with app.producer_or_acquire() as producer:
+        if producer.channel.queue_declare(app.conf.task_default_queue).message_count < _MOST_QUEUED:
+            schedule.apply_async(expires=_TASK_EXPIRES_SECONDS, retry=False, producer=producer)
 
 
 _sender = _Sender()

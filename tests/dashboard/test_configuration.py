@@ -30,6 +30,7 @@ def test_the_help_names_our_commands_and_creates_nothing(team, tmp_path, argumen
     ("name", "value"),
     [
         ("DATABASE_URL", "mysql://user:hunter2@127.0.0.1/placewise"),
+        ("DATABASE_URL", "postgres://user:hunter2@127.0.0.1:1,127.0.0.1:two/placewise"),
         ("REDIS_URL", "127.0.0.1:6379"),
         ("PLACEWISE_URL", "placewise.test"),
         ("PLACEWISE_URL", f"{PUBLIC}/placewise"),
@@ -56,6 +57,24 @@ def test_sign_in_is_needed_on_any_address_but_loopback(team, address, needed):
         team.run("shell", "-v0", "-c", "from django.conf import settings; print(settings.SIGN_IN)").stdout
         == f"{needed}\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("hosts", "host", "port"),
+    [("a", "a", ""), ("a:1", "a", 1), ("a:1,b:2", "a,b", "1,2"), ("a,b:2,[::1]:3", "a,b,::1", ",2,3")],
+)
+def test_of_several_database_hosts_the_one_that_takes_writes_is_used(monkeypatch, hosts, host, port):
+    monkeypatch.setenv("DATABASE_URL", f"postgres://me:$a,b%40@{hosts}/db?sslmode=require")
+    database = environment.postgres()
+    assert [database[key] for key in ("HOST", "PORT", "PASSWORD", "NAME")] == [host, port, "$a,b@", "db"]
+    assert database["OPTIONS"]["sslmode"] == "require"
+    assert database["OPTIONS"].get("target_session_attrs") == ("read-write" if "," in hosts else None)
+
+
+def test_a_value_may_start_with_a_dollar(team):
+    team.environment |= {"PLACEWISE_SECRET_KEY": "$HOME", "PLACEWISE_DATA_DIR": "$data"}
+    shown = "from django.conf import settings; print(settings.SECRET_KEY, settings.DATA_DIR.name)"
+    assert team.run("shell", "-v0", "-c", shown).stdout == "$HOME $data\n"
 
 
 def test_behind_a_proxy_everything_needs_tls_and_a_token(team, tmp_path):

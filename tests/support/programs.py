@@ -13,6 +13,7 @@ HOW_TO_GET = {
     **{f"nomad-{old}": f"put conda-forge's nomad={old} in a prefix beside that of NOMAD_BIN" for old in OLD_NOMADS},
     "redis-server": "install Redis (Debian: redis-server)",
     "chromium": "install Chromium (Debian: chromium)",
+    "pgbouncer": "install PgBouncer (Debian: pgbouncer)",
     "initdb": POSTGRES,
     "postgres": POSTGRES,
 }
@@ -24,9 +25,9 @@ def find(name: str) -> str | None:
         name = os.environ.get("NOMAD_BIN") or name
     elif name.startswith("nomad-") and (newest := find("nomad")):  # .tools/nomad-1.9.7 lies beside .tools/nomad
         name = str(Path(newest).parents[1].with_name(name) / "bin" / "nomad")
-    # Debian keeps PostgreSQL's server programs off PATH.
+    # Debian keeps PostgreSQL's server programs off PATH, and /usr/sbin off a user's.
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *map(str, postgres)]))
+    found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *map(str, postgres), "/usr/sbin"]))
     return os.path.abspath(found) if found else None
 
 

@@ -3,9 +3,11 @@
 import os
 import pwd
 import signal
+import socket
 import subprocess
 import tempfile
 import uuid
+from pathlib import Path
 
 import psycopg
 import redis
@@ -106,3 +108,26 @@ class Postgres(Service):
         name = f"test_{uuid.uuid4().hex}"
         self.query(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class PgBouncer(Service):
+    """In session mode, in front of every database of a PostgreSQL."""
+
+    def __init__(self, postgres):
+        super().__init__()
+        self._postgres, self.owner = postgres, postgres.owner
+
+    def prepare(self):
+        os.chmod(self.folder, 0o755)
+        Path(self.folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port} user=placewise\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = any\npool_mode = session\n"
+        )
+
+    def command(self):
+        return [require("pgbouncer"), "pgbouncer.ini"]
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0

@@ -2,6 +2,8 @@
 
 import os
 
+import environ
+
 from tests.support import clock
 
 clock.install()
@@ -11,11 +13,11 @@ for name in [name for name in os.environ if name.startswith("PLACEWISE_") or nam
     del os.environ[name]
 
 from dashboard.settings import *  # noqa: E402, F403
-from dashboard.settings import ALLOWED_HOSTS, env  # noqa: E402
+from dashboard.settings import ALLOWED_HOSTS  # noqa: E402
 
 SECRET_KEY = "only for tests"
 ALLOWED_HOSTS = [*ALLOWED_HOSTS, "testserver"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 if "TEST_POSTGRES_URL" in os.environ:  # see on_postgres.py
-    DATABASES = {"default": env.db("TEST_POSTGRES_URL")}
+    DATABASES = {"default": environ.Env.db_url_config(os.environ["TEST_POSTGRES_URL"])}

@@ -49,6 +49,14 @@ def test_redis_may_be_flushed_stopped_and_restarted(on_sqlite, redis):
     load.audit(server)
 
 
+def test_without_a_worker_the_queue_in_redis_stays_short(on_sqlite, redis):
+    server = on_sqlite.server()
+    for number in range(30):
+        server.submit(job(f"job-{number}"))
+        time.sleep(0.03)  # or one task would stand for many writes
+    assert 0 < redis.call("LLEN", "placewise") <= 10
+
+
 def test_postgresql_may_crash_and_restart(on_postgres, postgres):
     on_postgres.worker()
     server, load = on_postgres.server(), Load()
