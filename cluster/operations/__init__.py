@@ -6,6 +6,7 @@ from cluster.operations.deployments import fail_deployment, pause_deployment, pr
 from cluster.operations.jobs import (
     Receipt,
     evaluate_job,
+    keep_file,
     register_job,
     revert_job,
     scale_job,
@@ -52,6 +53,7 @@ __all__ = [
     "evaluate_node",
     "fail_deployment",
     "force_periodic",
+    "keep_file",
     "open_cluster",
     "pause_deployment",
     "promote_deployment",

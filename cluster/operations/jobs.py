@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models import of_job
+from cluster.models.stored import to_text
 from cluster.operations.write import Write, writing
 from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid
@@ -52,6 +53,16 @@ def register_job(
         effects = rules.register(write, job, current, eval_priority)
         effects.submission = submission
         return _stored(write, effects.jobs[0] if effects.jobs else current or job, effects, tuple(warnings))
+
+
+def keep_file(key: JobKey, submission: Submission) -> bool:
+    """Makes this the current version's file, which registering an unchanged job does not. Says if it is new."""
+    with writing() as write:
+        version, text = stored_job(write, key).version, to_text(submission)
+        if models.JobVersion.objects.filter(of_job(key), version=version, submission=text).exists():
+            return False
+        write.copy(models.JobVersion, [_stored_version(key, version)], submission=text)
+        return True
 
 
 def _enforce(index: int, current: Job | None) -> None:

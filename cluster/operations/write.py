@@ -114,10 +114,12 @@ class Write(StoredRecords):
             self._forget_old_versions(job)
 
     def _forget_old_versions(self, job: Job) -> None:
-        """The last stable one stays for auto-revert, and so does any that an allocation still runs."""
+        """The last stable one stays for auto-revert, and so do the last with a file and any that still runs."""
         stable = next((version.version for version in self.versions(job.key) if version.stable), -1)
         running = models.Allocation.objects.filter(of_job(job.key), desired_status="run", superseded=False)
         old = models.JobVersion.objects.filter(of_job(job.key), version__lte=job.version - VERSIONS_KEPT)
+        with_file = models.JobVersion.objects.filter(of_job(job.key)).exclude(submission="").order_by("-version")
+        old = old.exclude(version__in=with_file.values("version")[:1])
         self.delete(old.exclude(version=stable).exclude(version__in=running.values("job_version")))
 
     def save(self, model: type[Stored[D]], documents: Iterable[D], **columns: Any) -> list[D]:

@@ -1,18 +1,19 @@
 """Job, quota and node files as people save them, in HCL or JSON."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from cluster.spec.admission import unwrap
 from cluster.spec.base import Json
+from cluster.spec.blame import Blame
 from cluster.spec.errors import Invalid
 from cluster.spec.hcl import HclError, parse_job, parse_quota
 from cluster.spec.hcl.errors import line_of
 from cluster.spec.hcl.lexer import clean
 from cluster.spec.node import Node
-from cluster.spec.outline import hcl_outline, json_outline, subject_of
+from cluster.spec.outline import hcl_outline, json_outline
 from cluster.spec.quota import Quota
 from cluster.spec.reading import InvalidJson, folded, load_json, read
 
@@ -68,14 +69,19 @@ def read_nodes_file(data: bytes | str) -> list[Json]:
 
 
 def locate(text: str, problem: str) -> int | None:
-    """The line of a job file that one of `admit`'s problems is most likely about."""
+    """The line of a job file that causes one of `admit`'s problems."""
+    return locate_all(text, [problem])[0]
+
+
+def locate_all(text: str, problems: Sequence[str], read_job: Callable[[str], Json] = read_job_file) -> list[int | None]:
+    """`read_job` reads the file as it was read for `admit`: with the values of its variables."""
     try:
         text = clean(text)
         outline = json_outline(text) if is_json(text) else hcl_outline(text)
     except HclError:
-        return None
-    subject = subject_of(problem, outline)
-    return None if subject is outline else line_of(text, subject.at)
+        return [None] * len(problems)
+    causes = map(Blame(text, outline, read_job).cause_of, problems)
+    return [None if cause is outline else line_of(text, cause.at) for cause in causes]
 
 
 def text_of(data: bytes | str) -> str:

@@ -3,7 +3,6 @@
 from itertools import zip_longest
 from zlib import crc32
 
-import msgspec
 from django.db.models import Q
 from django.http import HttpRequest
 
@@ -11,12 +10,12 @@ from cluster import models
 from cluster.models import of_job
 from cluster.spec.base import JobKey
 from cluster.spec.errors import NotFound
-from cluster.spec.job import Submission
 from dashboard.access import visible
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.analysis import analyse
 from dashboard.pages.chain import chain_of
 from dashboard.pages.edits import as_json, job_lines
+from dashboard.pages.job_file import file_of
 from dashboard.pages.jobs import worst_first
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked, paged
@@ -107,13 +106,10 @@ def versions(request: HttpRequest, namespace: str, id: str) -> Context:
 def definition(request: HttpRequest, namespace: str, id: str) -> Context:
     context = _heading((namespace, id), "Definition")
     whole = sees_whole_jobs(request)
-    submission = submission_of(context["job"].key, context["job"].version) if whole else None
-    as_submitted = submission and asked(request, "view") != "json"
-    text = submission.source if submission and as_submitted else as_json({"Job": visible(request, context["job"])})
-    return context | {"text": text, "whole": whole, "submission": submission, "as_submitted": as_submitted}
-
-
-def submission_of(key: JobKey, version: int) -> Submission | None:
-    rows = models.JobVersion.objects.filter(of_job(key), version=version)
-    text = rows.values_list("submission", flat=True).first()
-    return msgspec.json.decode(text, type=Submission) if text else None
+    file = file_of(context["job"]) if whole else None
+    if file and asked(request, "view") != "json":
+        text = file.submission.source
+        context |= {"as_submitted": True, "since": file.changes_since(request)}
+    else:
+        text = as_json({"Job": visible(request, context["job"])})
+    return context | {"text": text, "whole": whole, "file": file}

@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from cluster.spec.admission import admit
 from cluster.spec.base import Json
 from cluster.spec.errors import Invalid
-from cluster.spec.files import is_json, locate, read_job_file, text_of
+from cluster.spec.files import is_json, locate_all, read_job_file, text_of
 
 STANDARD_INPUT = "-"
 _MOST_MB = 32  # as for a request's body
@@ -26,17 +27,15 @@ def read_job(name: str, variables: Mapping[str, str], var_files: Sequence[str]) 
     with _naming(name):
         if is_json(text) and (variables or var_files):
             raise Invalid("-var and -var-file are for HCL, and this is JSON")
-        job = read_job_file(text, variables=variables, var_files=var_texts, ambient=ambient, folder=Path(name).parent)
+        folder = Path(name).parent
+        read = partial(read_job_file, variables=variables, var_files=var_texts, ambient=ambient, folder=folder)
+        job = read(text)
         try:
             admit(job)  # the server would refuse it too, but could not say on which line
         except Invalid as error:
-            raise Invalid(*(_with_line(text, problem) for problem in error.problems)) from None
+            located = zip(error.problems, locate_all(text, error.problems, read), strict=True)
+            raise Invalid(*(f"line {line}: {problem}" if line else problem for problem, line in located)) from None
     return job
-
-
-def _with_line(text: str, problem: str) -> str:
-    line = locate(text, problem)
-    return f"line {line}: {problem}" if line else problem
 
 
 def _text(name: str) -> str:

@@ -82,8 +82,9 @@ class _BlockParser:
                 self._fill_from_same_line(block)
         if lexer.peek().kind == "end":
             raise Fault(f'the block {quoted(name.text)} is never closed with "}}"', name.at)
+        end = lexer.peek().end
         lexer.expect("}", '"}" (a block that starts on one line holds one argument and ends on that line)')
-        return block
+        return Block(block.at, block.name, block.labels, block.arguments, block.blocks, end)
 
     def _fill_from_same_line(self, block: Block) -> None:
         name = self._item_name()

@@ -112,6 +112,7 @@ class Block(Node, frozen=True):
     labels: list[str]
     arguments: dict[str, Argument]
     blocks: list["Block"]
+    end: int = 0  # just after its "}"
 
 
 def walk(tree: Node) -> Iterator[Node]:

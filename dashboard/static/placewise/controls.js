@@ -50,6 +50,26 @@ addEventListener("pageshow", ({ persisted }) => {
   if (persisted) for (const form of document.querySelectorAll("form[autocomplete=off]")) form.reset();
 });
 
+// A draft is in no address, so a link or a search within its plan sends the form again.
+function planAgain(event, address) {
+  event.preventDefault();
+  const { form } = editor;
+  const usual = form.action;
+  form.action = address;
+  form.submit();
+  form.action = usual;
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('[data-of-draft] a[href^="?"]');
+  if (link) planAgain(event, link.href);
+});
+
+document.addEventListener("submit", (event) => {
+  const search = event.target.closest("[data-of-draft] form");
+  if (search) planAgain(event, `?${new URLSearchParams(new FormData(search))}#nodes`);
+});
+
 if (editor) {
   editor.addEventListener("input", () => numberLines(editor));
   editor.addEventListener("scroll", () => (editor.previousElementSibling.scrollTop = editor.scrollTop));

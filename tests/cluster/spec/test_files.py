@@ -117,7 +117,7 @@ def line_blamed(text):
     [
         ("priority = 50", "priority = 500", 2, '"Priority": 500'),
         ("count = 2", "count = -2", 7, '"Count": -2'),
-        ('"^edge"', '"(edge"', 12, "{"),
+        ('"^edge"', '"(edge"', 14, '"RTarget": "(edge"'),
         ('source = "logs"', 'source = ""', 18, '"Source": ""'),
         ('driver = "docker"', 'driver = ""', 21, '"Driver": ""'),
         ("memory = 64", "memory = 1", 24, '"MemoryMB": 1'),

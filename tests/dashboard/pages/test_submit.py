@@ -42,7 +42,7 @@ def test_a_missing_variable_gets_a_field_and_then_the_job_runs(lab, visitor):
 
     page = run(visitor, form, planned)
     assert "Submitted café" in page.text
-    assert visitor.open(page.link("Edit")).value("value", name="var.memory") == "300"
+    assert visitor.open(page.link("Edit")).typed["var.memory"] == "300"
 
 
 def test_a_plan_that_does_not_fit_shows_an_edit_of_the_pasted_job(visitor):
@@ -101,3 +101,22 @@ def test_a_viewer_may_plan_but_not_run(visitor, signed_in):
 def test_an_uploaded_file_is_read_or_refused_with_the_cause(visitor, data, words):
     form = {"file": SimpleUploadedFile("job.nomad", data), "var.memory": "100"}
     assert words in visitor.post("/submit", form).text
+
+
+def test_values_outlast_a_syntax_error_and_a_mistyped_name(visitor):
+    form = {"source": HCL, "var.memory": "300"}
+    for source in (HCL + "{", HCL.replace('"memory"', '"memroy"'), HCL):
+        page = visitor.post("/submit", form | {"source": source})
+        form = page.typed
+    assert "café fits" in page.text
+    assert form["var.memory"] == "300"
+
+
+def test_a_plan_says_why_for_each_group_and_pages_its_nodes(lab, visitor):
+    lab.add_nodes([node(f"more-{number:02}", memory=1000) for number in range(14)])
+    form = {"source": json.dumps(job("wide", group("big", memory=5000), group("fast", cpu=99000)))}
+    planned = visitor.post("/submit", form)
+    assert "5000 MB" in planned.text.replace(",", "").partition("Why not big")[2].partition("Why not fast")[0]
+    other = visitor.post(planned.link("Why not fast"), form)
+    assert "For group fast." in other.text
+    assert "13–15 of 15" in visitor.post(other.link("Next"), form).text

@@ -1,5 +1,7 @@
 """Reads pages as a person does: their text, and their links."""
 
+import re
+from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import urldefrag, urljoin
 
@@ -38,6 +40,13 @@ class Page(HTMLParser):
         """Of the first element that has these attributes."""
         found = (one for _, one in self.elements if attribute in one and match.items() <= one.items())
         return next(found)[attribute]
+
+    @property
+    def typed(self):
+        """What a browser would send for the page's text areas, ticked boxes and hidden fields."""
+        areas = re.findall(r'<textarea [^>]*?name="([^"]+)"[^>]*>\n?(.*?)</textarea>', self.html, re.DOTALL)
+        ticked = {one["name"]: one["value"] for _, one in self.elements if "checked" in one}
+        return self.hidden | ticked | {name: unescape(text).replace("\n", "\r\n") for name, text in areas}
 
     @property
     def hidden(self):

@@ -99,6 +99,20 @@ def test_pasting_hcl_with_an_error_fixing_it_planning_and_running_it(server, pag
     expect(page.locator("#verdict")).to_contain_text("greeter is placed: 2 of 2")
 
 
+def test_the_links_within_a_plan_keep_the_draft(server, page):
+    server.add_nodes([node(f"paged-{number}", dc="paged") for number in range(13)])
+    text = json.dumps(job("unsent", group("a", memory=99000), group("b", cpu=99000), Datacenters=["paged"]))
+    page.goto("/submit")
+    page.get_by_label("Job file").fill(text)
+    page.get_by_role("button", name="Plan").click()
+    page.get_by_role("link", name="Why not b").click()
+    expect(page.locator("#funnel")).to_contain_text("For group b.")
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("#nodes footer")).to_contain_text("13–")
+    expect(page.locator("#funnel")).to_contain_text("For group b.")
+    expect(page.get_by_label("Job file")).to_have_value(text)
+
+
 def test_choosing_a_file_plans_it(server, page):
     server.add_nodes([node("inbox", dc="upload")])
     data = json.dumps(job("sent", Datacenters=["upload"]), indent=2).replace("\n", "\r\n").encode("utf-8-sig")
