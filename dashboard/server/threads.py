@@ -8,18 +8,20 @@ import hashlib
 import logging
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from typing import Any, TypeVar
+from functools import lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 import msgspec
 from django.conf import settings
 from django.db import Error, connection
+from django.http import HttpRequest, HttpResponse
 from django.urls import Resolver404, resolve
 
 from cluster import models
 from dashboard.server.answers import Answer, Message, Receive, disconnection
 from dashboard.server.paths import API, routed_path
 from dashboard.server.questions import Question, Questions, Work
+from scheduler.queries import Unwanted, while_wanted
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +49,21 @@ def question(view: View) -> View:
 
     Only a page's POST may write.
     """
-    view.is_question = True  # type: ignore[attr-defined]
-    return view
+
+    @wraps(view)
+    def while_its_client_waits(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        try:
+            with while_wanted(request.META.get(IS_WANTED, _always)):
+                return view(request, *args, **kwargs)
+        except Unwanted:
+            return HttpResponse(status=499)  # nobody gets it
+
+    while_its_client_waits.is_question = True  # type: ignore[attr-defined]
+    return cast(View, while_its_client_waits)
+
+
+def _always() -> bool:
+    return True
 
 
 def _question_view(path: str) -> Hashable | None:
@@ -83,9 +98,9 @@ class Threads:
             return await self._questions.ask(Question(view, work, None))
         loop = asyncio.get_running_loop()
         if path != settings.HEALTH_PATH:
-            return await loop.run_in_executor(self._reads if method in _READS else self._writes, work, lambda: True)
+            return await loop.run_in_executor(self._reads if method in _READS else self._writes, work, _always)
         try:
-            return await asyncio.wait_for(loop.run_in_executor(self._health, work, lambda: True), HEALTH_SECONDS)
+            return await asyncio.wait_for(loop.run_in_executor(self._health, work, _always), HEALTH_SECONDS)
         except TimeoutError:
             return _TOO_LATE
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 from cluster.spec.hcl.errors import Fault, OverLimit, quoted, reported
@@ -22,6 +23,12 @@ _TOKEN = re.compile(
       | (?P<other>.))""",
     re.VERBOSE | re.DOTALL,
 )
+OPENER = re.compile(r"([$%])\{(~?)")
+QUOTED_TEXT = re.compile(r'(?:[^"\\$%\n]++|\\.|\$\$\{|%%\{|[$%](?!\{))++')
+HEREDOC_TEXT = re.compile(r"(?:[^$%\n]++|\$\$\{|%%\{|[$%](?!\{))++\n?|\n")
+MARKER_LINE = re.compile(r"[^\S\n]*+([\w-]++)[^\S\n]*+(?=\n|\Z)")
+_QUOTED_PIECE = re.compile(rf'(?P<close>")|(?P<tag>{OPENER.pattern})|{QUOTED_TEXT.pattern}')
+_HEREDOC_PIECE = re.compile(rf"(?P<tag>{OPENER.pattern})|{HEREDOC_TEXT.pattern}")
 _CONSTANT_STEP = re.compile(r"""\.\s*+\w|\[\s*+(?:[0-9]++|"(?:[^"\\$%\n]|[$%](?!\{)|\\.)*+")\s*+\]""")
 _STRAY_CAUSES = {
     "/*": 'this comment is never closed with "*/"',
@@ -48,6 +55,53 @@ def clean(text: str, source: str = "") -> str:
     return text if text.isascii() else _ACCENTED.sub(lambda run: unicodedata.normalize("NFC", run[0]), text)
 
 
+def _check_length(text: str) -> None:
+    """Refuses too many tokens before a tree is built of them, which takes several times as long."""
+    if len(text) > MAX_TOKENS and (at := next(islice(_token_ends(text), MAX_TOKENS, None), None)):
+        raise _too_long(at)
+
+
+def _too_long(at: int) -> OverLimit:
+    return OverLimit(f"the file is longer than the limit of {MAX_TOKENS:,} tokens", at)
+
+
+def _token_ends(text: str) -> Iterator[int]:
+    """As far as the text can be cut without parsing it."""
+    at, closers = 0, ["}"]  # of what is open: a brace, a quote, or a heredoc's marker
+    while closers and at < len(text):
+        if closers[-1] == "}":
+            for token in _TOKEN.finditer(text, at):
+                kind = token.lastgroup
+                if kind in ("stray", "other", "end"):
+                    return
+                yield (at := token.end())
+                if kind == "heredoc":
+                    closers.append(token[kind].strip().lstrip("<-"))
+                    break
+                if kind == "symbol" and (last := text[at - 1]) in '"{}':
+                    if last == "}":
+                        closers.pop()
+                    else:
+                        closers.append('"' if last == '"' else "}")
+                    break
+        elif (
+            closers[-1] != '"'
+            and text[at - 1] == "\n"
+            and (line := MARKER_LINE.match(text, at))
+            and line[1] == closers[-1]
+        ):
+            closers.pop()
+            yield (at := line.end())
+        elif piece := (_QUOTED_PIECE if closers[-1] == '"' else _HEREDOC_PIECE).match(text, at):
+            if piece.lastgroup == "close":
+                closers.pop()
+            elif piece.lastgroup == "tag":
+                closers.append("}")
+            yield (at := piece.end())
+        else:
+            return
+
+
 class Token(NamedTuple):
     kind: str  # "name", "number", "heredoc", "newline", "end", or the symbol itself
     text: str
@@ -64,6 +118,7 @@ class Lexer:
     """`position` is the end of what has been taken."""
 
     def __init__(self, text: str) -> None:
+        _check_length(text)
         self.text = text
         self.position = 0
         self._ahead: Token | None = None
@@ -138,7 +193,7 @@ class Lexer:
     def _count(self, at: int) -> None:
         self._tokens += 1
         if self._tokens > MAX_TOKENS:
-            raise OverLimit(f"the file is longer than the limit of {MAX_TOKENS:,} tokens", at)
+            raise _too_long(at)
 
     def _read(self, position: int) -> Token:
         self._count(position)

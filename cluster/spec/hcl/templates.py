@@ -8,15 +8,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cluster.spec.hcl.errors import Fault, quoted
-from cluster.spec.hcl.lexer import Lexer, Token
+from cluster.spec.hcl.lexer import HEREDOC_TEXT, MARKER_LINE, OPENER, QUOTED_TEXT, Lexer, Token
 from cluster.spec.hcl.syntax import Conditional, Literal, Loop, Node, Reference, Template, TemplateFor
 
-_OPENER = re.compile(r"([$%])\{(~?)")
 _CLOSERS = re.compile(r"[\s~]*+\}(?: *+\}){0,15}")
 _QUOTE = re.compile('"')
-_QUOTED_TEXT = re.compile(r'(?:[^"\\$%\n]++|\\.|\$\$\{|%%\{|[$%](?!\{))++')
-_HEREDOC_TEXT = re.compile(r"(?:[^$%\n]++|\$\$\{|%%\{|[$%](?!\{))++\n?|\n")
-_MARKER_LINE = re.compile(r"[^\S\n]*+([\w-]++)[^\S\n]*+(?=\n|\Z)")
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\$\$\{|%%\{")
 _ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', "\\\\": "\\", "$${": "${", "%%{": "%{"}
 _FOR_ANOTHER_PROGRAM = 'If this is meant for a shell or another program, write "$${" in place of "${"'
@@ -57,9 +53,9 @@ class TemplateParser:
 
     def _quoted(self, opener: Token) -> Iterator[_Text | _Tag]:
         while not self.lexer.raw(_QUOTE):
-            if text := self.lexer.raw(_QUOTED_TEXT):
+            if text := self.lexer.raw(QUOTED_TEXT):
                 yield _Text(text.start(), _unescape(text))
-            elif tag := self.lexer.raw(_OPENER):
+            elif tag := self.lexer.raw(OPENER):
                 yield self._tag(tag)
             else:
                 raise Fault("this string is not closed on its line; for several lines, use a heredoc", opener.at)
@@ -67,13 +63,13 @@ class TemplateParser:
     def _heredoc(self, opener: Token) -> Iterator[_Text | _Tag]:
         lexer, marker = self.lexer, opener.text.strip().lstrip("<-")
         while True:
-            line = lexer.text[lexer.position - 1] == "\n" and _MARKER_LINE.match(lexer.text, lexer.position)
+            line = lexer.text[lexer.position - 1] == "\n" and MARKER_LINE.match(lexer.text, lexer.position)
             if line and line[1] == marker:
-                lexer.raw(_MARKER_LINE)
+                lexer.raw(MARKER_LINE)
                 return
-            if text := lexer.raw(_HEREDOC_TEXT):
+            if text := lexer.raw(HEREDOC_TEXT):
                 yield _Text(text.start(), text[0].replace("$${", "${").replace("%%{", "%{"))
-            elif tag := lexer.raw(_OPENER):
+            elif tag := lexer.raw(OPENER):
                 yield self._tag(tag)
             else:
                 raise Fault(f"this heredoc is never closed by {quoted(marker)} on a line of its own", opener.at)

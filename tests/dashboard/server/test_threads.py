@@ -14,7 +14,7 @@ from dashboard.api.urls import ROUTES
 from dashboard.pages.urls import urlpatterns as pages
 from dashboard.server.bridge import Bridge
 from dashboard.server.questions import QUESTION_THREADS
-from dashboard.server.threads import READ_THREADS, WRITE_THREADS, is_question, question
+from dashboard.server.threads import IS_WANTED, READ_THREADS, WRITE_THREADS, is_question, question
 from scheduler.engine.plan import plan_job
 from tests.support.builders import group, job, node, node_id
 
@@ -91,6 +91,14 @@ def test_every_route_that_runs_the_scheduler_is_a_question(lab, client):
     asking = {url for url in urls if runs_the_scheduler(client, url)}
     assert asking >= {"/jobs/default/web", "/v1/job/web/explain", f"/nodes/{node_id('n1')}/drain/outcome"}
     assert [url for url in asking if not is_question(url)] == []
+
+
+@pytest.mark.parametrize("url", ["/v1/stuck", "/v1/job/web/explain", "/jobs/default/web/remedies"])
+def test_dry_runs_end_once_nobody_waits_for_them(lab, client, url):
+    lab.add_nodes([node("n1")])
+    lab.run(job("web", group(count=2, memory=5000)))
+    assert client.get(url, **{IS_WANTED: lambda: False}).status_code == 499
+    assert client.get(url, **{IS_WANTED: lambda: True}).status_code == 200
 
 
 @pytest.mark.parametrize("url", ["/submit", "/what-if", "/fix", "/fix/mark", "/v1/job/a/b/headroom", "/v1/stuck"])

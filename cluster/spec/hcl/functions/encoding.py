@@ -99,7 +99,6 @@ class _YamlReader:
         check_items(self._made)
         check_depth(depth)
         if isinstance(node, yaml.ScalarNode):
-            node.value.encode()  # refuses an escape for half of a character
             return str(node.value) if node.style else _yaml_scalar(node.value)
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, depth + 1) for item in node.value]
@@ -118,16 +117,25 @@ def _yaml_scalar(text: str) -> Value:
     return values.to_number(text) if values.NUMBER.fullmatch(text) else _YAML_WORDS.get(text, text)
 
 
+def _check_yaml_depth(text: str) -> None:
+    """Before it is composed: that recurses without a limit, and each open bracket slows every token after it."""
+    depth = 0
+    for event in yaml.parse(text, Loader=yaml.CBaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        check_depth(depth - 1)
+
+
 def _yamldecode(text: str) -> Value:
     try:
-        node = yaml.compose(text, Loader=yaml.BaseLoader)
+        _check_yaml_depth(text)
+        node = yaml.compose(text, Loader=yaml.CBaseLoader)
         return None if node is None else _YamlReader().value(node)
     except (yaml.YAMLError, ValueError, OverflowError) as error:
+        if "nesting depth" in str(getattr(error, "problem", "")):  # libyaml's own limit, met while it looks ahead
+            raise too_deep() from None
         raise Fault(
             f"not valid YAML: {getattr(error, 'problem', None) or 'it holds a character that is not allowed'}"
         ) from None
-    except RecursionError:
-        raise too_deep() from None
 
 
 def _uuidv5(namespace: str, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster.spec.hcl import HclError, parse_job
+from cluster.spec.hcl import HclError, lexer, parse_job
 
 
 def with_value(expression, before=""):
@@ -50,6 +50,9 @@ TOO_MUCH = {
     "formatlist": with_value('formatlist("%9000s", range(1000))'),
     "setproduct": with_value("setproduct(range(1000), range(1000), range(1000))"),
     "deep JSON": with_value(f'jsondecode("{"[" * 50_000}")'),
+    "deep YAML, before its end is missed": with_value(f'yamldecode("{"[" * 100}")'),
+    "deep YAML": with_value(f'yamldecode("{"[" * 9000}")'),
+    "deep YAML blocks": with_value(f'yamldecode("{"- " * 20_000}")'),
     "YAML aliases": with_value(f'yamldecode("{ALIASES}")'),
 }
 
@@ -58,6 +61,23 @@ TOO_MUCH = {
 def test_too_much_is_refused_with_its_limit(name):
     with pytest.raises(HclError, match="the limit"):
         parse_job(TOO_MUCH[name])
+
+
+PIECES = {  # each with its number of tokens
+    "code": ('[1.5e3, a-b <= 2, { c = true }], /* " */ ', 14),
+    "strings": ('"a # \\" $${ ${ {b = "}"} ~} c", ', 14),
+    "heredocs": ('<<-X\n " {\n ${"X"}X\n  X\n,', 12),
+}
+
+
+@pytest.mark.parametrize("name", PIECES)
+def test_tokens_are_counted_before_anything_is_parsed(monkeypatch, name):
+    piece, tokens = PIECES[name]
+    monkeypatch.setattr(lexer, "MAX_TOKENS", 100 * tokens + 1)
+    with pytest.raises(HclError, match="expected an argument or a block"):
+        parse_job("=" + piece * 100)
+    with pytest.raises(HclError, match="tokens"):
+        parse_job("=" + piece * 100 + "1")
 
 
 def config_value(text):
