@@ -89,6 +89,7 @@ def test_edit_and_run_starts_a_stopped_job(lab, visitor, view):
     lab.stop("web")
     run(visitor, visitor.open(EDIT + view).typed)
     assert lab.get("/v1/job/web")["Stop"] is False
+    lab.settle()
     assert len(lab.live("web")) == 1
 
 
