@@ -4,11 +4,12 @@ import argparse
 import gc
 import os
 import sys
-from importlib.metadata import version
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
+
+from dashboard import __version__
 
 USAGE = """\
 Placewise explains why a Nomad job is not placed, and what would fix it.
@@ -32,7 +33,7 @@ def main() -> None:
     if arguments in ([], ["help"], ["-h"], ["--help"]):
         print(USAGE)
     elif arguments in (["version"], ["--version"]):
-        print(version("placewise"))
+        print(__version__)
     elif arguments[0] == "why":  # only a client of the API, so it need not wait for Django to start
         load_command_class("dashboard", "why").run_from_argv(sys.argv)
     else:

@@ -1,5 +1,7 @@
 """Routes for deployments."""
 
+from typing import ClassVar
+
 from django.db.models import Q
 from msgspec import field
 from rest_framework.request import Request
@@ -68,7 +70,7 @@ class DeploymentReply(Document, frozen=True):
 
 class Action(Endpoint):
     writer = "submitter"
-    takes = DeploymentRequest
+    takes: ClassVar[type | None] = DeploymentRequest
 
     def asked(self, id: str) -> DeploymentRequest:
         asked = self.body(DeploymentRequest)
@@ -94,6 +96,8 @@ class Pause(Action):
 
 
 class Fail(Action):
+    takes = None
+
     def put(self, request: Request, id: str) -> DeploymentReply:
         return self.reply(operations.fail_deployment(id))
 

@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from importlib.metadata import version
 from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -11,14 +10,17 @@ from rest_framework.request import Request
 
 from cluster.spec.base import Json
 from cluster.spec.job import Job
+from dashboard import __version__
 from dashboard.api.endpoint import Endpoint
+from dashboard.api.guide import GUIDE, NAME, NODE_ID, Entry
 from dashboard.api.job_writes import JobRequest
 from dashboard.api.listing import Listing
 from dashboard.api.routes import ENDPOINTS
 
 _ABOUT = (
     "Nomad's HTTP API for scheduling, with routes that explain a placement. POST is the same as PUT. "
-    "Field names match in any letter case, null means the default, and errors are plain text."
+    "Field names match in any letter case, null means the default, and errors are plain text. "
+    "The examples build on each other: add the example node and register the example job first."
 )
 _PARAMETERS = {
     "namespace": ("string", "`default` unless given. `*` in a list means all."),
@@ -49,6 +51,7 @@ _PARAMETERS = {
 }
 _ERROR = {"description": "The cause, in words.", "content": {"text/plain": {"schema": {"type": "string"}}}}
 _PATH_PART = re.compile(r"<(?:path:)?(\w+)>")
+_PATH_EXAMPLES = {"node/<": NODE_ID, **dict.fromkeys(("job/", "namespace/", "node/pool/", "quota/"), NAME)}
 _TAGS = {"job_writes": "jobs", "openapi": "system"}  # where it is not the module's name
 
 
@@ -72,16 +75,19 @@ def document() -> Json:
     schemas, components = _schemas([kind for kind in dict.fromkeys(kinds) if kind])
     paths: dict[str, Json] = {}
     for route, endpoint, method in handlers:
-        path = "/v1/" + _PATH_PART.sub(r"{\1}", route)
-        paths.setdefault(path, {})[method] = _operation(route, endpoint, method, schemas)
+        paths.setdefault(f"/v1/{_template(route)}", {})[method] = _operation(route, endpoint, method, schemas)
     token = {"type": "apiKey", "in": "header", "name": "X-Nomad-Token"}
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Placewise", "version": version("placewise"), "description": _ABOUT},
+        "info": {"title": "Placewise", "version": __version__, "description": _ABOUT},
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"token": token}},
         "security": [{}, {"token": []}],
     }
+
+
+def _template(route: str) -> str:
+    return _PATH_PART.sub(r"{\1}", route)
 
 
 def _answer(endpoint: type[Endpoint], method: str) -> Any:
@@ -103,19 +109,21 @@ def _operation(route: str, endpoint: type[Endpoint], method: str, schemas: dict[
     role, answer = endpoint.reader if method == "get" else endpoint.writer, _answer(endpoint, method)
     access = f"Where sign-in is on, it takes the {role} role." if role else "It needs no token."
     module = endpoint.__module__.rpartition(".")[2]
+    entry = GUIDE.get(f"{method.upper()} {_template(route)}", Entry(""))
     operation: Json = {
+        "summary": entry.summary,
         "tags": [_TAGS.get(module, module)],
         "description": f"{endpoint.__doc__ or ''} {access}".strip(),
         "parameters": _parameters(route, endpoint, method),
         "responses": {"200": {"description": "Done."} | (_json(schemas[answer]) if answer else {}), "default": _ERROR},
     }
     if method == "put" and endpoint.takes:
-        operation["requestBody"] = _json(schemas[endpoint.takes])
+        operation["requestBody"] = _json(schemas[endpoint.takes], example=entry.example)
     return operation
 
 
-def _json(schema: Json) -> Json:
-    return {"content": {"application/json": {"schema": schema}}}
+def _json(schema: Json, **more: Any) -> Json:
+    return {"content": {"application/json": {"schema": schema, **more}}}
 
 
 def _parameters(route: str, endpoint: type[Endpoint], method: str) -> list[Json]:
@@ -124,8 +132,9 @@ def _parameters(route: str, endpoint: type[Endpoint], method: str) -> list[Json]
         names += ["index", "wait"]
     if method == "get" and issubclass(endpoint, Listing) and get_origin(_answer(endpoint, method)) is list:
         names += ["prefix", "per_page", "next_token", "reverse"]
+    example = next(({"example": value} for start, value in _PATH_EXAMPLES.items() if route.startswith(start)), {})
     in_path = [
-        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}, **example}
         for name in _PATH_PART.findall(route)
     ]
     return in_path + [

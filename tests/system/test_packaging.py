@@ -16,6 +16,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from dashboard import __version__
 from tests.support.programs import require
 from tests.support.team import Team
 
@@ -70,6 +71,18 @@ def test_an_installed_placewise_serves_the_demo(request, source, tmp_path):
             for url in ("/", "/jobs", "/admin/", "/admin/cluster/node/add/", "/api"):
                 files = re.findall(r'"(/static/[^"]+)"', browser.get(url).raise_for_status().text)
                 assert {browser.get(file).status_code for file in files} == {200}, url
+
+
+def test_a_checkout_runs_without_being_installed(tmp_path):
+    libraries = tmp_path / "libraries"
+    libraries.mkdir()
+    for library in Path(sysconfig.get_path("purelib")).iterdir():
+        if "placewise" not in library.name:
+            (libraries / library.name).symlink_to(library)
+    with Team(tmp_path, PYTHONPATH=str(libraries)) as team:
+        team.command = [sys.executable, "-S", ROOT / "manage.py"]
+        assert team.run("--version").stdout == f"{__version__}\n"
+        assert team.server().get("/v1/openapi.json")["info"]["version"] == __version__
 
 
 def test_every_library_that_is_imported_is_a_dependency():
