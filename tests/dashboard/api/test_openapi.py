@@ -52,9 +52,9 @@ def example_in(operation):
 
 
 def canary_and_its_deployment(lab):
-    lab.run(job("rolling", group(Update={"Canary": 1})))
+    lab.run(job("rolling", group(count=2, Update={"Canary": 1})))
     lab.report(lab.live("rolling"), "running", healthy=True)
-    lab.run(job("rolling", group(cpu=200, Update={"Canary": 1})))
+    lab.run(job("rolling", group(count=2, cpu=200, Update={"Canary": 1})))
     canary = max(lab.live("rolling"), key=lambda allocation: allocation["JobVersion"])
     return canary["ID"], lab.get("/v1/job/rolling/deployment")["ID"]
 
