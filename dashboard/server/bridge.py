@@ -14,7 +14,7 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from dashboard.server.answers import WATCH, Answer, Message, Receive, Refused, Send
-from dashboard.server.paths import RAW_PATH
+from dashboard.server.paths import RAW_PATH, without_origin
 from dashboard.server.threads import IS_WANTED, MAY_WAIT, Threads
 
 MOST_BYTES_HELD = 256 * 2**20  # the bodies of all requests that are not yet answered
@@ -28,7 +28,7 @@ class Bridge:
         self._bytes_held = 0
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        body = bytearray()
+        scope, body = without_origin(scope), bytearray()
         try:
             await self._read(scope, receive, body)
             if answer := await self._threads.answer(scope, body, receive, partial(self._answer, scope, body)):

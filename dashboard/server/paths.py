@@ -3,13 +3,16 @@
 `/v1/job/x/versions` is the versions of the job `x`, and `/v1/job/x%2Fversions` is the job `x/versions`.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, MutableMapping
+from typing import Any
 from urllib.parse import quote, unquote
 
 from django.http import HttpRequest, HttpResponse
 
 API = "/v1/"
 RAW_PATH = "placewise.raw_path"  # its key in the WSGI environment
+_ORIGIN = re.compile(rb"https?://[^/]*", re.IGNORECASE)
 
 
 class EscapedName:
@@ -28,6 +31,14 @@ class EscapedPath(EscapedName):
     """A converter for a job's ID, whose slashes need no escape unless its end looks like a route."""
 
     regex = ".+"
+
+
+def without_origin(scope: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
+    """A request may give a whole address in place of a path, and h11 leaves it so."""
+    if origin := _ORIGIN.match(scope["raw_path"]):
+        raw_path = scope["raw_path"][origin.end() :] or b"/"
+        return {**scope, "raw_path": raw_path, "path": unquote(raw_path.decode("latin-1"))}
+    return scope
 
 
 def routed_path(path: str, raw_path: str | None) -> str:

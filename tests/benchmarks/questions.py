@@ -38,12 +38,12 @@ def milliseconds(call, *arguments):
 def measure(cluster, change, askers, seconds):
     done, times = threading.Event(), {"registration": [], "read": [], "what-if": []}
 
-    def ask():
+    def ask(url):
         while not done.is_set():
-            times["what-if"].append(milliseconds(cluster.put, "/v1/what-if", change))
+            times["what-if"].append(milliseconds(cluster.put, url, change))
 
     with ThreadPoolExecutor(askers or 1) as pool:
-        asking = [pool.submit(ask) for _ in range(askers)]
+        asking = [pool.submit(ask, f"/v1/what-if?asker={n}") for n in range(askers)]  # identical ones would share a run
         end = time.monotonic() + seconds
         try:
             while time.monotonic() < end:

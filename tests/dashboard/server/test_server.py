@@ -126,6 +126,10 @@ def test_an_escaped_slash_reaches_the_routes_as_it_was_sent(server):
     assert server.get("/v1/job/x/versions")["Versions"][0]["ID"] == "x"
 
 
+def test_a_whole_address_may_stand_for_the_path(server):
+    assert server.get(f"{server.url}/v1/regions") == ["global"]
+
+
 def test_an_idle_connection_outlasts_those_of_load_balancers():
     """Google's keep theirs longest, for 600 seconds."""
     assert Server().config.timeout_keep_alive > 600
