@@ -38,7 +38,7 @@ def admit(raw: Json, *, namespace: str = "") -> Admitted:
     require_storable([raw, namespace])
     submitted = read(raw, Job, path="Job")
     _refuse_any(size_problems(submitted))
-    job = with_implied_constraints(with_proxies(with_defaults(submitted, raw, namespace)))
+    job = _completed(submitted, raw, namespace)
     _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
     _refuse_any(job_problems(job))
     return Admitted(job, warnings_for(job, submitted))
@@ -47,6 +47,15 @@ def admit(raw: Json, *, namespace: str = "") -> Admitted:
 def canonical(raw: Json) -> Job:
     """With its defaults filled in, valid or not."""
     return with_defaults(read(raw, Job, path="Job"), raw, "")
+
+
+def completed(raw: Json, namespace: str = "") -> Job:
+    """As `admit` would give it, valid or not."""
+    return _completed(read(raw, Job, path="Job"), raw, namespace)
+
+
+def _completed(submitted: Job, raw: Json, namespace: str) -> Job:
+    return with_implied_constraints(with_proxies(with_defaults(submitted, raw, namespace)))
 
 
 def _refuse_any(problems: Iterator[str]) -> None:

@@ -43,11 +43,11 @@ class ExpressionParser:
             operator = self.lexer.take()
             with self.lexer.nested():
                 return syntax.Unary(operator.at, operator.kind, self._operand())
-        start = self._term()
+        start = self.term()
         steps = self._steps()
         return syntax.Traversal(start.at, start, steps) if steps else start
 
-    def _term(self) -> Node:
+    def term(self) -> Node:
         lexer = self.lexer
         if lexer.peek().kind not in ("number", "name", '"', "heredoc", "(", "[", "{"):
             raise lexer.unexpected("a value")

@@ -1,0 +1,123 @@
+"""An edit to a job, made in the file that the job came from. Nothing else in the file changes.
+
+Each way of making an edit is only a guess. It is kept if the file then reads as a job that is nearer to the wanted one.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cluster.spec.admission import completed
+from cluster.spec.base import Json
+from cluster.spec.commands import shell_command
+from cluster.spec.errors import Invalid
+from cluster.spec.files import is_json, read_job_file
+from cluster.spec.hcl.lexer import clean
+from cluster.spec.hcl.writing import written
+from cluster.spec.job import Job, Submission, TaskGroup
+from cluster.spec.job_updates import same_spec
+from cluster.spec.patches.edits import Edit, as_hcl, edits_between, where
+from cluster.spec.patches.in_hcl import HclFile
+from cluster.spec.patches.in_json import JsonFile
+from cluster.spec.patches.lines import as_saved
+
+_MOST_READS, _MOST_CHARACTERS_READ = 200, 2_000_000
+_NOT_THE_SAME = "The file can't be made to give exactly the job that was tried."
+
+
+@dataclass(frozen=True)
+class JobFile:
+    """With all that it takes to read it. See `parse_job`."""
+
+    text: str
+    variables: dict[str, str] = field(default_factory=dict)
+    var_files: Collection[str] = ()
+    ambient: dict[str, str] = field(default_factory=dict)
+    folder: Path | None = None
+
+    @classmethod
+    def of(cls, submission: Submission) -> "JobFile":
+        return cls(submission.source, submission.variable_flags, list(filter(None, [submission.variables])))
+
+    def read(self, text: str | None = None) -> Json:
+        return read_job_file(
+            self.text if text is None else text,
+            variables=self.variables,
+            var_files=list(self.var_files),
+            ambient=self.ambient,
+            folder=self.folder,
+        )
+
+
+class Patch(NamedTuple):
+    text: str | None  # the whole file, which reads as the wanted job
+    advice: list[str]  # or else, what must be changed by hand
+
+
+def patched(file: JobFile, wanted: Job) -> Patch:
+    try:
+        text = clean(file.text)
+        job = completed(file.read(text), wanted.namespace)
+    except Invalid:
+        return Patch(None, [_NOT_THE_SAME])
+    reads = iter(range(min(_MOST_READS, max(_MOST_CHARACTERS_READ // len(text), 3))))
+    edits, failed = edits_between(job, wanted), set[Edit]()
+    while edit := next((edit for edit in edits if edit not in failed), None):
+        for changed, result in _readable(file, _parsed(text).ways(edit), reads, wanted.namespace):
+            if Counter(left := edits_between(result, wanted)) < Counter(edits):
+                text, job, edits = changed, result, left
+                break
+        else:
+            failed.add(edit)
+    if same_spec(_ports_in_order(job), _ports_in_order(wanted)):
+        return Patch(as_saved(file.text, text), [])
+    original = _parsed(clean(file.text))
+    return Patch(None, [_advice(file, original, edit) for edit in edits] or [_NOT_THE_SAME])
+
+
+def _parsed(text: str) -> HclFile | JsonFile:
+    return JsonFile(text) if is_json(text) else HclFile(text)
+
+
+def _readable(file: JobFile, texts: Iterator[str], reads: Iterator[int], namespace: str) -> Iterator[tuple[str, Job]]:
+    """A job need not be valid before its last edit is made."""
+    for text, _ in zip(texts, reads, strict=False):
+        with suppress(Invalid):
+            yield text, completed(file.read(text), namespace)
+
+
+def _ports_in_order(job: Job) -> Job:
+    """A port that becomes dynamic keeps its place in the file, which has no bearing on placement."""
+
+    def ordered(group: TaskGroup) -> TaskGroup:
+        ports = (sorted(network.dynamic_ports, key=lambda port: port.label) for network in group.networks)
+        return replace(group, networks=[replace(network, dynamic_ports=next(ports)) for network in group.networks])
+
+    return replace(job, task_groups=list(map(ordered, job.task_groups)))
+
+
+def _advice(file: JobFile, parsed: HclFile | JsonFile, edit: Edit) -> str:
+    setter = parsed.setter(edit) if edit.new is not None else None
+    if setter is None:
+        [hunk] = as_hcl([edit])
+        deed = f"write {' '.join(hunk.add)}" if hunk.add else f"remove {' '.join(' '.join(hunk.remove).split())}"
+        return f"In {hunk.place}, {deed}."
+    line, text, names = setter
+    value = edit.new if isinstance(edit.new, str) else written(edit.new)
+    for name in names:
+        with suppress(Invalid):
+            if _gives(file, name, value, edit):
+                flag = shell_command("-var", f"{name}={value}")
+                return f"Line {line} takes a variable that is set outside the file: give {flag}."
+    return f"Change `{text:.200}` on line {line} so that it gives {written(edit.new)} in {where(edit.place)}."
+
+
+def _gives(file: JobFile, name: str, value: str, edit: Edit) -> bool:
+    """Whether that value of the variable makes the edit, and no other."""
+    other = JobFile(file.text, {**file.variables, name: value}, file.var_files, file.ambient, file.folder)
+    return edits_between(completed(file.read()), completed(other.read())) == [edit]
