@@ -1,6 +1,6 @@
 """What every editable table shares: a form edits a document, and an operation stores it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, cast
 
 from django import forms
@@ -11,6 +11,9 @@ from django.http import HttpRequest, HttpResponseRedirect
 
 from cluster import models, operations
 from cluster.spec.errors import Invalid, Refusal
+from cluster.spec.standing import counted
+
+_WARNINGS_SHOWN = 10
 
 
 def errors_of(refusal: Refusal) -> forms.ValidationError:
@@ -23,6 +26,7 @@ class DocumentForm(forms.ModelForm):  # type: ignore[type-arg]
     seen_index = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
     blank: ClassVar[Any]  # the document that a new one starts from
+    warnings: Sequence[str] = ()  # that storing it gave
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -115,7 +119,15 @@ class DocumentAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:
-        return form.store()
+        row = form.store()
+        self.warn(request, form.warnings)
+        return row
+
+    def warn(self, request: HttpRequest, warnings: Sequence[str]) -> None:
+        for warning in warnings[:_WARNINGS_SHOWN]:
+            self.message_user(request, warning, messages.WARNING)
+        if more := len(warnings[_WARNINGS_SHOWN:]):
+            self.message_user(request, f"And {counted(more, 'more warning')}.", messages.WARNING)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         """`save_form` has stored it."""

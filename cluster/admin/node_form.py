@@ -131,7 +131,7 @@ class NodeForm(DocumentForm):
     def store(self) -> models.Node:
         node, data = self._edited(), self.cleaned_data
         with operations.writing():
-            operations.upsert_nodes([node])
+            self.warnings = operations.upsert_nodes([node], field_by_field=True).warnings
             if data["scheduling"] != "draining":
                 operations.set_drain(node.id, None, mark_eligible=data["scheduling"] == "eligible")
             elif {"scheduling", "drain_minutes", "drain_keeps_system_jobs"} & set(self.changed_data):

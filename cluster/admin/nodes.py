@@ -10,9 +10,10 @@ from cluster.admin.editing import for_each
 from cluster.admin.node_form import DEFAULT_DRAIN, NodeForm
 from cluster.admin.uploading import UploadingAdmin
 from cluster.spec.amounts import amount
-from cluster.spec.files import read_nodes
+from cluster.spec.files import read_nodes_file
 from cluster.spec.node import Node
 from cluster.spec.standing import counted
+from cluster.spec.uploads import Upload, checked_nodes
 
 
 @admin.register(models.Node)
@@ -44,7 +45,7 @@ class NodeAdmin(UploadingAdmin):
     actions = ["make_eligible", "make_ineligible", "drain"]
     upload_help = (
         'JSON: one node as "nomad node status -json ID" prints it, a list of them, or {"Nodes": […]}. '
-        "A node replaces the one with its ID."
+        "A node replaces the one with its ID, but a drain goes on and an ineligible node stays so."
     )
 
     def view_on_site(self, row: models.Node) -> str:
@@ -59,15 +60,10 @@ class NodeAdmin(UploadingAdmin):
         losses = {"allocations that will be lost, and placed again where they can be": held} if held else {}
         return listed, {**counts, **losses}, lacking, protected
 
-    def store_file(self, data: bytes) -> list[Node]:
-        nodes = read_nodes(data)
-        operations.upsert_nodes(nodes)
-        return nodes
-
-    def caveat(self, node: Node) -> str:
-        amounts = {"CPU": node.usable_cpu, "memory": node.usable_memory_mb, "disk": node.usable_disk_mb}
-        lacks = " and no ".join(name for name, amount in amounts.items() if not amount)
-        return f'Node "{node.name}" has no {lacks} to offer. Check its NodeResources.' if lacks else ""
+    def store_file(self, data: bytes) -> Upload[Node]:
+        nodes, warnings = checked_nodes(read_nodes_file(data))
+        receipt = operations.upload_nodes(nodes)
+        return Upload(nodes, [*receipt.warnings, *filter(None, map(_emptiness, nodes)), *warnings])
 
     @admin.display(description="CPU")
     def cpu_mhz(self, row: models.Node) -> str:
@@ -100,3 +96,9 @@ class NodeAdmin(UploadingAdmin):
         for row in rows:
             self.log_change(request, row, words.format("the node"))
         self.message_user(request, words.format(counted(len(rows), "node")), messages.SUCCESS)
+
+
+def _emptiness(node: Node) -> str:
+    amounts = {"CPU": node.usable_cpu, "memory": node.usable_memory_mb, "disk": node.usable_disk_mb}
+    lacks = " and no ".join(name for name, amount in amounts.items() if not amount)
+    return f'Node "{node.name}" has no {lacks} to offer. Check its NodeResources.' if lacks else ""

@@ -10,11 +10,13 @@ from cluster import models, operations
 from cluster.admin.editing import NamedForm, for_each
 from cluster.admin.fields import AmountField, PairsField, whole_number
 from cluster.admin.uploading import UploadingAdmin
+from cluster.models.regions import enforcement
 from cluster.spec.allocation import Holding
 from cluster.spec.amounts import use_of
-from cluster.spec.files import read_quotas
+from cluster.spec.files import read_quota_file
 from cluster.spec.node_rules import MAX_AMOUNT
 from cluster.spec.quota import DIMENSIONS, REGION, DeviceLimit, Limit, Quota, Use, by_dimension
+from cluster.spec.uploads import Upload, checked_quotas
 
 _decode_holding = msgspec.json.Decoder(Holding).decode
 
@@ -75,7 +77,7 @@ class QuotaAdmin(UploadingAdmin):
         }
         return [
             (None, about),
-            ("Limits" if region == REGION else f"Limits in region {region}", limits),
+            ("Limits" if region == REGION else f"Limits only for jobs in region {region}", limits),
         ]
 
     def view_on_site(self, row: models.Quota) -> str:
@@ -84,18 +86,10 @@ class QuotaAdmin(UploadingAdmin):
     def remove(self, row: models.Quota) -> None:
         operations.delete_quota(row.name)
 
-    def store_file(self, data: bytes) -> list[Quota]:
-        quotas = read_quotas(data)
+    def store_file(self, data: bytes) -> Upload[Quota]:
+        quotas, warnings = checked_quotas(read_quota_file(data))
         for_each(quotas, operations.apply_quota)
-        return quotas
-
-    def caveat(self, quota: Quota) -> str:
-        shown = _shown_limit(quota)
-        if not any(by_dimension(shown.region_limit).values()):
-            return f'Quota "{quota.name}" limits nothing. Check its Limits and their RegionLimit.'
-        if shown.region != REGION:
-            return f'Quota "{quota.name}" has a limit for region "{shown.region}", and none for jobs in "{REGION}".'
-        return ""
+        return Upload(quotas, [*filter(None, map(_idleness, quotas)), *warnings])
 
     @admin.display(description="namespaces")
     def namespaces(self, row: models.Quota) -> str:
@@ -103,21 +97,29 @@ class QuotaAdmin(UploadingAdmin):
 
     @admin.display(description="use")
     def use(self, row: models.Quota) -> str:
-        held = models.Allocation.objects.filter(namespace__in=_namespaces_under(row)).exclude(holding="")
-        footprints = (_decode_holding(text).footprint for text in held.values_list("holding", flat=True).iterator())
-        limits = _shown_limit(row.spec).region_limit
-        used = by_dimension(Use().plus(footprints).against(limits))
-        meters = [
-            {
-                "dimension": dimension,
-                "used": used[dimension],
-                "limit": max(limit, 0),
-                "text": use_of(dimension, used[dimension], limit),
-            }
-            for dimension, limit in by_dimension(limits).items()
-            if limit
-        ]
-        return render_to_string("admin/cluster/quota_use.html", {"meters": meters})
+        namespaces = _namespaces_under(row)
+        held = models.Allocation.objects.filter(namespace__in=namespaces).exclude(holding="")
+        use = Use().plus(_decode_holding(text).footprint for text in held.values_list("holding", flat=True).iterator())
+        limits, idle = enforcement(row.spec, namespaces)
+        meters = []
+        for limit, note in limits:
+            used = by_dimension(use.against(limit.region_limit))
+            for dimension, most in by_dimension(limit.region_limit).items():
+                if most:
+                    text = use_of(dimension, used[dimension], most) + (note and f", {note}")
+                    meters.append(
+                        {"dimension": dimension, "used": used[dimension], "limit": max(most, 0), "text": text}
+                    )
+        return render_to_string("admin/cluster/quota_use.html", {"meters": meters, "idle": idle})
+
+
+def _idleness(quota: Quota) -> str:
+    shown = _shown_limit(quota)
+    if not any(by_dimension(shown.region_limit).values()):
+        return f'Quota "{quota.name}" limits nothing. Check its Limits and their RegionLimit.'
+    if shown.region != REGION:
+        return f'Quota "{quota.name}" has a limit for region "{shown.region}", and none for jobs in "{REGION}".'
+    return ""
 
 
 def _namespaces_under(quota: models.Quota) -> list[str]:

@@ -1,6 +1,5 @@
 """Adding or replacing documents from a file."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from django import forms
@@ -14,9 +13,9 @@ from django.urls import URLPattern, path
 from cluster import operations
 from cluster.admin.editing import DocumentAdmin, errors_of
 from cluster.spec.errors import Refusal
+from cluster.spec.uploads import Upload
 
 MAX_UPLOAD_MB = 32
-_CAVEATS_SHOWN = 5
 
 
 class UploadForm(forms.Form):
@@ -34,12 +33,8 @@ class UploadingAdmin(DocumentAdmin):
 
     upload_help: ClassVar[str]
 
-    def store_file(self, data: bytes) -> Sequence[Any]:
-        """Calls the operations, and returns the file's documents."""
-        raise NotImplementedError
-
-    def caveat(self, document: Any) -> str:
-        """What a valid document says that is unlikely to be meant: mistyped keys are passed over, as in Nomad."""
+    def store_file(self, data: bytes) -> Upload[Any]:
+        """Calls the operations. Its warnings say what is valid, but unlikely to be meant."""
         raise NotImplementedError
 
     def get_urls(self) -> list[URLPattern]:
@@ -64,9 +59,8 @@ class UploadingAdmin(DocumentAdmin):
     def _store(self, request: HttpRequest, data: bytes) -> None:
         with operations.writing():
             before = self.model.objects.count()
-            documents = self.store_file(data)
+            documents, warnings = self.store_file(data)
             total, added = len(documents), self.model.objects.count() - before
         noun = self.opts.verbose_name if total == 1 else self.opts.verbose_name_plural
         self.message_user(request, f"Stored {total} {noun}: {added} added, {total - added} replaced.", messages.SUCCESS)
-        for caveat in list(filter(None, map(self.caveat, documents)))[:_CAVEATS_SHOWN]:
-            self.message_user(request, caveat, messages.WARNING)
+        self.warn(request, warnings)

@@ -20,6 +20,7 @@ from cluster.operations.nodes import (
     set_drain,
     set_eligibility,
     set_node_status,
+    upload_nodes,
     upsert_nodes,
 )
 from cluster.operations.scopes import (
@@ -69,6 +70,7 @@ __all__ = [
     "set_stability",
     "stop_allocation",
     "stop_job",
+    "upload_nodes",
     "upsert_nodes",
     "writing",
 ]

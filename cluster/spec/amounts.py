@@ -26,6 +26,10 @@ def _measure(dimension: str) -> _Measure:
     return _MEASURES.get(dimension) or _Measure(f"of {dimension}")
 
 
+def unit_of(dimension: str) -> str:
+    return _measure(dimension).unit
+
+
 def amount(dimension: str, number: int | str) -> str:
     """`2048 MB`"""
     return f"{number} {_measure(dimension).unit}".rstrip()

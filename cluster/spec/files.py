@@ -15,7 +15,8 @@ from cluster.spec.hcl.lexer import clean
 from cluster.spec.node import Node
 from cluster.spec.outline import hcl_outline, json_outline
 from cluster.spec.quota import Quota
-from cluster.spec.reading import InvalidJson, folded, load_json, read
+from cluster.spec.reading import InvalidJson, folded, load_json
+from cluster.spec.uploads import checked_nodes, checked_quotas
 
 _JSON_START = re.compile(r"\ufeff?(?:\s++|(?://|#)[^\n]*+|/\*.*?\*/)*+[{\[]", re.DOTALL)  # HCL never starts so
 
@@ -45,27 +46,19 @@ def read_quota_file(data: bytes | str) -> list[Json]:
 
 
 def read_quotas(data: bytes | str) -> list[Quota]:
-    quotas = [read(raw, Quota, path=f"Quotas[{at}]") for at, raw in enumerate(read_quota_file(data))]
-    if len({quota.name for quota in quotas}) < len(quotas):
-        raise Invalid("two of the Quotas have the same Name")
-    return quotas
+    return checked_quotas(read_quota_file(data)).documents
 
 
 def read_nodes(data: bytes | str) -> list[Node]:
-    nodes = []
-    for at, raw in enumerate(read_nodes_file(data)):
-        if "noderesources" not in folded(raw):  # it would replace a node with an empty one
-            raise Invalid(
-                f"Nodes[{at}] has no NodeResources. The list from `nomad node status -json` leaves them out: "
-                "save each node with `nomad node status -json ID`"
-            )
-        nodes.append(read(raw, Node, path=f"Nodes[{at}]"))
-    return nodes
+    return checked_nodes(read_nodes_file(data)).documents
 
 
 def read_nodes_file(data: bytes | str) -> list[Json]:
     """From JSON: one node, a list, or `{"Nodes": […]}`."""
-    return _documents(_load(text_of(data)), "node")
+    text = text_of(data)
+    if re.match(r"\s*\w+\s*[=\"{]", text):
+        raise Invalid("This is HCL, as in a quota or a job. Nodes are given in JSON")
+    return _documents(_load(text), "node")
 
 
 def locate(text: str, problem: str) -> int | None:
@@ -124,8 +117,8 @@ def _documents(document: Any, noun: str) -> list[Json]:
     fields = folded(document)
     found = fields.get(f"{noun}s", fields.get(noun, document))
     documents = found if isinstance(found, list) else [found]
-    if not documents or not all(isinstance(each, dict) for each in documents):
-        raise Invalid(
-            f'The file must hold one {noun} as a JSON object, a list of them, or {{"{noun.title()}s": [...]}}'
-        )
+    odd = next((at for at, each in enumerate(documents) if not isinstance(each, dict)), None)
+    if not documents or odd is not None:
+        forms = f'The file must hold one {noun} as a JSON object, a list of them, or {{"{noun.title()}s": [...]}}'
+        raise Invalid(f"{forms}, but {noun.title()}s[{odd}] is no object" if len(documents) > 1 else forms)
     return documents

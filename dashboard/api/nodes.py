@@ -62,11 +62,12 @@ def _stub(node: spec.Node, resources: bool, os: bool) -> NodeStub:
     )
 
 
-class NodeReply(Document, frozen=True):
+class NodeReply(Document, frozen=True, omit_defaults=True):
     eval_ids: list[str] | None
     eval_create_index: int
     node_modify_index: int
     index: int
+    warnings: str = ""  # one a line
 
 
 class NodeEndpoint(Endpoint):
@@ -74,7 +75,8 @@ class NodeEndpoint(Endpoint):
 
     def reply(self, receipt: NodeReceipt) -> NodeReply:
         index = self.index = receipt.index
-        return NodeReply(receipt.eval_ids or None, index if receipt.eval_ids else 0, index, index)
+        warnings = "\n".join(receipt.warnings)
+        return NodeReply(receipt.eval_ids or None, index if receipt.eval_ids else 0, index, index, warnings)
 
 
 class NodeList(Listing):

@@ -1,5 +1,6 @@
 """What follows from adding, changing, draining and removing nodes."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
@@ -28,12 +29,21 @@ def put(state: State, nodes: Sequence[Node]) -> Effects:
     """Adds or replaces nodes, and creates the pools that they name."""
     admitted = {node.id: admit_node(node) for node in nodes}
     if len(admitted) < len(nodes):
-        raise Invalid("two of the Nodes have the same ID")
+        twice = Counter(node.id for node in nodes).most_common(1)[0][0]
+        raise Invalid(f'two of the Nodes have the same ID: "{twice}"')
     known = state.nodes(admitted)
     effects = changed(state, [(known.get(id), _timed(node, known.get(id), state.now)) for id, node in admitted.items()])
     pools = sorted({node.node_pool for node in admitted.values()})
     effects.pools = [NodePool(name) for name in pools if not state.pool(name)]
     return effects
+
+
+def still_held_back(node: Node, before: Node) -> Node:
+    """As when a client registers again with Nomad, its drain goes on, and it stays ineligible."""
+    if before.scheduling_eligibility == "eligible" or node.drain or node.drain_strategy:
+        return node
+    drain = {"drain": before.drain, "drain_strategy": before.drain_strategy, "last_drain": before.last_drain}
+    return replace(node, scheduling_eligibility="ineligible", **drain)
 
 
 def _timed(node: Node, before: Node | None, now: int) -> Node:

@@ -12,7 +12,7 @@ def member(db):
     """Makes a user who is named after a role, and has it. Any other name has no role."""
 
     def make(name):
-        user = User.objects.create_user(name, password="correct horse", is_staff=name == "operator")
+        user = User.objects.create_user(name, password="correct horse")
         user.groups.set([Group.objects.get_or_create(name=name)[0]] if name in ROLES else [])
         return user
 

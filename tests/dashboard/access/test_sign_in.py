@@ -49,6 +49,12 @@ def test_the_admin_shows_a_new_token_once(admin_client, admin_user, settings):
     assert secret not in admin_client.get("/admin/dashboard/token/").text
 
 
+def test_the_operator_role_alone_opens_the_admin(member, client):
+    assert not member("operator").is_staff
+    form = {"username": "operator", "password": "correct horse", "next": "/admin/cluster/node/add/"}
+    assert "Add node" in client.post("/admin/login/", form, follow=True).text
+
+
 def test_the_user_command_gives_a_password_and_changes_a_role(db, client):
     [password] = re.findall(r"password is (\S+)", command("user", "ops", "--role", "operator"))
     assert client.login(username="ops", password=password)
