@@ -122,14 +122,17 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
         "forecast": forecast_from(outcome, Change(job=job), besides=job.key),
         "in_steps": any(impact.replaced for impact in outcome.jobs if impact.key == job.key),
         "groups": [
-            (name, deeds_of([updates], [failures[name]] if name in failures else [], WOULD))
+            (
+                name,
+                deeds_of([updates], [failures[name]] if name in failures else [], WOULD),
+                explanation.groups.get(name),
+            )
             for name, updates in plan.annotations.desired_tg_updates.items()
         ],
         "current": current,
         "unchanged": current and same_spec(job, current),
         "file": file,
         "undone": file.undone_by(request, job) if file else [],
-        "failing": list(explanation.groups.items()),
         "lines": job_lines(request, current, job) if current else [],
         "warnings": list(dict.fromkeys([*admitted.warnings, *explanation.warnings])),
         "analysis": analyse(request, accounts),

@@ -116,7 +116,7 @@ def test_a_plan_says_why_for_each_group_and_pages_its_nodes(lab, visitor):
     lab.add_nodes([node(f"more-{number:02}", memory=1000) for number in range(14)])
     form = {"source": json.dumps(job("wide", group("big", memory=5000), group("fast", cpu=99000)))}
     planned = visitor.post("/submit", form)
-    assert "5000 MB" in planned.text.replace(",", "").partition("Why not big")[2].partition("Why not fast")[0]
-    other = visitor.post(planned.link("Why not fast"), form)
+    assert "Group big 1 without a node: Larger than any node Group fast 1 without a node: Larger" in planned.text
+    other = visitor.post(planned.link("fast"), form)
     assert "For group fast." in other.text
     assert "13–15 of 15" in visitor.post(other.link("Next"), form).text

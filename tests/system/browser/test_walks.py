@@ -105,7 +105,7 @@ def test_the_links_within_a_plan_keep_the_draft(server, page):
     page.goto("/submit")
     page.get_by_label("Job file").fill(text)
     page.get_by_role("button", name="Plan").click()
-    page.get_by_role("link", name="Why not b").click()
+    page.locator("#verdict").get_by_role("link", name="Larger than").last.click()
     expect(page.locator("#funnel")).to_contain_text("For group b.")
     page.get_by_role("link", name="Next").click()
     expect(page.locator("#nodes footer")).to_contain_text("13–")
