@@ -96,6 +96,10 @@ class Use(msgspec.Struct, frozen=True):
         ]
         return Amounts(self.cpu, self.cores, self.memory_mb, self.memory_max_mb, devices)
 
+    def in_full(self) -> Amounts:
+        """With devices counted by model."""
+        return self.against(Amounts(devices=[DeviceLimit(model) for model, held in self.devices.items() if held]))
+
 
 # A dimension's name in messages, and its field in Amounts. A device's dimension is `device <name>`.
 DIMENSIONS = {"cpu": "cpu", "memory": "memory_mb", "memory_max": "memory_max_mb", "cores": "cores"}

@@ -61,10 +61,13 @@ class JobListing(Document, frozen=True):
     status_description: str = ""
 
 
-class GroupPlacement(Document, frozen=True):
+class GroupPlacement(Document, frozen=True, omit_defaults=True):
     desired: int
-    placed: int
+    placed: int  # of any version
     missing: int
+    # Only while an older version runs.
+    outdated: int = 0
+    updated: int = 0
 
 
 class Placement(Document, frozen=True):
@@ -172,7 +175,9 @@ def _group(facts: Facts, group: TaskGroup, tallies: Sequence[Tally]) -> GroupPla
     placed = sum(tally.allocations for tally in tallies if fills_a_place(tally))
     queued = facts.outcome.queued.get(group.name, 0) if facts.blocked_eval else 0
     desired = facts.outcome.nodes_wanted.get(group.name, placed + queued) if job.on_every_node else group.count
-    return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued))
+    outdated = sum(tally.allocations for tally in tallies if tally.live and tally.version != job.version)
+    updated = placed - outdated if outdated else 0
+    return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued), outdated, updated)
 
 
 def _verdict(facts: Facts, groups: list[GroupPlacement]) -> tuple[str, str]:

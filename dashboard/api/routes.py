@@ -56,6 +56,7 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "namespaces": scopes.Namespaces,
     "namespace": scopes.Namespaces,
     "namespace/<name>": scopes.Namespace,
+    "namespace-usages": scopes.NamespaceUsages,
     "quotas": scopes.Quotas,
     "quota": scopes.Quotas,
     "quota/<name>": scopes.Quota,

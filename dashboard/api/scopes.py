@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from cluster import models, operations
 from cluster.spec import quota, scopes
 from cluster.spec.base import Document
+from cluster.spec.quota import Amounts
 from cluster.spec.standing import JobListing
 from dashboard.api.endpoint import found, same_id
 from dashboard.api.jobs import JobList
@@ -59,6 +60,23 @@ class Namespace(Named):
 
     def delete(self, request: Request, name: str) -> HttpResponse:
         return self.done(operations.delete_namespace(name))
+
+
+class NamespaceUsage(Document, frozen=True):
+    name: str
+    quota: str
+    used: Amounts
+
+
+class NamespaceUsages(Named):
+    tables = ("namespaces", "allocations")
+
+    def get(self, request: Request) -> list[NamespaceUsage]:
+        uses = snapshot_at(self.ledger).usage.by_namespace
+        return [
+            NamespaceUsage(namespace.name, namespace.quota, uses.get(namespace.name, quota.Use()).in_full())
+            for namespace in self.all(models.Namespace)
+        ]
 
 
 class Pools(Named):

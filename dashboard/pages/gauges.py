@@ -1,4 +1,4 @@
-"""Use against a limit: of nodes, and of quotas."""
+"""Use against a limit: of nodes, of quotas and of namespaces."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster.spec.amounts import use_of
-from cluster.spec.quota import REGION, Quota, by_dimension
+from cluster.spec.quota import REGION, Quota, Use, by_dimension
 from scheduler.queries import Positions, Row, Snapshot
 
 _LABELS = {"cpu": "CPU", "memory": "Memory", "memory_max": "Memory max", "disk": "Disk", "cores": "Reserved cores"}
@@ -94,3 +94,17 @@ def quota_gauges(snapshot: Snapshot, quota: Quota) -> list[Gauge]:
     limits = quota.limit_in(REGION)
     used = by_dimension(snapshot.use_of(quota.name).against(limits))
     return [Gauge(name, used[name], limit) for name, limit in by_dimension(limits).items() if limit]
+
+
+def namespace_gauges(snapshot: Snapshot) -> dict[str, dict[str, Gauge]]:
+    """By namespace and dimension, against the nodes that are up."""
+    up = snapshot.fleet.column("is up", lambda node: node.status == "ready").where(bool)
+    capacity = snapshot.fleet.capacity[:, up].sum(axis=1).tolist()
+    uses = {name: snapshot.usage.by_namespace.get(name, Use()) for name in snapshot.namespaces}
+    return {
+        name: {
+            "cpu": Gauge("cpu", use.cpu, capacity[Row.CPU]),
+            "memory": Gauge("memory", use.memory_mb, capacity[Row.MEMORY]),
+        }
+        for name, use in uses.items()
+    }

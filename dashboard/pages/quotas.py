@@ -1,19 +1,22 @@
-"""Quotas: use against limit, by job, and who waits."""
+"""Quotas and namespaces: their use, by job, and who waits."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import TypeVar
 
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from cluster import models
 from cluster.spec.errors import NotFound
-from dashboard.pages.gauges import quota_gauges
+from dashboard.pages.gauges import Gauge, namespace_gauges, quota_gauges
 from dashboard.pages.jobs import worst_first
-from dashboard.pages.listing import paged
+from dashboard.pages.listing import asked, paged
 from dashboard.pages.live import Context, current_snapshot, live
-from scheduler.queries import quota_holders
+from scheduler.queries import Snapshot, holders_in
 
-_HOLDERS_SHOWN = 12
+T = TypeVar("T")
+_HOLDERS_SHOWN, _NAMESPACES_SHOWN = 12, 50
 
 
 def _blocked() -> QuerySet[models.Job]:
@@ -29,7 +32,17 @@ def quota_list(request: HttpRequest) -> Context:
     for row in page:
         namespaces = snapshot.namespaces_under(row.name)
         rows.append((row, namespaces, quota_gauges(snapshot, row.spec), sum(blocked[name] for name in namespaces)))
-    return {"page": page, "rows": rows}
+    gauges = namespace_gauges(snapshot)
+    ranked = sorted(gauges, key=lambda name: (-gauges[name]["memory"].used, name))
+    names, more = _first(request, "namespaces", ranked, _NAMESPACES_SHOWN)
+    uses = [(name, snapshot.quota_of(name), gauges[name].values(), blocked[name]) for name in names]
+    return {"page": page, "rows": rows, "uses": uses, "more_uses": more}
+
+
+def _first(request: HttpRequest, name: str, items: Sequence[T], most: int) -> tuple[Sequence[T], int]:
+    """With the number that are left out, unless the address asks for all of this list."""
+    shown = items if asked(request, "all") == name else items[:most]
+    return shown, len(items) - len(shown)
 
 
 @live("quota")
@@ -39,9 +52,22 @@ def quota(request: HttpRequest, name: str) -> Context:
         raise NotFound(f'There is no quota "{name}".')
     snapshot = current_snapshot()
     namespaces = snapshot.namespaces_under(name)
-    shares = []
-    for gauge in quota_gauges(snapshot, row.spec):
-        holders = quota_holders(snapshot, name, gauge.dimension)
-        shares.append((gauge, holders[:_HOLDERS_SHOWN], len(holders[_HOLDERS_SHOWN:])))
-    waiting = worst_first(_blocked().filter(namespace__in=namespaces))
-    return {"row": row, "namespaces": namespaces, "shares": shares, "page": paged(request, waiting)}
+    use = _use(request, snapshot, namespaces, quota_gauges(snapshot, row.spec))
+    return {"row": row, "namespaces": namespaces} | use
+
+
+@live("namespace")
+def namespace(request: HttpRequest, name: str) -> Context:
+    snapshot = current_snapshot()
+    if name not in snapshot.namespaces:
+        raise NotFound(f'There is no namespace "{name}".')
+    use = _use(request, snapshot, [name], namespace_gauges(snapshot)[name].values())
+    return {"namespace": snapshot.namespaces[name], "limited_by": snapshot.quota_of(name)} | use
+
+
+def _use(request: HttpRequest, snapshot: Snapshot, namespaces: list[str], gauges: Collection[Gauge]) -> Context:
+    holders = {gauge: holders_in(snapshot, set(namespaces), gauge.dimension) for gauge in gauges}
+    return {
+        "shares": [(gauge, *_first(request, gauge.dimension, holders[gauge], _HOLDERS_SHOWN)) for gauge in gauges],
+        "page": paged(request, worst_first(_blocked().filter(namespace__in=namespaces))),
+    }

@@ -31,6 +31,7 @@ urlpatterns = [
     path("nodes/<name:id>/drain/outcome", nodes.drain_outcome, name="drain-outcome"),
     path("quotas", quotas.quota_list, name="quotas"),
     path("quotas/<name:name>", quotas.quota, name="quota"),
+    path("namespaces/<name:name>", quotas.namespace, name="namespace"),
     path("what-if", what_if.what_if, name="what-if"),
     path("submit", submit.submit, name="submit"),
 ]

@@ -27,4 +27,5 @@ class Section(NamedTuple):
 def sections(context: template.Context) -> list[Section]:
     request = context.get("request")
     here = request.path.split("/")[1] if request else None
+    here = "quotas" if here == "namespaces" else here
     return [Section(label, f"/{folder}", folder == here) for label, folder in _SECTIONS.items()]

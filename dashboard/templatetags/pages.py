@@ -12,7 +12,7 @@ from django.utils.text import capfirst
 
 from cluster.spec import amounts
 from cluster.spec.base import SECOND
-from cluster.spec.standing import Placement
+from cluster.spec.standing import GroupPlacement, Placement
 from cluster.spec.times import moment
 from dashboard.access import Role, may
 from dashboard.pages.analysis import counts_of
@@ -93,11 +93,17 @@ def pairs(mapping: Mapping[str, object] | None) -> list[tuple[str, object]]:
 
 
 @register.filter
-def tally(placement: Placement) -> str:
-    """An old version that stands in for a missing replacement does not count."""
-    desired = sum(group.desired for group in placement.groups.values())
-    missing = sum(group.missing for group in placement.groups.values())
-    return f"{max(desired - missing, 0):,} of {desired:,}" if desired else ""
+def tally(placement: Placement | GroupPlacement) -> str:
+    """`3 of 4`, or while an older version runs, `1 of 4 new, 3 old`."""
+    groups = placement.groups.values() if isinstance(placement, Placement) else [placement]
+    desired, old = sum(group.desired for group in groups), sum(group.outdated for group in groups)
+    figure = f"{sum(map(up_to_date, groups)):,} of {desired:,}"
+    return f"{figure} new, {old:,} old" if old else figure if desired else ""
+
+
+@register.filter
+def up_to_date(group: GroupPlacement) -> int:
+    return group.updated if group.outdated else group.placed
 
 
 @register.filter

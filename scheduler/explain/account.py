@@ -160,8 +160,6 @@ def _ranked(totals: Counter[JobKey]) -> list[Holder]:
 def _share(held: Footprint, dimension: str) -> int:
     if dimension.startswith("device "):
         return sum(names_device(dimension.removeprefix("device "), model) for model, _ in held.devices)
-    if dimension == "disk":
-        return held.disk_mb
     return len(held.cores) if dimension == "cores" else int(getattr(held, DIMENSIONS[dimension]))
 
 

@@ -82,6 +82,17 @@ def test_a_recorded_evaluation_keeps_its_reason_while_now_moves_on(lab, stuck, v
     assert "cache is placed" in visitor.open(recorded.link("Now")).text
 
 
+@pytest.mark.parametrize(
+    ("update", "figure"), [({}, "1 of 4 new, 3 old"), ({"Canary": 1}, "0 of 4 new, 4 old")], ids=["rolling", "canary"]
+)
+def test_a_blocked_rollout_has_one_figure_with_old_and_new_apart(lab, visitor, update, figure):
+    lab.add_nodes([node("n1", memory=500)])
+    for memory in (100, 200):
+        lab.run(job("web", group(count=4, memory=memory, Update=update)))
+    assert f"app {figure}; 1 waiting for a node." in visitor.open("/jobs/default/web").text
+    assert figure in visitor.open("/jobs").text
+
+
 def test_versions_show_what_changed(lab, visitor):
     lab.add_nodes([node("n1")])
     lab.run(job("web", group(cpu=100)))

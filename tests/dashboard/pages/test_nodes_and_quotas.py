@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.builders import group, job, node, node_id
+from tests.support.failures import gpus
 
 
 @pytest.mark.parametrize(
@@ -66,3 +67,23 @@ def test_a_quota_shows_each_share_and_who_waits(lab, visitor):
     assert "Memory 900 of 1000 MB 90% large 700 MB small 200 MB" in page.text
     assert "late Blocked Quota team: memory" in page.text
     assert "Quota hit team: memory 1400 MB needed, limit 1000 MB" in visitor.open(page.link("late")).text
+
+
+def test_use_by_namespace_needs_no_quota(lab, visitor):
+    lab.add_nodes([node("n1", memory=2000, gpus=1), node("gone") | {"Status": "down"}])
+    lab.put("/v1/namespace", {"Name": "data"})
+    lab.submit(job("train", group(cpu=400, memory=500, resources=gpus(1)), Namespace="data"))
+    lab.run(job("web", group(count=2, memory=100)))
+    assert "data none 10% 400 MHz 25% 500 MB 0 default none 5% 200 MHz 10% 200 MB 0" in visitor.open("/quotas").text
+    assert "Memory 500 of 2000 MB 25% train 500 MB" in visitor.follow("/quotas", "data").text
+    data, default = (usage["Used"] for usage in lab.get("/v1/namespace-usages"))
+    assert (data["MemoryMB"], data["Devices"], default["CPU"]) == (500, [{"Name": "nvidia/gpu/T4", "Count": 1}], 200)
+
+
+def test_the_smaller_shares_can_be_opened(lab, visitor):
+    lab.add_nodes([node("n1")])
+    for number in range(14):
+        lab.submit(job(f"j{number:02}"))
+    lab.settle()
+    assert "j13" not in visitor.open("/namespaces/default").text
+    assert "j13 100 MHz" in visitor.follow("/namespaces/default", "and 2 more").text
