@@ -31,6 +31,9 @@ class Job(Stored[spec.Job]):
     listing_document = models.TextField(db_default="")
     placement_document = models.TextField(db_default="")
 
+    # Blocked, or given up on for a cause that is known.
+    STUCK = models.Q(state="blocked") | models.Q(state="failed") & ~models.Q(cause="")
+
     decoder = msgspec.json.Decoder(spec.Job)
     table = "jobs"
     identity = ("namespace", "job_id")

@@ -13,7 +13,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.standing import Children, Facts, JobListing, Outcome, Tally, listing_of, placement_of
 
 _JOBS = """
-    SELECT document, outcome_document, listing_document, placement_document, coalesce((
+    SELECT document, outcome_document, listing_document, placement_document, waiting_since, coalesce((
         SELECT status FROM cluster_deployment WHERE namespace = job.namespace AND job_id = job.job_id
         AND job_version = job.version ORDER BY create_index DESC LIMIT 1
     ), '') FROM cluster_job AS job WHERE {jobs}
@@ -31,10 +31,11 @@ class _Row(NamedTuple):
     outcome: str
     listing: str
     placement: str
+    waiting_since: int
     deployment: str
 
 
-def refresh_standings(jobs: Mapping[JobKey, Outcome | None], index: int) -> bool:
+def refresh_standings(jobs: Mapping[JobKey, Outcome | None], index: int, now: int) -> bool:
     """Derives the standing of these jobs and of their parents. Says whether any changed."""
     changed = False
     parents: dict[JobKey, Outcome | None] = {}
@@ -42,11 +43,11 @@ def refresh_standings(jobs: Mapping[JobKey, Outcome | None], index: int) -> bool
         rows = [_Row(*row) for row in select_of_jobs(_JOBS, batch)]
         facts = [_stored_facts(row, jobs) for row in rows]
         _gather({one.job.key: one for one in facts})
-        amended = [columns for row, one in zip(rows, facts, strict=True) if (columns := _amended(row, one, index))]
+        amended = [columns for row, one in zip(rows, facts, strict=True) if (columns := _amended(row, one, index, now))]
         models.Job.amend(amended)
         changed |= bool(amended)
         parents |= {(one.job.namespace, one.job.parent_id): None for one in facts if one.job.parent_id}
-    return (bool(parents) and refresh_standings(parents, index)) or changed
+    return (bool(parents) and refresh_standings(parents, index, now)) or changed
 
 
 def _stored_facts(row: _Row, outcomes: Mapping[JobKey, Outcome | None]) -> Facts:
@@ -74,7 +75,7 @@ def _count_children(parents: Collection[Facts]) -> None:
         parent.children = Children(**dict(children.values_list("status").annotate(n=Count("*"))))
 
 
-def _amended(row: _Row, facts: Facts, index: int) -> Columns | None:
+def _amended(row: _Row, facts: Facts, index: int, now: int) -> Columns | None:
     """The columns to set, or None where the row is right as it is."""
     placement = placement_of(facts)
     outcome_text, placement_text = to_text(facts.outcome), to_text(placement)
@@ -83,16 +84,25 @@ def _amended(row: _Row, facts: Facts, index: int) -> Columns | None:
         if stored == listing_of(facts, stored.modify_index):
             return None
     listing = listing_of(facts, index)
+    explained = placement.state == "blocked" or (placement.state, placement.summary) == (
+        "failed",
+        facts.outcome.summary,
+    )
     return {
         "stamp": index,
         "status": listing.status,
         "state": placement.state,
-        "cause": facts.outcome.cause if placement.state == "blocked" else "",
+        "cause": facts.outcome.cause if explained else "",
         "missing": sum(group.missing for group in placement.groups.values()),
-        "waiting_since": facts.waiting_since,
+        "waiting_since": facts.waiting_since or (row.waiting_since or _stuck_since(facts, now) if explained else 0),
         "outcome_document": outcome_text,
         "listing_document": to_text(listing),
         "placement_document": placement_text,
         "namespace": facts.job.namespace,
         "job_id": facts.job.id,
     }
+
+
+def _stuck_since(facts: Facts, now: int) -> int:
+    """For a job that has no blocked evaluation to tell, and was not stuck before."""
+    return now if facts.tallies and facts.deployment != "failed" else facts.job.submit_time

@@ -173,7 +173,7 @@ class Write(StoredRecords):
         return self.save(models.Evaluation, [replace(one, caused_by=actor.get()) for one in evaluations])
 
     def _finish(self, origin: Origin) -> None:
-        if self._jobs and refresh_standings(self._jobs, self.index):
+        if self._jobs and refresh_standings(self._jobs, self.index, self.now):
             self.changed(models.Job.table)
         if self.tables:
             self.ledger.index = self.index

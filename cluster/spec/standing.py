@@ -82,6 +82,7 @@ class Outcome(Document, frozen=True, omit_defaults=True):
 
     queued: dict[str, int] = {}
     nodes_wanted: dict[str, int] = {}  # by group, for a job that runs on every node
+    unmatched: list[str] = []  # the groups of such a job that match no node
     summary: str = ""  # the sentence that explains a failure
     cause: str = ""  # its few words, the same for all jobs stuck alike
     error: str = ""  # the evaluation itself failed
@@ -159,7 +160,7 @@ def placement_of(facts: Facts) -> Placement:
     for tally in facts.tallies:
         by_group.setdefault(tally.group, []).append(tally)
     groups = {group.name: _group(facts, group, by_group.get(group.name, [])) for group in facts.job.task_groups}
-    state, summary = _verdict(facts, list(groups.values()))
+    state, summary = _verdict(facts, groups)
     return Placement(state, summary, facts.blocked_eval, groups)
 
 
@@ -173,6 +174,8 @@ def _group(facts: Facts, group: TaskGroup, tallies: Sequence[Tally]) -> GroupPla
         return tally.live or (job.runs_to_completion and finished and tally.version == job.version)
 
     placed = sum(tally.allocations for tally in tallies if fills_a_place(tally))
+    if not placed and group.name in facts.outcome.unmatched and job.on_every_node:
+        return GroupPlacement(1, 0, 1)  # it wants one node at the least
     queued = facts.outcome.queued.get(group.name, 0) if facts.blocked_eval else 0
     desired = facts.outcome.nodes_wanted.get(group.name, placed + queued) if job.on_every_node else group.count
     outdated = sum(tally.allocations for tally in tallies if tally.live and tally.version != job.version)
@@ -180,8 +183,9 @@ def _group(facts: Facts, group: TaskGroup, tallies: Sequence[Tally]) -> GroupPla
     return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued), outdated, updated)
 
 
-def _verdict(facts: Facts, groups: list[GroupPlacement]) -> tuple[str, str]:
-    job, outcome = facts.job, facts.outcome
+def _verdict(facts: Facts, by_name: dict[str, GroupPlacement]) -> tuple[str, str]:
+    job, outcome, groups = facts.job, facts.outcome, by_name.values()
+    nowhere = any(by_name[name].missing for name in outcome.unmatched if name in by_name)
     desired, missing = sum(group.desired for group in groups), sum(group.missing for group in groups)
     outdated = sum(tally.allocations for tally in facts.tallies if tally.live and tally.version != job.version)
     some = f"{missing} of {counted(desired, 'allocation')} of {job.id} {'is' if missing == 1 else 'are'} missing"
@@ -189,13 +193,17 @@ def _verdict(facts: Facts, groups: list[GroupPlacement]) -> tuple[str, str]:
         return "stopped", f"{job.id} is stopped."
     if job.is_template:
         return "placed", f"{job.id} places nothing itself: each launch is a job of its own."
-    if facts.blocked_eval:
+    if facts.blocked_eval or (nowhere and job.type == "system"):  # any node that comes to suit it has it evaluated
         return "blocked", outcome.summary or f"{some}."
     if outcome.error and not facts.evaluating:
         state, retry = ("pending", "It will be tried again.") if facts.delayed else ("failed", "Submit it to retry.")
         return state, f"The evaluation of {job.id} failed: {outcome.error}. {retry}"
     if facts.evaluating:
         return "pending", f"{job.id} is waiting for the scheduler."
+    if outcome.cause and (nowhere or (facts.deployment == "failed" and (missing or outdated))):
+        return "failed", outcome.summary
+    if nowhere:
+        return "failed", f"{job.id} matches no node, so it runs nowhere."
     if facts.deployment == "failed" and (missing or outdated):
         left = some if missing else f"{counted(outdated, 'allocation')} of {job.id} kept an older version"
         return "failed", f"{left}: the deployment failed, and nothing more is placed until the job changes."
@@ -207,7 +215,7 @@ def _verdict(facts: Facts, groups: list[GroupPlacement]) -> tuple[str, str]:
     if missing:
         return "failed", f"{some}: ended, and not due to be replaced."
     if job.on_every_node and not desired:
-        return "placed", outcome.summary or f"{job.id} matches no node, so it runs nowhere."
+        return "placed", f"{job.id} has no allocations, and lacks none."
     return "placed", f"{job.id} is placed: {desired} of {counted(desired, 'allocation')}."
 
 

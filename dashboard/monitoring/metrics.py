@@ -54,7 +54,7 @@ def _counts(now: int) -> Iterator[Metric]:
 
 def _blocked_jobs(now: int) -> Iterator[Metric]:
     labels = ["namespace", "job_id", "reason"]  # Prometheus keeps `job` for the scrape's own name
-    blocked = models.Job.objects.filter(state="blocked")
+    blocked = models.Job.objects.filter(models.Job.STUCK)
     rows = list(blocked.values_list("namespace", "job_id", "cause", "missing", "waiting_since"))
     missing = [(*job, count) for *job, count, _ in rows]
     yield _gauge("blocked_allocations", "Allocations that a blocked job is missing.", labels, missing)

@@ -123,7 +123,7 @@ def node(request: HttpRequest, id: str) -> Context:
 
 def _why_not(request: HttpRequest, at: int) -> Context:
     """For the waiting job that the address names, or the one that has waited longest."""
-    blocked = models.Job.objects.filter(state="blocked").order_by("waiting_since", "pk")
+    blocked = models.Job.objects.filter(models.Job.STUCK).order_by("waiting_since", "pk")
     waiting = list(blocked.values_list("namespace", "job_id")[:_WAITING_JOBS_LISTED])
     namespace, _, id = asked(request, "job").partition("/")
     key = (namespace, id) if id else next(iter(waiting), None)

@@ -26,7 +26,9 @@ def overview(request: HttpRequest) -> Context:
         for name, quota in sorted(snapshot.quotas.items())
         if (gauges := quota_gauges(snapshot, quota))
     ]
-    unsettled = models.Job.objects.filter(state__in=["failed", "pending"]).order_by("state", "namespace", "job_id")
+    unsettled = models.Job.objects.filter(state__in=["failed", "pending"], cause="").order_by(
+        "state", "namespace", "job_id"
+    )
     return {
         "stuck": stuck,
         "causes": [(group, crc32(group.cause.encode())) for group in stuck.causes[:_CAUSES_SHOWN]],

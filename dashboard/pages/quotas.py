@@ -20,7 +20,7 @@ _HOLDERS_SHOWN, _NAMESPACES_SHOWN = 12, 50
 
 
 def _blocked() -> QuerySet[models.Job]:
-    return models.Job.objects.filter(state="blocked")
+    return models.Job.objects.filter(models.Job.STUCK)
 
 
 @live("quotas")

@@ -107,7 +107,7 @@ def _fixes(group: GroupExplanation) -> RenderableType:
     table = _columns(2)
     for number, remedy in enumerate(group.remedies[:_FIXES_SHOWN], 1):
         complete = remedy.places >= group.missing and not remedy.drastic
-        effect = f"Places {remedy.places} of {group.missing}. {remedy.cost}"
+        effect = f"Places {remedy.places}{'' if group.matches_no_node else f' of {group.missing}'}. {remedy.cost}"
         table.add_row(str(number), _text(remedy.text, "green" if complete else "yellow"))
         table.add_row("", _text(effect, "dim"))
     notes = list(group.notes)

@@ -11,6 +11,7 @@ from cluster.spec.times import rfc3339, unix_ns
 from cluster.spec.writes.state import Effects, evaluations
 from scheduler.core.decision import Decision, Run
 from scheduler.core.demand import demands_of
+from scheduler.core.plans import unmatched
 from scheduler.core.world import World
 from scheduler.engine.enact import enact, evicted
 from scheduler.engine.plan import Plan, plan_job
@@ -78,6 +79,7 @@ def counts_of(plan: Plan) -> Outcome:
     return Outcome(
         queued={group.name: plan.missing_in(group.name) for group in (job.task_groups if job and not job.stop else [])},
         nodes_wanted=plan.nodes_wanted() if job and job.on_every_node else {},
+        unmatched=list(unmatched(plan)),
     )
 
 

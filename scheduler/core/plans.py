@@ -8,9 +8,12 @@ import msgspec
 from cluster.spec.job import Job
 from cluster.spec.succession import as_registered
 from scheduler.core.world import World
+from scheduler.engine.ask import Ask
 from scheduler.engine.moment import Moment
+from scheduler.engine.placer import Failure
 from scheduler.engine.plan import Plan, plan_job
-from scheduler.engine.reconcile.changes import JobState
+from scheduler.engine.reconcile.changes import JobState, Slot
+from scheduler.engine.survey import Survey
 
 
 def plan_now(world: World, state: JobState) -> Plan:
@@ -34,3 +37,19 @@ def as_stored(world: World, job: Job) -> Job:
 def as_launched(job: Job) -> Job:
     """A periodic or parameterized job stands for one of its launches."""
     return msgspec.structs.replace(job, periodic=None, parameterized_job=None) if job.is_template else job
+
+
+def unmatched(plan: Plan) -> dict[str, Failure]:
+    """The groups of a job on every node that would run nowhere. Nomad queues nothing for them, and reports few."""
+    job = plan.state.job
+    if job is None or not job.on_every_node or job.stop or job.is_template:
+        return {}
+    wanted = plan.nodes_wanted()
+    idle = (group for group in job.task_groups if group.count and not wanted[group.name])
+    surveys = {group.name: Survey.of(plan.placer.snapshot, Ask.of(job, group)) for group in idle}
+    return {name: Failure(survey, 0, [], Slot(0, job)) for name, survey in surveys.items() if not survey.feasible.any()}
+
+
+def failures_of(plan: Plan) -> dict[str, Failure]:
+    """All that is to be explained, by group."""
+    return unmatched(plan) | plan.failures

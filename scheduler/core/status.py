@@ -35,10 +35,10 @@ def is_blocked(world: World, key: JobKey) -> bool:
 def missing(world: World, key: JobKey) -> int:
     """How many allocations the job waits for: all that it lacks if it is blocked, else those that a halt holds back.
 
-    Work that has ended for good waits for nothing.
+    Work that has ended for good waits for nothing. A group that matches no node lacks one.
     """
     state = world.state(key)
-    if state.job and is_blocked(world, key):
+    if state.job and (is_blocked(world, key) or (state.job.on_every_node and world.outcome(key).unmatched)):
         return sum(group.missing for group in placement_in(world, state.job).groups.values())
     if state.deployment and state.deployment.status in ("paused", "failed"):
         return sum(group.held_back for group in reconcile(world.snapshot, state, world.moment).values())

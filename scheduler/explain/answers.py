@@ -87,6 +87,7 @@ class GroupExplanation(Document, frozen=True):
     nodes_matching: int  # the request's `node` and `reason`, over all pages
     remedies: list[Remedy] = []
     notes: list[str] = []
+    matches_no_node: bool = False  # of a job on every node, which then counts as missing one allocation
 
 
 class Attempt(Document, frozen=True):
@@ -210,6 +211,7 @@ class StuckJob(Document, frozen=True):
     missing: int
     since: int
     summary: str
+    state: str = "blocked"
 
 
 class CauseGroup(Document, frozen=True):

@@ -113,7 +113,7 @@ def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
     diagnosis, selected = diagnose(account), _selected(account, query)
     page = selected[query.offset : query.offset + query.limit]
     return GroupExplanation(
-        missing=account.missing,
+        missing=max(account.missing, 1),
         summary=diagnosis.sentence,
         verdict=diagnosis.verdict,
         cause=diagnosis.cause,
@@ -141,4 +141,5 @@ def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
         nodes=[NodeReasons(account.nodes[at].id, account.nodes[at].name, reasons_at(account, at)) for at in page],
         node_count=len(account.nodes),
         nodes_matching=len(selected),
+        matches_no_node=not account.missing,
     )

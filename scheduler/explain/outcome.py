@@ -7,6 +7,7 @@ import msgspec
 
 from cluster.spec.standing import Outcome
 from scheduler.core.evaluating import counts_of
+from scheduler.core.plans import failures_of
 from scheduler.engine.checks.properties import matching, right_side
 from scheduler.engine.findings import Finding
 from scheduler.engine.plan import Plan
@@ -19,7 +20,7 @@ from scheduler.explain.wording import ORDERINGS, pitfall, quoted
 def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
     """Of every failed group, those with something missing first."""
     job = plan.state.job
-    failures = sorted(plan.failures.items(), key=lambda named: not named[1].missing)
+    failures = sorted(failures_of(plan).items(), key=lambda named: not named[1].missing)
     return [
         replace(
             account_of(failure, job, plan.live_in(name), plan.placer.released),

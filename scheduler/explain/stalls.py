@@ -14,8 +14,7 @@ from scheduler.engine.drain import DrainWait
 from scheduler.engine.reconcile.changes import JobState
 from scheduler.engine.watch import unhealthy_in
 from scheduler.explain.answers import Stall
-from scheduler.explain.diagnosis import diagnose, summary_of
-from scheduler.explain.outcome import accounts_of
+from scheduler.explain.assessment import assess
 from scheduler.explain.wording import listed
 
 _MOST_ALLOCATIONS = 100  # named by one stall
@@ -31,8 +30,7 @@ def stalls_in(world: World, rolling: Collection[JobKey]) -> list[Stall]:
 
 def why_unplaced(world: World, key: JobKey) -> str:
     """Empty if it would fit."""
-    accounts = accounts_of(plan_now(world, world.state(key)), unsubmitted=True)
-    return summary_of([diagnose(account) for account in accounts if account.missing])
+    return assess(world, plan_now(world, world.state(key)), unsubmitted=True).outcome.summary
 
 
 def _drain(world: World, wait: DrainWait, *, explained: bool) -> Stall:

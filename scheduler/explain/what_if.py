@@ -17,8 +17,8 @@ from scheduler.core.status import is_blocked, placement_in
 from scheduler.core.world import World
 from scheduler.explain.account import Account
 from scheduler.explain.answers import ClusterRemedy, JobImpact, WhatIf
-from scheduler.explain.diagnosis import diagnose, summary_of
-from scheduler.explain.outcome import accounts_of, plan_warnings
+from scheduler.explain.assessment import assess
+from scheduler.explain.outcome import plan_warnings
 from scheduler.explain.previews import BASELINE_WORK, CUT_SHORT, WORK, Baseline, interruption_of, preview_of
 from scheduler.explain.remedies import fixes_for
 
@@ -68,6 +68,7 @@ class DraftPreview(NamedTuple):
     accounts: list[Account]  # of the groups that would fail
     warnings: list[str]
     preview: WhatIf
+    rerun: Job | None = None  # as in its assessment
 
 
 def preview_draft(world: World, job: Job) -> DraftPreview:
@@ -86,10 +87,11 @@ def preview_draft(world: World, job: Job) -> DraftPreview:
     if not simulation.at_rest:
         summary = f"{job.id} is not proven to fit. {CUT_SHORT} Up to there, {_deeds(own)}."
         return DraftPreview("pending", summary, [], warnings, preview)
-    accounts, placement = accounts_of(plan, unsubmitted=True), placement_in(rest, plan.state.job or job)
+    outcome, accounts, rerun = assess(rest, plan, unsubmitted=True)
+    placement = placement_in(rest, plan.state.job or job)
     state = "placed" if placement.state == "stopped" else placement.state
-    if accounts:
-        summary = summary_of([diagnose(account) for account in accounts])
+    if outcome.summary:
+        summary = outcome.summary
         left = sum(old.live and old.job_version != (plan.state.job or job).version for old in plan.state.allocations)
         if own.replaced and left:
             summary = f"The rollout would stop after replacing {own.replaced} of {own.replaced + left}. {summary}"
@@ -97,7 +99,7 @@ def preview_draft(world: World, job: Job) -> DraftPreview:
         summary = f"{job.id} fits: {_deeds(own)}."
     else:
         summary = f"Running it would leave this as it is: {placement.summary}"
-    return DraftPreview(state, summary, accounts, warnings, preview)
+    return DraftPreview(state, summary, accounts, warnings, preview, rerun)
 
 
 def _deeds(job: JobImpact) -> str:

@@ -22,12 +22,14 @@ from scheduler.explain.answers import (
     Headroom,
     Waiting,
 )
+from scheduler.explain.assessment import assess
 from scheduler.explain.choice import choice_of
-from scheduler.explain.diagnosis import WAITING_FOR, diagnose, summary_of
+from scheduler.explain.diagnosis import WAITING_FOR
 from scheduler.explain.funnel import NodeQuery, explain_group
 from scheduler.explain.headroom import headroom_of
-from scheduler.explain.outcome import accounts_of, plan_warnings, room_on_mirror
+from scheduler.explain.outcome import plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise
+from scheduler.explain.remedies.drafts import Draft
 from scheduler.queries.asking import REMEDIES_WORK, world_for
 from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
 from scheduler.store.records import accounts_in, record_for
@@ -43,15 +45,15 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
     job = stored_job(world, key)
     placement = stored_placement(key) or placement_in(world, job)
     plan = plan_now(world, world.state(key))
-    accounts = accounts_of(plan)
+    outcome, accounts, rerun = assess(world, plan)
     groups = groups_of(accounts, query)
-    summary = _summary(accounts) or placement.summary
-    if placement.blocked_eval and not groups:
+    summary = outcome.summary or placement.summary
+    if placement.state == "blocked" and not outcome.summary:
         fits = f"{job.id} fits now, and the scheduler's next pass will place it."
         summary = room_on_mirror(plan) if world.source.is_mirror else fits
     return Explanation(
         summary,
-        with_remedies(world, job, groups) if remedies else groups,
+        with_remedies(world, job, groups, rerun) if remedies else groups,
         job.id,
         job.namespace,
         placement.state,
@@ -97,7 +99,7 @@ def _without_record(evaluation: Evaluation) -> str:
 def accounts_now(key: JobKey) -> list[Account]:
     """The masks behind `explain_job`, for a view of every node at once."""
     world = read_world()
-    return accounts_of(plan_now(world, world.state(key)))
+    return assess(world, plan_now(world, world.state(key))).accounts
 
 
 @reading()
@@ -108,15 +110,14 @@ def accounts_recorded(evaluation: Evaluation) -> list[Account]:
 
 
 def groups_of(accounts: Sequence[Account], query: NodeQuery) -> dict[str, GroupExplanation]:
-    return {account.group: explain_group(account, query) for account in accounts if account.missing}
+    return {account.group: explain_group(account, query) for account in accounts}
 
 
-def _summary(accounts: Sequence[Account]) -> str:
-    return summary_of([diagnose(account) for account in accounts])
-
-
-def with_remedies(world: World, job: Job, groups: dict[str, GroupExplanation]) -> dict[str, GroupExplanation]:
-    advice = advise(world, job, {name: group.missing for name, group in groups.items()}) if groups else {}
+def with_remedies(
+    world: World, job: Job, groups: dict[str, GroupExplanation], rerun: Job | None = None
+) -> dict[str, GroupExplanation]:
+    start = Draft(job, rerun=rerun, nowhere=frozenset(name for name in groups if groups[name].matches_no_node))
+    advice = advise(world, start, {name: group.missing for name, group in groups.items()}) if groups else {}
     return {name: replace(groups[name], remedies=found.remedies, notes=found.notes) for name, found in advice.items()}
 
 

@@ -32,7 +32,7 @@ def preview_job(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = Tru
     groups, outcome = groups_of(draft.accounts, query), draft.preview
     explanation = Explanation(
         draft.summary,
-        with_remedies(world, job, groups) if remedies else groups,
+        with_remedies(world, job, groups, draft.rerun) if remedies else groups,
         job.id,
         job.namespace,
         draft.state,

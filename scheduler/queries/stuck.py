@@ -9,7 +9,7 @@ from scheduler.explain.answers import CauseGroup, ClusterRemedy, Stuck
 from scheduler.explain.previews import Baseline
 from scheduler.explain.remedies import fixes_for
 from scheduler.queries.asking import REMEDIES_WORK, STUCK_WORK, world_for
-from scheduler.store.jobs import blocked_by_cause, blocked_with_cause
+from scheduler.store.jobs import any_given_up, stuck_by_cause, stuck_with_cause
 
 _CAUSES_SHOWN, _CAUSES_REMEDIED = 50, 20
 _JOBS_SHOWN, _JOBS_REMEDIED = 10, 20  # of one cause
@@ -18,10 +18,11 @@ _WORK_OF_A_CAUSE = 300
 
 @reading()
 def stuck_jobs(*, remedies: bool = True) -> Stuck:
-    """Blocked jobs by cause, the commonest first; and for each cause, the change that frees the most."""
-    causes = blocked_by_cause(_JOBS_SHOWN)
+    """Stuck jobs by cause, the commonest first; and for each cause, the change that frees the most."""
+    causes = stuck_by_cause(_JOBS_SHOWN)
     total = sum(group.job_count for group in causes)
-    summary = f"{counted(total, 'job')} {'is' if total == 1 else 'are'} blocked, by {counted(len(causes), 'cause')}."
+    state = "stuck" if any_given_up() else "blocked"
+    summary = f"{counted(total, 'job')} {'is' if total == 1 else 'are'} {state}, by {counted(len(causes), 'cause')}."
     fixes, notes = _fixes(causes) if remedies and causes else ([], [])
     return Stuck(summary if total else "No job is blocked.", causes[:_CAUSES_SHOWN], fixes, notes)
 
@@ -48,5 +49,5 @@ def remedy_for(cause: str) -> ClusterRemedy | None:
 
 
 def _fix(baseline: Baseline, cause: str) -> ClusterRemedy | None:
-    keys = blocked_with_cause(cause, _JOBS_REMEDIED)
+    keys = stuck_with_cause(cause, _JOBS_REMEDIED)
     return next(fixes_for(baseline, stored_job(baseline.world, keys[0]), keys[1:], cause=cause), None) if keys else None

@@ -45,22 +45,27 @@ def attempts_of(key: JobKey) -> list[Attempt]:
     return [tried for number, tried in enumerate(latest) if not number or tried.summary != latest[number - 1].summary]
 
 
-def blocked_by_cause(jobs_named: int) -> list[CauseGroup]:
+def stuck_by_cause(jobs_named: int) -> list[CauseGroup]:
     """The commonest cause first, each with the jobs that have waited longest."""
-    blocked = models.Job.objects.filter(state="blocked")
+    blocked = models.Job.objects.filter(models.Job.STUCK)
     longest = blocked.annotate(place=Window(RowNumber(), partition_by="cause", order_by=["waiting_since", "pk"]))
     columns = ("cause", "placement_document", "job_id", "namespace", "missing", "waiting_since")
     jobs: dict[str, list[StuckJob]] = {}
     named = longest.filter(place__lte=jobs_named).order_by("place")
     for cause, text, id, namespace, missing, since in named.values_list(*columns):
-        summary = msgspec.json.decode(text, type=Placement).summary
-        jobs.setdefault(cause, []).append(StuckJob(id, namespace, missing, since, summary))
+        placement = msgspec.json.decode(text, type=Placement)
+        jobs.setdefault(cause, []).append(StuckJob(id, namespace, missing, since, placement.summary, placement.state))
     tallies = blocked.values_list("cause").annotate(jobs=Count("*"), lack=Sum("missing"), since=Min("waiting_since"))
     rows = tallies.order_by("-jobs", "since")
     return [CauseGroup(cause, count, lack, since, jobs[cause]) for cause, count, lack, since in rows]
 
 
-def blocked_with_cause(cause: str, most: int) -> list[JobKey]:
-    """Those that have waited longest."""
-    alike = models.Job.objects.filter(state="blocked", cause=cause).order_by("waiting_since", "pk")
-    return list(alike.values_list("namespace", "job_id")[:most])
+def any_given_up() -> bool:
+    """Whether some job is stuck and yet not blocked."""
+    return models.Job.objects.filter(models.Job.STUCK, state="failed").exists()
+
+
+def stuck_with_cause(cause: str, most: int) -> list[JobKey]:
+    """The blocked ones that have waited longest, which one change may free together; else one that has failed."""
+    alike = models.Job.objects.filter(cause=cause).order_by("waiting_since", "pk").values_list("namespace", "job_id")
+    return list(alike.filter(state="blocked")[:most]) or list(alike.filter(models.Job.STUCK)[:1])

@@ -7,14 +7,13 @@ from django.db.models import Q
 
 from cluster import models
 from cluster.models import of_job
-from cluster.operations.write import CONFIG_TABLE
 from cluster.spec.base import JobKey
 from cluster.spec.evaluation import Evaluation
+from scheduler.store.explained import BEARING_ON_REASONS, MAY_BE_STUCK
 
 _NEWEST_EVALUATIONS = 200
-_ROOM = (models.Node.table, models.Allocation.table, models.Quota.table, models.Namespace.table, models.NodePool.table)
 # A job that keeps an outcome is looked at too, since its cause may be over.
-_EXPLAINED = Q(state="blocked") | Q(type__in=["system", "sysbatch"]) & ~Q(status="dead") | ~Q(outcome_document="{}")
+_EXPLAINED = MAY_BE_STUCK | Q(type__in=["system", "sysbatch"]) & ~Q(status="dead") | ~Q(outcome_document="{}")
 
 
 class Indexes(NamedTuple):
@@ -25,8 +24,8 @@ class Indexes(NamedTuple):
 
 class Status(NamedTuple):
     key: JobKey
-    blocked: bool
-    on_every_node: bool  # and not dead
+    blocked: bool  # it has a blocked evaluation
+    worth_planning: bool
 
 
 def read_indexes() -> Indexes:
@@ -34,7 +33,7 @@ def read_indexes() -> Indexes:
     return Indexes(
         ledger.index,
         ledger.index_of(models.Job.table, models.Evaluation.table),
-        ledger.index_of(*_ROOM, CONFIG_TABLE, models.Evaluation.table),
+        ledger.index_of(*BEARING_ON_REASONS),
     )
 
 
@@ -51,7 +50,9 @@ def newly_failed(since: int) -> list[JobKey]:
 
 def statuses_of(keys: Collection[JobKey]) -> list[Status]:
     rows = models.Job.objects.filter(models.of_jobs(keys))
-    return [Status(row.key, row.state == "blocked", row.spec.on_every_node and row.status != "dead") for row in rows]
+    suspects = set(rows.filter(MAY_BE_STUCK).values_list("pk", flat=True))
+    suspects |= {row.pk for row in rows if row.spec.on_every_node and row.status != "dead"}
+    return [Status(row.key, bool(row.placement.blocked_eval), row.pk in suspects) for row in rows]
 
 
 def evaluations_to_record(key: JobKey) -> list[Evaluation]:

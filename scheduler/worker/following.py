@@ -21,7 +21,8 @@ from cluster.transactions import reading
 from scheduler.core.plans import plan_now
 from scheduler.core.world import World
 from scheduler.explain.account import Account
-from scheduler.explain.outcome import accounts_of, outcome_of, room_on_mirror, signature_of
+from scheduler.explain.assessment import assess
+from scheduler.explain.outcome import room_on_mirror, signature_of
 from scheduler.store import mirrored
 from scheduler.store.records import keep_record
 from scheduler.store.source import read_world
@@ -112,16 +113,17 @@ class Explainer:
 
 def _finding(world: World, job: mirrored.Status) -> _Finding:
     """One job that can't be planned halts no other."""
-    if not job.blocked and not job.on_every_node:
+    if not job.worth_planning:
         return _Finding(job.key, Outcome(), [])
     try:
         plan = plan_now(world, world.state(job.key))
-        accounts = accounts_of(plan)
-        outcome = outcome_of(plan, accounts)
+        outcome, accounts, rerun = assess(world, plan)
     except Exception:
         log.exception("Job %r could not be explained", job.key[1])
         return _Finding(job.key, Outcome(summary=f"Placewise failed to explain {job.key[1]}: see its log."), [])
-    if job.blocked and not plan.missing:
+    if rerun and not plan.failures:  # no evaluation of Nomad's saw that
+        return _Finding(job.key, outcome, [])
+    if job.blocked and not plan.missing and not accounts:
         outcome = replace(outcome, queued=dict(plan.placed), summary=room_on_mirror(plan), cause=ROOM_FOUND)
         return _Finding(job.key, outcome, [])
     return _Finding(job.key, outcome, accounts, signature_of(plan))

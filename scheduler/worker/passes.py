@@ -15,8 +15,10 @@ from scheduler.core.decision import Decision
 from scheduler.core.demand import QuickTest
 from scheduler.core.evaluating import OpenEvaluations, give_up
 from scheduler.core.events import DEPLOYMENTS_A_PASS, Drain, Evaluate, Watch, evaluations_due, step, steps_due
+from scheduler.core.plans import failures_of
 from scheduler.core.world import World
-from scheduler.explain.outcome import accounts_of, outcome_of, signature_of
+from scheduler.explain.assessment import assess, failed_deployment
+from scheduler.explain.outcome import signature_of
 from scheduler.store.queue import Due, Tries, anything_due, stale_jobs, what_is_due
 from scheduler.store.snapshots import snapshot_at
 from scheduler.store.source import DatabaseForPass
@@ -135,7 +137,7 @@ class _Pass:
         if tries.attempts >= MOST_ATTEMPTS:
             return Explained(give_up(self.world, event.key, f"evaluation reached delivery limit ({MOST_ATTEMPTS})"))
         try:
-            return _explained(step(self.world, event, detailed=True))
+            return _explained(self.world, step(self.world, event, detailed=True))
         except OperationalError:
             raise  # the database is at fault, so the whole pass is tried again
         except Exception as error:
@@ -172,9 +174,10 @@ class _Pass:
         return store(self._write, self._results, self._start, self._source.tries)
 
 
-def _explained(decision: Decision) -> Explained:
+def _explained(world: World, decision: Decision) -> Explained:
+    """A record is kept only of what this run saw itself."""
     plan = decision.run and decision.run.plan
-    if not plan or not plan.failures:
+    if not plan or not (failures_of(plan) or failed_deployment(plan.state)):
         return Explained(decision)
-    accounts = accounts_of(plan)
-    return Explained(decision, outcome_of(plan, accounts), accounts, signature_of(plan))
+    outcome, accounts, _ = assess(world, plan)
+    return Explained(decision, outcome, accounts if plan.failures else (), signature_of(plan))

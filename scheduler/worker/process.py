@@ -11,6 +11,7 @@ from django.conf import settings
 from cluster.operations import committed
 from cluster.operations.write import Origin
 from scheduler.worker.pulse import Pulse
+from scheduler.worker.refreshing import Refresher
 from scheduler.worker.tasks import app, pulse, run_pass, wake
 
 Report = Callable[[Pulse], None]  # called after each tick
@@ -30,12 +31,16 @@ def _on_commit(origin: Origin, **_: Any) -> None:
 
 def _tick_for_ever(report: Report) -> None:
     """Finds what no write announces: delays, deadlines and launches. It needs no broker, so it outlasts one."""
+    refresher = Refresher()
     while True:
         more = run_pass(spare_time=True)
         report(pulse)
         if more and not settings.REDIS_URL:
             wake()
-        time.sleep(_GAP_SECONDS if more and settings.REDIS_URL else _TICK_SECONDS)
+        if more:
+            time.sleep(_GAP_SECONDS if settings.REDIS_URL else _TICK_SECONDS)
+        else:
+            refresher.spend(_TICK_SECONDS)
 
 
 def _options() -> dict[str, Any]:

@@ -5,6 +5,7 @@ from django.test import Client
 from cluster.operations import open_cluster
 from dashboard.server.paths import RAW_PATH
 from scheduler.worker.passes import Scheduler
+from scheduler.worker.refreshing import Refresher
 from tests.support import clock
 from tests.support.builders import SECOND
 from tests.support.driver import Placewise, Reply
@@ -16,7 +17,7 @@ _STEP_SECONDS = 0.25  # under the shortest period and deadline that scenarios se
 class Lab(Placewise):
     def __init__(self, *, wait_for_reports=False):
         self.client, self.ahead = Client(), 0
-        self.scheduler = Scheduler(clock.now_ns)
+        self.scheduler, self.refresher = Scheduler(clock.now_ns), Refresher()
         open_cluster(wait_for_reports=wait_for_reports)
 
     @property
@@ -40,6 +41,8 @@ class Lab(Placewise):
         self.ahead += int(seconds * SECOND)
         self.settle()
         while self.scheduler.run_pass(spare_time=True):
+            pass
+        while self.refresher.run_round():
             pass
 
     def eventually(self, check, what, seconds=10):

@@ -11,7 +11,8 @@ from scheduler.core.budget import Budget, OverBudget
 from scheduler.core.plans import plan_now, proposed
 from scheduler.core.status import is_blocked
 from scheduler.core.world import World
-from scheduler.explain.answers import ClusterRemedy, Remedy
+from scheduler.explain.answers import ClusterRemedy, JobImpact, Remedy
+from scheduler.explain.assessment import assess
 from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.previews import WORK, Baseline
 from scheduler.explain.remedies.drafts import Draft, DryRuns, Trial
@@ -44,12 +45,12 @@ class _Search:
     note: str = _CUT_SHORT  # in case none is found, or whatever was
 
 
-def advise(world: World, job: Job, groups: Mapping[str, int]) -> dict[str, Advice]:
+def advise(world: World, start: Draft, groups: Mapping[str, int]) -> dict[str, Advice]:
     """For each group with something missing, given how much."""
     if not len(world.snapshot.fleet):
         return {group: Advice(notes=[_NO_NODES]) for group in groups}
     baseline = Baseline(world)
-    searches = {name: _search(DryRuns(world, name, Budget(_WORK)), Draft(job)) for name in islice(groups, _MOST_GROUPS)}
+    searches = {name: _search(DryRuns(world, name, Budget(_WORK)), start) for name in islice(groups, _MOST_GROUPS)}
     for_all = _for_all_groups(world, len(groups), next(iter(searches.values()))) if len(groups) > 1 else None
     advice = {group: Advice(notes=[_NOT_SEARCHED]) for group in groups}
     for group, search in searches.items():
@@ -79,7 +80,7 @@ def _search(runs: DryRuns, draft: Draft, most_work: float = _MOST_WORK) -> _Sear
         for trial in helpful(runs, start):
             # A mirrored job may break a rule as it stands, where its Nomad has other limits.
             sound = not trial.draft.edits_job or can_be_submitted(trial.draft.job) or not can_be_submitted(draft.job)
-            if sound and trial.plan.missing + trial.behind < start.plan.missing + start.behind:
+            if sound and trial.lacking + trial.behind < start.lacking + start.behind:
                 search.found.append(trial)
         search.note = _NONE_FOUND
     return search
@@ -117,7 +118,7 @@ def _outdoes(one: Trial, other: Trial) -> bool:
         return False
     simpler = len(one.draft.steps) < len(other.draft.steps)
     as_easy = audience_of(other.draft) in (audience_of(one.draft), "both")
-    return simpler and as_easy and one.missing <= other.missing and one.plan.missing <= other.plan.missing
+    return simpler and as_easy and one.missing <= other.missing and one.lacking <= other.lacking
 
 
 def _for_all_groups(world: World, groups: int, first: _Search) -> Trial | None:
@@ -125,15 +126,16 @@ def _for_all_groups(world: World, groups: int, first: _Search) -> Trial | None:
     budget, search = Budget(_WORK), first
     for _ in range(groups):
         trial = next((found for found in _best_first(search.found) if not found.missing), None)
-        if trial is None or not trial.plan.missing:
+        if trial is None or not trial.lacking:
             return trial
-        group = next(name for name in trial.plan.failures if trial.plan.missing_in(name))
+        group = next(name for name in trial.failures if trial.lacking_in(name))
         search = _search(DryRuns(world, group, budget), trial.draft, most_work=0)
     return None
 
 
 def _remedy(trial: Trial, places: int, baseline: Baseline) -> Remedy:
     draft, cost = trial.draft, cost_of(trial, baseline.impacts(trial.simulation))
+    places = trial.plan.live_in(trial.group) if trial.group in draft.nowhere else places
     return Remedy(text_of(draft), places, draft.change, audience_of(draft), cost, draft.drastic)
 
 
@@ -145,13 +147,18 @@ def fixes_for(
     None alters a node that is to be `spared`.
     """
     world = baseline.world
-    plan = plan_now(world, proposed(world, job))
-    group = next((name for name in plan.failures if plan.missing_in(name)), None)
-    if group is None:
+    _, accounts, rerun = assess(world, plan_now(world, proposed(world, job)))
+    if not accounts and not rerun:
         return
+    start = Draft(job, rerun=rerun, nowhere=frozenset(account.group for account in accounts if not account.missing))
+    group = accounts[0].group if accounts else job.task_groups[0].name
 
     def search(others: Collection[JobKey]) -> list[Trial]:
-        found = _search(DryRuns(world, group, Budget(_WORK / 2), others), Draft(job), _MOST_WORK / 2).found
+        if not accounts:  # it has only to be run again
+            with suppress(OverBudget):
+                return [DryRuns(world, group, Budget(_WORK)).run(start)]
+            return []
+        found = _search(DryRuns(world, group, Budget(_WORK / 2), others), start, _MOST_WORK / 2).found
         return [trial for trial in found if not any(id in spared for id in trial.draft.nodes)]
 
     def rank(trial: Trial) -> tuple[bool, int, int, bool]:
@@ -163,8 +170,16 @@ def fixes_for(
     ranked = sorted(_best_first(search(others) or (search(()) if others else [])), key=rank)
     for trial in filter(None, (_confirmed(found, baseline) for found in ranked[:_FIXES_CONFIRMED])):
         impacts = baseline.impacts(trial.simulation)
-        gains = [impact for impact in impacts if impact.missing_after < impact.missing_before and not impact.anyway]
-        if places := sum(gain.missing_before - gain.missing_after for gain in gains):
-            frees = [gain for gain in gains if not gain.missing_after]
+        gains = [(impact, gain) for impact in impacts if (gain := _gain(trial, impact)) > 0 and not impact.anyway]
+        if places := sum(gain for _, gain in gains):
+            frees = [impact for impact, _ in gains if not impact.missing_after]
             text = text_of(trial.draft, name_job=True)
             yield ClusterRemedy(text, cause, trial.draft.change, frees, places, cost_of(trial, impacts))
+
+
+def _gain(trial: Trial, impact: JobImpact) -> int:
+    """Of a job that nothing is queued for, all that is placed counts."""
+    draft = trial.draft
+    if impact.key == draft.job.key and (draft.rerun or draft.nowhere):
+        return impact.placed + impact.replaced
+    return impact.missing_before - impact.missing_after

@@ -66,7 +66,8 @@ def fix_sets(trial: Trial) -> list[FixSet]:
     survey = failure.survey
     failing = account_of(failure, trial.draft.job, 0).failed
     # More nodes are no help to a job on every node: it misses those that it has.
-    among = survey.feasible if survey.ask.on_every_node else np.ones(len(survey.snapshot.fleet), np.bool_)
+    misses_some = survey.ask.on_every_node and failure.missing
+    among = survey.feasible if misses_some else np.ones(len(survey.snapshot.fleet), np.bool_)
     if survey.fits.any():  # only a quota is in the way
         among = survey.fits
     room = survey.room(np.arange(len(among)))
@@ -91,7 +92,7 @@ def _options(failure: Failure, check: Check, at: int) -> list[JobFix | NodeFix]:
     own = check.job_fix(failure.survey, at)
     if own and own.weight == Weight.TYPO and check.correction and check.correction.part != "value":
         return [own]
-    return [fix for fix in (own, check.node_fix(at, failure.missing)) if fix]
+    return [fix for fix in (own, check.node_fix(at, max(failure.missing, 1))) if fix]
 
 
 def _alike(failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[Positions]:

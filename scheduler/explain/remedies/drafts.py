@@ -15,6 +15,7 @@ from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig
 from scheduler.core.budget import Budget
+from scheduler.core.plans import failures_of
 from scheduler.core.simulation import Simulation
 from scheduler.core.status import missing
 from scheduler.core.world import World
@@ -39,6 +40,8 @@ class Draft:
     stops: tuple[str, ...] = ()
     quota: Quota | None = None
     config: SchedulerConfig | None = None
+    rerun: Job | None = None  # of a job that is not tried again: what to submit, if no step edits it
+    nowhere: frozenset[str] = frozenset()  # the groups that match no node, for which any one node is success
 
     def then(self, step: Step) -> "Draft":
         kept = (one for one in self.steps if one != step and not (step.topic and one.topic == step.topic))
@@ -63,6 +66,11 @@ class Draft:
         return self.weight >= Weight.DRASTIC
 
     @property
+    def submitted(self) -> Job | None:
+        """What the job's owner is to submit."""
+        return self.job if self.edits_job else self.rerun
+
+    @property
     def cluster_change(self) -> Change:
         return Change(
             None, list(self.nodes.values()), [], list(self.stops), [self.quota] if self.quota else [], self.config
@@ -70,7 +78,7 @@ class Draft:
 
     @property
     def change(self) -> Change:
-        return msgspec.structs.replace(self.cluster_change, job=spec_of(self.job) if self.edits_job else None)
+        return msgspec.structs.replace(self.cluster_change, job=self.submitted and spec_of(self.submitted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +95,28 @@ class Trial:
         """The job's last."""
         return self.simulation.plans[self.draft.job.key]
 
+    @cached_property
+    def failures(self) -> dict[str, Failure]:
+        return failures_of(self.plan)
+
     @property
     def failure(self) -> Failure | None:
-        return self.plan.failures.get(self.group)
+        return self.failures.get(self.group)
+
+    def lacking_in(self, group: str) -> int:
+        if group in self.draft.nowhere:
+            return int(not self.plan.live_in(group))
+        return max(self.failures[group].missing, 1) if group in self.failures else 0
+
+    @property
+    def lacking(self) -> int:
+        """In all groups of the job."""
+        return sum(map(self.lacking_in, self.failures))
 
     @property
     def blocked(self) -> int:
         """What the group's explanation would then call missing, and the vacancies that wait behind a canary."""
-        return self.plan.missing_in(self.group) + self.plan.changes[self.group].held_back
+        return self.lacking_in(self.group) + self.plan.changes[self.group].held_back
 
     @property
     def left_to_replace(self) -> int:
@@ -136,7 +158,7 @@ class DryRuns:
     def run(self, draft: Draft) -> Trial:
         simulation = Simulation(self.world, self.budget, {draft.job.key, *self.others})
         simulation.change(draft.cluster_change)
-        simulation.submit(draft.job)
+        simulation.submit(draft.submitted or draft.job)
         if self.to_rest:
             simulation.run()
         else:

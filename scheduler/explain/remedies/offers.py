@@ -28,13 +28,21 @@ def can_be_submitted(job: Job) -> bool:
 
 
 def text_of(draft: Draft, *, name_job: bool = False) -> str:
-    *most, last = (step.text for step in draft.steps)
+    *most, last = [*(step.text for step in draft.steps), *_rerun_step(draft)]
     text = f"{'; '.join(most)}; and {last}" if len(most) > 1 else ", and ".join([*most, last])
-    return f"For {draft.job.id}: {text}" if name_job and draft.edits_job else text[0].upper() + text[1:]
+    return f"For {draft.job.id}: {text}" if name_job and draft.submitted else text[0].upper() + text[1:]
+
+
+def _rerun_step(draft: Draft) -> list[str]:
+    if draft.rerun is None or draft.edits_job:
+        return []
+    if same_spec(draft.rerun, draft.job):
+        return ["run the job again"]
+    return ["run the job again with a longer deadline, as only a new version is deployed"]
 
 
 def audience_of(draft: Draft) -> Audience:
-    if draft.edits_job:
+    if draft.submitted:
         return "both" if draft.cluster_change.touches_cluster else "owner"
     return "operator"
 
@@ -52,6 +60,8 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
         names = (f"part of {other.id}" if other.missing_after else other.id for other in gainers)
         sentences.append(f"It also makes room for {listed(names)}.")
     own = next(impact for impact in impacts if impact.key == job.key)
+    if trial.group in trial.draft.nowhere and (full := trial.plan.missing_in(trial.group)):
+        sentences.append(f"It would still wait for room on {counted(full, 'node')}.")
     if own.replaced:
         sentences.append(f"{counted(own.replaced, 'running allocation')} of this job will be replaced.")
     if dark := [impact.id for impact in (own, *others) if impact.interrupted]:
@@ -60,7 +70,7 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
         sentences.append("Its canaries must then be promoted.")
     if trial.draft.edits_job and job.parent_id:
         sentences.append(f"This job is a launch of {job.parent_id}: make the edit there, for the launches to come.")
-    if trial.draft.edits_job and trial.simulation.world.config.reject_job_registration:
+    if trial.draft.submitted and trial.simulation.world.config.reject_job_registration:
         sentences.append("Job registration is switched off just now.")
     return " ".join(sentences)
 

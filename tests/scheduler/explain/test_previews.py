@@ -5,6 +5,7 @@ import pytest
 from cluster.spec.admission import admit
 from scheduler.explain import what_if
 from scheduler.explain.remedies import advise
+from scheduler.explain.remedies.drafts import Draft
 from scheduler.explain.what_if import preview_draft
 from tests.support.builders import constraint, group, job, node, node_id
 from tests.support.paper import Paper
@@ -22,7 +23,7 @@ def draft(paper, spec):
 
 
 def remedies(paper, missing=1, namespace="default"):
-    return advise(paper.world, paper.world.job((namespace, "web")), {"app": missing})["app"].remedies
+    return advise(paper.world, Draft(paper.world.job((namespace, "web"))), {"app": missing})["app"].remedies
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,8 @@ def test_each_remedy_places_what_it_promises(lab, seed):
                 operations.open_cluster()  # a new epoch, since the rollback reuses indexes
                 applied(lab, remedy["Change"])
                 placed = before[name] - missing(lab, spec)[name]
+                if found["MatchesNoNode"]:
+                    placed = lab.placement("probe", spec["Namespace"])["Groups"][name]["Placed"]
                 transaction.set_rollback(True)
             # A rollout that shrinks the running allocations goes on to free more than its first plan could use.
             assert placed >= remedy["Places"] if "Job" in remedy["Change"] else placed == remedy["Places"], remedy[
