@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -44,9 +44,9 @@ AnyRemedy = Remedy | ClusterRemedy
 @dataclass(frozen=True)
 class Offer:
     remedy: Remedy
-    missing: int
     lines: list[Line]
     mark: str
+    gains: list[tuple[str, int, int]] = field(default_factory=list)  # each group that it helps: places, and missing
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,15 @@ def mark_of(change: Change) -> str:
 
 def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None = None) -> Context:
     """The context of the remedies' template."""
-    snapshot = current_snapshot()
-
-    def offer(remedy: Remedy, missing: int) -> Offer:
-        lines = change_lines(request, snapshot, remedy.change, draft)
-        return Offer(remedy, missing, lines, mark_of(remedy.change))
-
-    advice = [
-        (name, [offer(remedy, group.missing) for remedy in group.remedies], group.notes)
-        for name, group in explanation.groups.items()
-    ]
+    snapshot, advice = current_snapshot(), []
+    offers: dict[str, Offer] = {}  # one that helps several groups is listed once, under the first
+    for name, group in explanation.groups.items():
+        known = len(offers)
+        for remedy in group.remedies:
+            if (mark := mark_of(remedy.change)) not in offers:
+                offers[mark] = Offer(remedy, change_lines(request, snapshot, remedy.change, draft), mark)
+            offers[mark].gains.append((name, remedy.places, group.missing))
+        advice.append((name, list(offers.values())[known:], group.notes))
     return {"advice": advice, "explanation": explanation}
 
 

@@ -72,6 +72,8 @@ class Remedy(Document, frozen=True):
     audience: Audience
     cost: str  # to other jobs, in words
     drastic: bool = False
+    weakens_isolation: bool = False
+    restarts: bool = False  # running work that would otherwise have gone on
 
 
 class GroupExplanation(Document, frozen=True):
@@ -220,6 +222,7 @@ class CauseGroup(Document, frozen=True):
     missing: int
     since: int
     jobs: list[StuckJob]  # the first few, longest waiting first
+    failed_count: int = 0  # of its jobs, those that are not tried again
 
 
 class Stuck(Document, frozen=True):

@@ -9,7 +9,7 @@ from scheduler.explain.answers import CauseGroup, ClusterRemedy, Stuck
 from scheduler.explain.previews import Baseline
 from scheduler.explain.remedies import fixes_for
 from scheduler.queries.asking import REMEDIES_WORK, STUCK_WORK, world_for
-from scheduler.store.jobs import any_given_up, stuck_by_cause, stuck_with_cause
+from scheduler.store.jobs import stuck_by_cause, stuck_with_cause
 
 _CAUSES_SHOWN, _CAUSES_REMEDIED = 50, 20
 _JOBS_SHOWN, _JOBS_REMEDIED = 10, 20  # of one cause
@@ -21,7 +21,7 @@ def stuck_jobs(*, remedies: bool = True) -> Stuck:
     """Stuck jobs by cause, the commonest first; and for each cause, the change that frees the most."""
     causes = stuck_by_cause(_JOBS_SHOWN)
     total = sum(group.job_count for group in causes)
-    state = "stuck" if any_given_up() else "blocked"
+    state = "stuck" if any(group.failed_count for group in causes) else "blocked"
     summary = f"{counted(total, 'job')} {'is' if total == 1 else 'are'} {state}, by {counted(len(causes), 'cause')}."
     fixes, notes = _fixes(causes) if remedies and causes else ([], [])
     return Stuck(summary if total else "No job is blocked.", causes[:_CAUSES_SHOWN], fixes, notes)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Count, Min, Sum, Window
+from django.db.models import Count, Min, Q, Sum, Window
 from django.db.models.functions import RowNumber
 
 from cluster import models
@@ -47,22 +47,19 @@ def attempts_of(key: JobKey) -> list[Attempt]:
 
 def stuck_by_cause(jobs_named: int) -> list[CauseGroup]:
     """The commonest cause first, each with the jobs that have waited longest."""
-    blocked = models.Job.objects.filter(models.Job.STUCK)
-    longest = blocked.annotate(place=Window(RowNumber(), partition_by="cause", order_by=["waiting_since", "pk"]))
+    stuck = models.Job.objects.filter(models.Job.STUCK)
+    longest = stuck.annotate(place=Window(RowNumber(), partition_by="cause", order_by=["waiting_since", "pk"]))
     columns = ("cause", "placement_document", "job_id", "namespace", "missing", "waiting_since")
     jobs: dict[str, list[StuckJob]] = {}
     named = longest.filter(place__lte=jobs_named).order_by("place")
     for cause, text, id, namespace, missing, since in named.values_list(*columns):
         placement = msgspec.json.decode(text, type=Placement)
         jobs.setdefault(cause, []).append(StuckJob(id, namespace, missing, since, placement.summary, placement.state))
-    tallies = blocked.values_list("cause").annotate(jobs=Count("*"), lack=Sum("missing"), since=Min("waiting_since"))
+    tallies = stuck.values_list("cause").annotate(
+        jobs=Count("*"), lack=Sum("missing"), since=Min("waiting_since"), failed=Count("pk", filter=Q(state="failed"))
+    )
     rows = tallies.order_by("-jobs", "since")
-    return [CauseGroup(cause, count, lack, since, jobs[cause]) for cause, count, lack, since in rows]
-
-
-def any_given_up() -> bool:
-    """Whether some job is stuck and yet not blocked."""
-    return models.Job.objects.filter(models.Job.STUCK, state="failed").exists()
+    return [CauseGroup(cause, count, lack, since, jobs[cause], failed) for cause, count, lack, since, failed in rows]
 
 
 def stuck_with_cause(cause: str, most: int) -> list[JobKey]:

@@ -110,8 +110,9 @@ class Pool(Scope):
     def job_fix(self, survey: Survey, at: int) -> JobFix:
         pool = self.nodes[at].node_pool
         if pool == self.meant:
-            text, weight = f"correct node pool {survey.ask.pool} to {pool}", Weight.TYPO
+            text, weight, risk = f"correct node pool {survey.ask.pool} to {pool}", Weight.TYPO, ""
         else:
             pool = ALL_POOLS if survey.snapshot.usage.of_job[self.job_key] else pool  # what has a node keeps it
             text, weight = f"switch the job to node pool {pool}", Weight.SETTING
-        return JobFix(text, weight, lambda job: replace(job, node_pool=pool), "pool")
+            risk = f"It would run beside the jobs that pools keep apart from those of {survey.ask.pool}."
+        return JobFix(text, weight, lambda job: replace(job, node_pool=pool), "pool", risk)

@@ -79,8 +79,7 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
     def node_fix(self, at: int, missing: int) -> NodeFix | None:
         return None
 
-    @property
-    def ways(self) -> Numbers | int:
+    def ways(self, fleet: Fleet) -> Numbers | int:
         """A number above 0 for each node, which differs between nodes that may need different fixes."""
         return self.have + 1 if self.seen else 1
 
@@ -89,7 +88,12 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
         if old is None or self.implied_by:  # one that is implied would be added again
             return None
         text = f"drop the constraint {self.constraint_name}"
-        return JobFix(text, Weight.DROP, lambda job: edits.swap_constraint(job, group, old, None))
+        return JobFix(text, Weight.DROP, lambda job: edits.swap_constraint(job, group, old, None), risk=self.if_dropped)
+
+    @property
+    def if_dropped(self) -> str:
+        """What the job is no longer kept from, without its constraint."""
+        return "It may then run on nodes that the constraint kept it from."
 
     @property
     def constraint_name(self) -> str:

@@ -140,8 +140,7 @@ class Free(Devices, Exhaustible):
             parts.append(f"{len(faults)} unhealthy ({listed(faults)})")
         return "; ".join([*parts, f"in use by {holders}"] if holders else parts)
 
-    @property
-    def ways(self) -> Numbers:
+    def ways(self, fleet: Fleet) -> Numbers:
         return np.where(np.isin(np.arange(len(self.nodes)), self._repairable), 2, 1)
 
     @property

@@ -28,6 +28,7 @@ class JobFix(NamedTuple):
     weight: Weight
     apply: Callable[[Job], Job]
     topic: str = ""  # a later fix on the same topic takes its place
+    risk: str = ""  # how it weakens isolation, as a sentence
 
 
 class NodeFix(NamedTuple):
@@ -35,3 +36,4 @@ class NodeFix(NamedTuple):
     weight: Weight
     apply: Callable[[Node], Node]
     result: str = ""  # what the node then has, to follow "with"
+    risk: str = ""  # how it weakens isolation, as a sentence

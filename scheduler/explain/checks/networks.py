@@ -59,6 +59,7 @@ class HostNetwork(Requirement):
             f"put port {label} on host network {right}, not {self.need.needed}",
             Weight.TYPO if self.meant else Weight.DROP,
             lambda job: edits.move_to_host_network(job, survey.ask.group, label, right),
+            risk="" if self.meant else f"Port {label} could then be reached from outside {self.asked}.",
         )
 
 

@@ -1,13 +1,15 @@
 """Nodes that lack the attributes, drivers or host volumes that the job names."""
 
+import numpy as np
 from msgspec.structs import replace
 
-from cluster.spec.job import Task
+from cluster.spec.job import Constraint, Task
 from cluster.spec.node import Driver, HostVolume, Node
 from cluster.spec.operators import holds
-from cluster.spec.targets import is_variable, resolver
+from cluster.spec.targets import is_variable
+from scheduler.engine.checks.properties import matching
 from scheduler.engine.findings import Need, Seen
-from scheduler.engine.fleet import Fleet, Numbers, Positions
+from scheduler.engine.fleet import Fleet, Mask, Numbers, Positions
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Check, Equipment, Requirement
@@ -18,17 +20,31 @@ from scheduler.explain.wording import listed, pitfall, quoted
 _VALUES_ASKED = 20  # for a pitfall
 
 
-def mend_constraint(check: Check, group: str, at: int) -> JobFix | None:
+def _corrected(check: Check) -> Constraint | None:
+    old, slip = check.need.constraint, check.correction
+    if old is None or slip is None or check.implied_by:
+        return None
+    part = {"attribute": "l_target", "value": "r_target", "operator": "operand"}[slip.part]
+    return replace(old, **{part: slip.right})
+
+
+def meeting_correction(check: Check, fleet: Fleet) -> Mask:
+    """The nodes that would meet the constraint with its spelling corrected."""
+    new = _corrected(check)
+    if new is None:
+        return np.zeros(len(fleet), np.bool_)
+    if new.operand == "distinct_property":
+        return fleet.target(new.l_target).where(lambda value: value is not None)
+    return matching(fleet, new).passed
+
+
+def mend_constraint(check: Check, survey: Survey, at: int) -> JobFix | None:
     """Corrects its spelling, if the node would then meet it. Otherwise drops it."""
-    old, slip, node = check.need.constraint, check.correction, check.nodes[at]
-    if old and slip and not check.implied_by:
-        part = {"attribute": "l_target", "value": "r_target", "operator": "operand"}[slip.part]
-        new = replace(old, **{part: slip.right})
-        left, right = resolver(new.l_target)(node), resolver(new.r_target)(node)
-        if left is not None if new.operand == "distinct_property" else holds(new.operand, left, right):
-            where = "" if slip.part == "attribute" else f" in the constraint on {old.l_target}"
-            text = f"correct {slip.wrong} to {slip.right}{where}"
-            return JobFix(text, Weight.TYPO, lambda job: edits.swap_constraint(job, group, old, new))
+    old, slip, group = check.need.constraint, check.correction, survey.ask.group
+    if old and slip and meeting_correction(check, survey.snapshot.fleet)[at]:
+        where = "" if slip.part == "attribute" else f" in the constraint on {old.l_target}"
+        text = f"correct {slip.wrong} to {slip.right}{where}"
+        return JobFix(text, Weight.TYPO, lambda job: edits.swap_constraint(job, group, old, _corrected(check)))
     return check.drop_constraint(group)
 
 
@@ -61,13 +77,13 @@ class Attribute(Requirement):
         catch = next(filter(None, (pitfall(self.need, found) for found in seen[:_VALUES_ASKED])), "")
         return f"no node meets {self.asked} (nodes have {listed(values)}{catch and f'; {catch}'})"
 
-    @property
-    def ways(self) -> Numbers | int:
-        """Any wrong value has the same fix, unless a corrected name would accept some."""
-        return self.have + 1 if self.correction else 1
+    def ways(self, fleet: Fleet) -> Numbers:
+        """Any wrong value has the same fix. No value has another, and so has one that a correction would accept."""
+        unset = np.array([seen.value is None for seen in self.seen or ()], np.int64)[self.have]
+        return 1 + unset + 2 * meeting_correction(self, fleet)
 
     def job_fix(self, survey: Survey, at: int) -> JobFix | None:
-        return mend_constraint(self, survey.ask.group, at)
+        return mend_constraint(self, survey, at)
 
     def node_fix(self, at: int, missing: int) -> NodeFix | None:
         """Meta is the operator's to set. An attribute is a fact, which changes only where software is missing."""
@@ -86,11 +102,13 @@ class Attribute(Requirement):
                 lambda node: replace(node, attributes={**node.attributes, key: value}),
                 f"{key} {value}",
             )
+        was = self.seen_at(at).value
         return NodeFix(
             lambda nodes: f"set meta {key} = {value} on {nodes}",
-            Weight.MOVE if self.seen_at(at).value is None else Weight.INSTALL,
+            Weight.MOVE if was is None else Weight.INSTALL,
             lambda node: replace(node, meta={**node.meta, key: value}),
             f"meta {key} = {value}",
+            "" if was is None else f"It overwrites meta {key}, by which other jobs may be kept on or off those nodes.",
         )
 
 
@@ -145,6 +163,10 @@ class Volume(Equipment):
             return f"has no host volume {self.need.subject}"
         return f"host volume {self.need.subject} is read-only, and the job asks to write"
 
+    def ways(self, fleet: Fleet) -> Numbers:
+        meant = fleet.column("volume names", lambda node: tuple(node.host_volumes)).where(lambda has: self.meant in has)
+        return 2 * self.have + 1 + meant
+
     def job_fix(self, survey: Survey, at: int) -> JobFix | None:
         source, group = self.need.subject, survey.ask.group
 
@@ -167,4 +189,7 @@ class Volume(Equipment):
         result = f"a writable host volume {name}"
         if self.seen_at(at).value == "absent":
             return NodeFix(lambda nodes: f"add host volume {name} on {nodes}", Weight.INSTALL, writable, result)
-        return NodeFix(lambda nodes: f"make host volume {name} writable on {nodes}", Weight.SETTING, writable, result)
+        risk = f"Any job may then write to host volume {name}, which is kept read-only."
+        return NodeFix(
+            lambda nodes: f"make host volume {name} writable on {nodes}", Weight.SETTING, writable, result, risk
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import groupby, islice
 
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
@@ -13,10 +13,9 @@ from scheduler.core.status import is_blocked
 from scheduler.core.world import World
 from scheduler.explain.answers import ClusterRemedy, JobImpact, Remedy
 from scheduler.explain.assessment import assess
-from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.previews import WORK, Baseline
 from scheduler.explain.remedies.drafts import Draft, DryRuns, Trial
-from scheduler.explain.remedies.offers import audience_of, can_be_submitted, cost_of, text_of
+from scheduler.explain.remedies.offers import audience_of, can_be_submitted, cost_of, restarts, text_of
 from scheduler.explain.remedies.search import helpful
 
 _WORK = 600  # of the search for one group; see Budget
@@ -56,9 +55,9 @@ def advise(world: World, start: Draft, groups: Mapping[str, int]) -> dict[str, A
     for group, search in searches.items():
         candidates = [*search.found, *([replace(for_all, group=group)] if for_all else [])]
         confirmed = [_confirmed(trial, baseline) for trial in _distinct(candidates)]
-        trials = _best_first(trial for trial in confirmed if trial and trial.blocked < groups[group])
-        note = search.note if all(confirmed) else _CUT_SHORT
-        remedies = [_remedy(trial, groups[group] - trial.blocked, baseline) for trial in trials]
+        helping = (trial for trial in confirmed if trial and trial.blocked < groups[group])
+        offers = {trial: _remedy(trial, start, groups[group] - trial.blocked, baseline) for trial in helping}
+        note, remedies = search.note if all(confirmed) else _CUT_SHORT, _safest_first(offers)
         advice[group] = Advice(remedies, [] if remedies and note == _NONE_FOUND else [note])
     return advice
 
@@ -103,13 +102,26 @@ def _confirmed(trial: Trial, baseline: Baseline) -> Trial | None:
 
 
 def _distinct(trials: Iterable[Trial]) -> list[Trial]:
-    return list({trial.draft.steps: trial for trial in trials}.values())
+    return list({frozenset(trial.draft.steps): trial for trial in trials}.values())
 
 
-def _best_first(trials: Iterable[Trial]) -> list[Trial]:
+def _best_first(trials: Iterable[Trial], restarting: Collection[Trial] = ()) -> list[Trial]:
+    """Those that weaken isolation come last, and before them those that restart work. None displaces a safer one."""
+
+    def harm(trial: Trial) -> tuple[bool, bool]:
+        return bool(trial.draft.risks), trial in restarting
+
     distinct = _distinct(trials)
-    lean = (trial for trial in distinct if not any(_outdoes(other, trial) for other in distinct))
-    return sorted(lean, key=lambda trial: (trial.draft.weight, trial.missing))
+    lean = (
+        trial
+        for trial in distinct
+        if not any(harm(other) <= harm(trial) and _outdoes(other, trial) for other in distinct)
+    )
+    return sorted(lean, key=lambda trial: (harm(trial), trial.draft.weight, trial.missing))
+
+
+def _safest_first(offers: Mapping[Trial, Remedy]) -> list[Remedy]:
+    return [offers[trial] for trial in _best_first(offers, {trial for trial in offers if offers[trial].restarts})]
 
 
 def _outdoes(one: Trial, other: Trial) -> bool:
@@ -133,10 +145,18 @@ def _for_all_groups(world: World, groups: int, first: _Search) -> Trial | None:
     return None
 
 
-def _remedy(trial: Trial, places: int, baseline: Baseline) -> Remedy:
-    draft, cost = trial.draft, cost_of(trial, baseline.impacts(trial.simulation))
-    places = trial.plan.live_in(trial.group) if trial.group in draft.nowhere else places
-    return Remedy(text_of(draft), places, draft.change, audience_of(draft), cost, draft.drastic)
+def _remedy(trial: Trial, start: Draft, places: int, baseline: Baseline) -> Remedy:
+    draft, impacts = trial.draft, baseline.impacts(trial.simulation)
+    return Remedy(
+        text_of(draft),
+        trial.plan.live_in(trial.group) if trial.group in draft.nowhere else places,
+        draft.change,
+        audience_of(draft),
+        cost_of(trial, impacts),
+        draft.drastic,
+        weakens_isolation=bool(draft.risks),
+        restarts=restarts(trial, impacts, start.job),
+    )
 
 
 def fixes_for(
@@ -161,20 +181,31 @@ def fixes_for(
         found = _search(DryRuns(world, group, Budget(_WORK / 2), others), start, _MOST_WORK / 2).found
         return [trial for trial in found if not any(id in spared for id in trial.draft.nodes)]
 
-    def rank(trial: Trial) -> tuple[bool, int, int, bool]:
-        """Whether to give up a constraint is for the job's owner to say, so any other way comes first."""
+    def rank(trial: Trial) -> tuple[bool, bool, int, int]:
+        """Whether to give up isolation is for the job's owner to say, so any other way comes first."""
         waiting = sum(is_blocked(trial.simulation.world, key) for key in (job.key, *others))
-        drops = any(step.weight == Weight.DROP for step in trial.draft.steps)
-        return trial.draft.drastic, waiting, trial.missing, drops
+        return bool(trial.draft.risks), trial.draft.drastic, waiting, trial.missing
 
     ranked = sorted(_best_first(search(others) or (search(()) if others else [])), key=rank)
-    for trial in filter(None, (_confirmed(found, baseline) for found in ranked[:_FIXES_CONFIRMED])):
+    for _, equals in groupby(ranked[:_FIXES_CONFIRMED], rank):
+        yield from _confirmed_fixes(equals, baseline, job, cause)
+
+
+def _confirmed_fixes(trials: Iterable[Trial], baseline: Baseline, job: Job, cause: str) -> Iterator[ClusterRemedy]:
+    """Those that restart running work come last."""
+    last = []
+    for trial in filter(None, (_confirmed(found, baseline) for found in trials)):
         impacts = baseline.impacts(trial.simulation)
         gains = [(impact, gain) for impact in impacts if (gain := _gain(trial, impact)) > 0 and not impact.anyway]
         if places := sum(gain for _, gain in gains):
             frees = [impact for impact, _ in gains if not impact.missing_after]
             text = text_of(trial.draft, name_job=True)
-            yield ClusterRemedy(text, cause, trial.draft.change, frees, places, cost_of(trial, impacts))
+            fix = ClusterRemedy(text, cause, trial.draft.change, frees, places, cost_of(trial, impacts))
+            if restarts(trial, impacts, job):
+                last.append(fix)
+            else:
+                yield fix
+    yield from last
 
 
 def _gain(trial: Trial, impact: JobImpact) -> int:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
-from scheduler.engine.fleet import UNLIMITED, Mask, Numbers, Positions
+from scheduler.engine.fleet import UNLIMITED, Fleet, Mask, Numbers, Positions
 from scheduler.engine.placer import Failure
 from scheduler.explain.account import account_of
 from scheduler.explain.checks.base import Check
@@ -20,7 +21,12 @@ _MOST_NODES_CHANGED = 20
 
 
 def with_fix(draft: Draft, fix: JobFix) -> Draft:
-    return draft.with_job(fix.apply(draft.job), Step(fix.text, fix.weight, fix.topic))
+    """An edit to one of several groups names it, so that the same edit to another is a step of its own."""
+    old, new = draft.job, fix.apply(draft.job)
+    edited = [after.name for before, after in zip(old.task_groups, new.task_groups, strict=True) if before != after]
+    confined = len(old.task_groups) > 1 and edited and replace(new, task_groups=old.task_groups) == old
+    where = f" in group {listed(edited)}" if confined else ""
+    return draft.with_job(new, Step(fix.text + where, fix.weight, fix.topic and fix.topic + where, fix.risk))
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,8 @@ class FixSet:
         draft = self.on_job(trial.draft)
         for fix in self.node_fixes:
             nodes = [fix.apply(node) for node in nodes]
-            draft = draft.with_nodes(nodes, Step(fix.text(listed(node.name for node in nodes)), fix.weight))
+            text = fix.text(listed(node.name for node in nodes))
+            draft = draft.with_nodes(nodes, Step(text, fix.weight, risk=fix.risk))
         return draft
 
 
@@ -76,7 +83,7 @@ def fix_sets(trial: Trial) -> list[FixSet]:
 
 def ways_past(failure: Failure, failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[FixSet]:
     """For each kind of node, the owner's way and the operator's."""
-    for nodes in islice(_alike(failing, among, merit), _KINDS_WEIGHED):
+    for nodes in islice(_alike(failure.survey.snapshot.fleet, failing, among, merit), _KINDS_WEIGHED):
         at = int(nodes[0])
         failed = [check for check in failing if not check.passed[at]]
         short = tuple(dict.fromkeys(check.need.check for check in failed if isinstance(check, Resource)))
@@ -95,13 +102,15 @@ def _options(failure: Failure, check: Check, at: int) -> list[JobFix | NodeFix]:
     return [fix for fix in (own, check.node_fix(at, max(failure.missing, 1))) if fix]
 
 
-def _alike(failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[Positions]:
+def _alike(fleet: Fleet, failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[Positions]:
     """Nodes that fail the same checks in the same way, those with the fewest failures first."""
     at = np.flatnonzero(among)
     kinds, failures = np.zeros(len(at), np.int64), np.zeros(len(at), np.int64)
     for check in failing:
         fails = ~check.passed[at]
-        kinds = kinds * 1_000_003 + np.broadcast_to(check.ways, len(among))[at] * fails  # a hash: it may wrap around
+        kinds = (
+            kinds * 1_000_003 + np.broadcast_to(check.ways(fleet), len(among))[at] * fails
+        )  # a hash: it may wrap around
         failures += fails * (1 if check.fixable else UNLIMITED)
     order = np.lexsort((-merit[at], kinds, failures))
     starts = np.flatnonzero(np.diff(kinds[order], prepend=-1)).tolist()

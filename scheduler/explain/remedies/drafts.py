@@ -29,6 +29,7 @@ class Step:
     text: str  # an imperative, starting in lower case
     weight: Weight
     topic: str = ""  # a later step on the same topic takes its place
+    risk: str = ""  # how it weakens isolation, as a sentence
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,10 @@ class Draft:
     @property
     def adds_nodes(self) -> bool:
         return any(step.weight == Weight.ADD_NODES for step in self.steps)
+
+    @property
+    def risks(self) -> list[str]:
+        return list(dict.fromkeys(step.risk for step in self.steps if step.risk))
 
     @property
     def drastic(self) -> bool:

@@ -1,5 +1,6 @@
 """A trial, put into words for the person who must decide."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
@@ -8,8 +9,9 @@ from msgspec.structs import replace
 from cluster.spec.admission import admit
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
-from cluster.spec.job_updates import same_spec
+from cluster.spec.job_updates import needs_replacing, same_spec
 from cluster.spec.standing import counted
+from scheduler.core.plans import as_stored
 from scheduler.explain.answers import Audience, JobImpact
 from scheduler.explain.previews import interruption_of
 from scheduler.explain.remedies.drafts import Draft, Trial
@@ -47,11 +49,30 @@ def audience_of(draft: Draft) -> Audience:
     return "operator"
 
 
+def restarts(trial: Trial, impacts: Sequence[JobImpact], asked: Job) -> bool:
+    """Whether it stops running work, beyond what the job as it was `asked` for replaces in any case."""
+    world = trial.simulation.before
+    state, asked = world.state(asked.key), as_stored(world, asked)
+    versions = {**state.versions, **({state.job.version: state.job} if state.job else {})}
+    running = Counter((old.job_version, old.task_group) for old in state.allocations if old.live)
+    anyway = sum(
+        number
+        for (version, group), number in running.items()
+        if version not in versions or needs_replacing(versions[version], asked, group)
+    )
+    return any(
+        job.replaced > anyway if job.key == asked.key else bool(job.evicted or job.moved or job.stranded or job.stopped)
+        for job in impacts
+        if not job.anyway
+    )
+
+
 def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     job = trial.draft.job
     others = [other for other in impacts if other.key != job.key and not other.anyway]
     harmed = [other for other in others if other.evicted or other.moved or other.stranded or other.stopped]
-    sentences = [_cost_to(other) for other in harmed[:_HARMS_TOLD]] or ["No other job is disturbed."]
+    sentences = [f"This weakens isolation. {' '.join(trial.draft.risks)}"] if trial.draft.risks else []
+    sentences += [_cost_to(other) for other in harmed[:_HARMS_TOLD]] or ["No other job is disturbed."]
     if rest := harmed[_HARMS_TOLD:]:
         sentences.append(f"It also disturbs {listed((other.id for other in rest), 10)}.")
     if gainers := [
@@ -63,7 +84,7 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     if trial.group in trial.draft.nowhere and (full := trial.plan.missing_in(trial.group)):
         sentences.append(f"It would still wait for room on {counted(full, 'node')}.")
     if own.replaced:
-        sentences.append(f"{counted(own.replaced, 'running allocation')} of this job will be replaced.")
+        sentences.append(f"{counted(own.replaced, 'running allocation')} of this job will be replaced, and so restart.")
     if dark := [impact.id for impact in (own, *others) if impact.interrupted]:
         sentences.append(interruption_of(dark))
     if job.key in trial.simulation.promoted:

@@ -145,7 +145,7 @@ def test_a_canary_with_no_room_can_be_rolled_instead(paper):
     paper.make(Job=job("web", group(count=2, port=80, memory=200), Update={"Canary": 1}))
     costs = {remedy.text: remedy.cost for remedy in remedies(paper)}
     assert costs["Use a rolling update with no canary"] == (
-        "No other job is disturbed. 2 running allocations of this job will be replaced."
+        "No other job is disturbed. 2 running allocations of this job will be replaced, and so restart."
     )
 
 

@@ -224,7 +224,7 @@ def test_a_port_may_be_held_by_the_job_itself(lab):
     found = stuck(lab, job("web", group(count=2, port=80)))
     assert "port 80 (http) is held by this job's own allocation" in texts(found)["a"]
     assert "200 MB short" in reasons(found)["b"]["disk"]["Text"]
-    assert remedies(found)[0] == "Make port http dynamic"
+    assert remedies(found)[:2] == ["Add 1 node like a", "Make port http dynamic"]  # which restarts the first
 
 
 def test_a_reserved_port_blames_no_allocation(lab):
@@ -287,7 +287,10 @@ def test_a_canary_needs_one_more_slot(lab):
     found = stuck(lab, one_per_zone("new", {"Canary": 1}))
     assert [one["JobVersion"] for one in lab.live("web")] == [0, 0]
     assert found["Missing"] == 1 and found["Summary"].startswith("A canary of web is waiting for room beside the old")
-    assert remedies(found)[0] == "Let distinct_property allow 2 for each ${meta.zone}"
+    assert remedies(found)[:2] == [
+        "Use a rolling update with no canary",
+        "Let distinct_property allow 2 for each ${meta.zone}",
+    ]
 
 
 def test_absent_busy_and_unhealthy_devices_are_three_reasons(lab):
@@ -321,7 +324,7 @@ def test_an_empty_pool_is_offered_when_the_default_one_is_full(lab):
     hold(lab, "x", "a", memory=1000)
     found = stuck(lab, job("web", group()))
     assert texts(found)["g"] == "is in node pool gpu, not default"
-    assert found["Remedies"][0]["Change"]["Job"]["NodePool"] == "gpu"
+    assert found["Remedies"][-1]["Change"]["Job"]["NodePool"] == "gpu"
 
 
 def test_preemption_that_is_off_says_what_it_would_evict(lab):
