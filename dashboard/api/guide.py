@@ -118,6 +118,7 @@ GUIDE = {
     **_named("quota", ["quotas", "quota"], "quota/{name}", _LIMITED),
     "GET node/pool/{name}/jobs": Entry("List a pool's jobs"),
     "GET node/pool/{name}/nodes": Entry("List a pool's nodes"),
+    "GET namespace-usages": Entry("List what each namespace uses, with or without a quota"),
     "GET quota-usages": Entry("List what is used of each quota"),
     "GET quota/usage/{name}": Entry("Read what is used of a quota"),
     "GET operator/scheduler/configuration": Entry("Read the scheduler's settings"),
