@@ -74,6 +74,9 @@ def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None 
                 offers[mark] = Offer(remedy, change_lines(request, snapshot, remedy.change, draft), mark)
             offers[mark].gains.append((name, remedy.places, group.missing))
         advice.append((name, list(offers.values())[known:], group.notes))
+    for remedy in explanation.remedies:
+        lines = change_lines(request, snapshot, remedy.change, draft)
+        advice.append(("", [Offer(remedy, lines, mark_of(remedy.change), [("", remedy.places, remedy.places)])], []))
     return {"advice": advice, "explanation": explanation}
 
 
@@ -118,7 +121,8 @@ def review_fix(request: HttpRequest, mark: str) -> HttpResponse:
 
 def _remedies_of(key: JobKey) -> list[Remedy]:
     with suppress(NotFound):
-        return [remedy for group in explain_job(key, NO_NODES).groups.values() for remedy in group.remedies]
+        explanation = explain_job(key, NO_NODES)
+        return [*explanation.remedies, *(remedy for group in explanation.groups.values() for remedy in group.remedies)]
     return []
 
 

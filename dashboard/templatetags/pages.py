@@ -146,7 +146,7 @@ def _folded(label: str, holders: list[Holder], reason: Reason) -> str:
         return "" if reason.capacity is None else f" ({amounts.amount(reason.reason, holder.amount)})"
 
     links = format_html_join(", ", "{}{}", ((job_link(one.namespace, one.job_id), share(one)) for one in holders))
-    return format_html('<details class="more"><summary>{}</summary> {}</details>', label, links)
+    return format_html('<details class="more"><summary>{}</summary> <span>{}</span></details>', label, links)
 
 
 @register.simple_tag(takes_context=True)

@@ -179,6 +179,7 @@ class Explanation(Document, frozen=True):
     time: int = 0  # when it was recorded or computed
     waiting: Waiting | None = None
     attempts: list[Attempt] = []
+    remedies: list[Remedy] = []  # of a job that has room now, and has only to be run again
     warnings: list[str] = []
 
     # Only of a job that is not yet submitted, as in its what-if.

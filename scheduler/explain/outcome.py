@@ -7,7 +7,7 @@ import msgspec
 
 from cluster.spec.standing import Outcome
 from scheduler.core.evaluating import counts_of
-from scheduler.core.plans import failures_of
+from scheduler.core.plans import failures_of, unmatched
 from scheduler.engine.checks.properties import matching, right_side
 from scheduler.engine.findings import Finding
 from scheduler.engine.plan import Plan
@@ -67,11 +67,12 @@ def plan_warnings(plan: Plan) -> list[str]:
             warnings.append(
                 f"Constraint {constraint} compared {example} as text, not as numbers: the comparison is textual."
             )
-    if job.on_every_node and not job.stop:
-        meant_to_run = {group.name for group in job.task_groups if group.count}
-        idle = [name for name, nodes in plan.nodes_wanted().items() if not nodes and name in meant_to_run]
-        warnings += [f'Group "{name}" matches no node, so it runs nowhere.' for name in idle]
     return warnings
+
+
+def unmatched_warnings(plan: Plan) -> list[str]:
+    """For an answer in Nomad's shape, which has no other place to say it."""
+    return [f'Group "{name}" matches no node, so it runs nowhere.' for name in unmatched(plan)]
 
 
 def room_on_mirror(plan: Plan) -> str:

@@ -28,7 +28,7 @@ from scheduler.explain.diagnosis import WAITING_FOR
 from scheduler.explain.funnel import NodeQuery, explain_group
 from scheduler.explain.headroom import headroom_of
 from scheduler.explain.outcome import plan_warnings, room_on_mirror
-from scheduler.explain.remedies import advise
+from scheduler.explain.remedies import advise, run_again
 from scheduler.explain.remedies.drafts import Draft
 from scheduler.queries.asking import REMEDIES_WORK, world_for
 from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
@@ -61,6 +61,7 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
         time=world.now,
         waiting=_waiting(placement.blocked_eval, groups),
         attempts=attempts_of(key),
+        remedies=run_again(world, Draft(job, rerun=rerun)) if remedies and rerun and not groups else [],
         warnings=not_modelled(job) + plan_warnings(plan),
     )
 

@@ -15,7 +15,7 @@ from cluster.spec.writes.jobs import check_job
 from cluster.transactions import reading
 from scheduler.core.plans import as_stored, plan_now, proposed
 from scheduler.engine.plan import Plan
-from scheduler.explain.outcome import plan_warnings
+from scheduler.explain.outcome import plan_warnings, unmatched_warnings
 from scheduler.store.source import read_world
 
 
@@ -64,7 +64,7 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
         diff=annotate(diff_jobs(current, stored), msgspec.to_builtins(updates)) if diff else None,
         next_periodic_launch=_next_launch(job, world.now),
     )
-    return reply, warnings + plan_warnings(plan)
+    return reply, warnings + plan_warnings(plan) + unmatched_warnings(plan)
 
 
 @reading()

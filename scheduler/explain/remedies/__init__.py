@@ -62,6 +62,23 @@ def advise(world: World, start: Draft, groups: Mapping[str, int]) -> dict[str, A
     return advice
 
 
+def run_again(world: World, start: Draft) -> list[Remedy]:
+    """For a job that has room now, but is not tried again."""
+    baseline = Baseline(world)
+    confirmed = (_confirmed(trial, baseline) for trial in _as_it_is(world, start))
+    return [
+        _remedy(trial, start, places, baseline)
+        for trial in filter(None, confirmed)
+        if (places := sum(new.job_key == start.job.key for new in trial.placed))
+    ]
+
+
+def _as_it_is(world: World, start: Draft) -> list[Trial]:
+    with suppress(OverBudget):
+        return [DryRuns(world, start.job.task_groups[0].name, Budget(_WORK)).run(start)]
+    return []
+
+
 def _search(runs: DryRuns, draft: Draft, most_work: float = _MOST_WORK) -> _Search:
     """By glances, unless a rollout is what is held up: then only its end tells whether a draft helps."""
     search = _Search()
@@ -171,14 +188,11 @@ def fixes_for(
     if not accounts and not rerun:
         return
     start = Draft(job, rerun=rerun, nowhere=frozenset(account.group for account in accounts if not account.missing))
-    group = accounts[0].group if accounts else job.task_groups[0].name
 
     def search(others: Collection[JobKey]) -> list[Trial]:
-        if not accounts:  # it has only to be run again
-            with suppress(OverBudget):
-                return [DryRuns(world, group, Budget(_WORK)).run(start)]
-            return []
-        found = _search(DryRuns(world, group, Budget(_WORK / 2), others), start, _MOST_WORK / 2).found
+        if not accounts:
+            return _as_it_is(world, start)
+        found = _search(DryRuns(world, accounts[0].group, Budget(_WORK / 2), others), start, _MOST_WORK / 2).found
         return [trial for trial in found if not any(id in spared for id in trial.draft.nodes)]
 
     def rank(trial: Trial) -> tuple[bool, bool, int, int]:

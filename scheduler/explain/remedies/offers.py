@@ -51,19 +51,24 @@ def audience_of(draft: Draft) -> Audience:
 
 def restarts(trial: Trial, impacts: Sequence[JobImpact], asked: Job) -> bool:
     """Whether it stops running work, beyond what the job as it was `asked` for replaces in any case."""
-    world = trial.simulation.before
-    state, asked = world.state(asked.key), as_stored(world, asked)
-    versions = {**state.versions, **({state.job.version: state.job} if state.job else {})}
-    running = Counter((old.job_version, old.task_group) for old in state.allocations if old.live)
-    anyway = sum(
-        number
-        for (version, group), number in running.items()
-        if version not in versions or needs_replacing(versions[version], asked, group)
-    )
-    return any(
+    anyway = _to_replace(trial, asked)
+    return _to_replace(trial, trial.draft.job) > anyway or any(
         job.replaced > anyway if job.key == asked.key else bool(job.evicted or job.moved or job.stranded or job.stopped)
         for job in impacts
         if not job.anyway
+    )
+
+
+def _to_replace(trial: Trial, job: Job) -> int:
+    """The running allocations that this version can't update in place, whether or not its rollout gets that far."""
+    world = trial.simulation.before
+    state, job = world.state(job.key), as_stored(world, job)
+    versions = {**state.versions, **({state.job.version: state.job} if state.job else {})}
+    running = Counter((old.job_version, old.task_group) for old in state.allocations if old.live)
+    return sum(
+        number
+        for (version, group), number in running.items()
+        if job.group(group) and (version not in versions or needs_replacing(versions[version], job, group))
     )
 
 
@@ -85,6 +90,8 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
         sentences.append(f"It would still wait for room on {counted(full, 'node')}.")
     if own.replaced:
         sentences.append(f"{counted(own.replaced, 'running allocation')} of this job will be replaced, and so restart.")
+    if trial.draft.edits_job and (later := _to_replace(trial, job) - own.replaced) > 0:
+        sentences.append(f"{counted(later, 'running allocation')} will restart later, once the rollout can go on.")
     if dark := [impact.id for impact in (own, *others) if impact.interrupted]:
         sentences.append(interruption_of(dark))
     if job.key in trial.simulation.promoted:

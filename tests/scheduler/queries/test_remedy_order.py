@@ -116,3 +116,9 @@ def test_what_a_rollout_replaces_in_any_case_is_not_held_against_a_remedy(lab):
     lab.run(job("web", group(memory=500)))
     first = remedies(lab, job("web", group(memory=1200)))[0]
     assert (first["Text"], first["Restarts"]) == ("Lower memory from 1200 to 1000 MB", False)
+
+
+def test_a_restart_that_a_stalled_rollout_only_puts_off_is_told_too(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lower = next(one for one in remedies(lab, job("web", group(count=9, memory=600))) if "to 400 MB" in one["Text"])
+    assert lower["Restarts"] and "1 running allocation will restart later" in lower["Cost"]

@@ -167,7 +167,21 @@ def test_room_that_comes_too_late_leaves_it_stuck_until_it_is_run_again(lab, pas
     lab.wait(1)
     assert stuck(lab) == {"web": "Has room now, but is not tried again"}
     [fix] = lab.get("/v1/stuck")["Remedies"]
-    assert (fix["Places"], applied(lab, fix)) == (1, "placed")
+    assert [remedy["Change"] for remedy in lab.explain("web")["Remedies"]] == [fix["Change"]]
+    visitor = Visitor()
+    review = visitor.review("/jobs/default/web", "Run the job again with a longer deadline")
+    visitor.post(review.url, review.hidden)
+    lab.settle()
+    assert (fix["Places"], lab.placement("web")["State"]) == (1, "placed")
+
+
+def test_a_sysbatch_job_whose_node_came_too_late_has_only_to_be_run_again(lab):
+    lab.run(job("web", kind="sysbatch"))
+    lab.add_nodes([node("a")])
+    lab.wait(1)
+    assert stuck(lab) == {"web": "Has room now, but is not tried again"}
+    [remedy] = lab.explain("web")["Remedies"]
+    assert (remedy["Text"], remedy["Places"], applied(lab, remedy)) == ("Run the job again", 1, "placed")
 
 
 def test_a_mirrors_explainer_finds_the_same_causes(lab, past_its_deadline):
