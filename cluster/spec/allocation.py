@@ -7,12 +7,14 @@ from msgspec import field
 from msgspec.structs import replace
 
 from cluster.spec.base import Document, JobKey, Json
-from cluster.spec.job import Lifecycle, Network
+from cluster.spec.job import Lifecycle, Network, TaskGroup
 from cluster.spec.metrics import Metrics
 from cluster.spec.times import NEVER, rfc3339
 
 ENDED = ("complete", "failed", "lost")
 CLIENT_STATUSES = ("pending", "running", *ENDED)
+MOST_TASKS_ITEMIZED = 20  # in a larger group, an allocation stores sums for the tasks that need only cpu and memory
+SUM_MARK = "/"  # begins the name of such a sum, and is in no task's name
 
 
 class TaskCpu(Document, frozen=True):
@@ -86,6 +88,20 @@ class AllocatedResources(Document, frozen=True):
     tasks: dict[str, TaskResources] = {}
     task_lifecycles: dict[str, Lifecycle | None] = {}
     shared: SharedResources = field(default_factory=SharedResources)
+
+    @property
+    def has_sums(self) -> bool:
+        return any(name.startswith(SUM_MARK) for name in self.tasks)
+
+    def itemized(self, group: TaskGroup | None) -> "AllocatedResources":
+        """With each task in place of the sums, if the group is still known."""
+        if not (group and group.tasks and self.has_sums):
+            return self
+        oversubscribed, tasks = any(task.memory.memory_max_mb for task in self.tasks.values()), {}
+        for task in group.tasks:
+            memory = TaskMemory(task.resources.memory_mb, task.resources.memory_max_mb * oversubscribed)
+            tasks[task.name] = self.tasks.get(task.name) or TaskResources(TaskCpu(task.resources.cpu), memory)
+        return replace(self, tasks=tasks, task_lifecycles={task.name: task.lifecycle for task in group.tasks})
 
     def footprint(self) -> Footprint:
         cpu, memory, memory_max, core_mhz = [0, 0, 0], [0, 0, 0], [0, 0, 0], 0  # by phase

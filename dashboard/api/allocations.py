@@ -1,6 +1,6 @@
 """Routes for allocations, and for what nodes report about them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import msgspec
@@ -65,18 +65,29 @@ class Whole(spec.Allocation, frozen=True):
     task_resources: dict[str, Resources] = {}
 
 
-def wholes(allocations: Sequence[spec.Allocation]) -> list[Whole]:
-    @cache
-    def job_at(key: JobKey, version: int, group: str) -> Job:
-        """Where that version is forgotten, a job that has little but its names."""
-        bare = Job(key[1], key[1], key[0], version=version, task_groups=[TaskGroup(group)])
-        return models.JobVersion.find(of_job(key), version=version) or bare
+def _job_at(key: JobKey, version: int, group: str) -> Job:
+    """Where that version is forgotten, a job that has little but its names."""
+    bare = Job(key[1], key[1], key[0], version=version, task_groups=[TaskGroup(group)])
+    return models.JobVersion.find(of_job(key), version=version) or bare
 
+
+def wholes(allocations: Sequence[spec.Allocation]) -> list[Whole]:
+    job_at = cache(_job_at)
     return [_whole(one, job_at(one.job_key, one.job_version, one.task_group)) for one in allocations]
 
 
+def _itemized(stubs: Sequence[StubWithResources]) -> Iterator[Stub]:
+    job_at = cache(_job_at)
+    for stub in stubs:
+        if stub.allocated_resources.has_sums:
+            group = job_at((stub.namespace, stub.job_id), stub.job_version, stub.task_group).group(stub.task_group)
+            yield replace(stub, allocated_resources=stub.allocated_resources.itemized(group))
+        else:
+            yield stub
+
+
 def _whole(allocation: spec.Allocation, job: Job) -> Whole:
-    granted = allocation.allocated_resources
+    granted = allocation.allocated_resources.itemized(job.group(allocation.task_group))
     held = granted.footprint()
     total = Resources(held.cpu, len(held.cores), held.memory_mb, disk_mb=held.disk_mb)
     tasks = {
@@ -86,7 +97,7 @@ def _whole(allocation: spec.Allocation, job: Job) -> Whole:
         for name, task in granted.tasks.items()
     }
     return Whole(
-        **asdict(allocation),
+        **asdict(replace(allocation, allocated_resources=granted)),
         job=job,
         resources=replace(total, networks=list(granted.shared.networks)),
         task_resources=tasks,
@@ -98,8 +109,10 @@ class AllocationList(Listing):
     parameters = ("resources",)
 
     def stubs(self, *conditions: Q) -> list[Stub]:
-        decode = msgspec.json.Decoder(StubWithResources if self.flag("resources") else Stub).decode
-        return [decode(text) for text in self.page(models.Allocation.objects.filter(*conditions), ("id",))]
+        texts = self.page(models.Allocation.objects.filter(*conditions), ("id",))
+        if self.flag("resources"):
+            return list(_itemized([msgspec.json.decode(text, type=StubWithResources) for text in texts]))
+        return [msgspec.json.decode(text, type=Stub) for text in texts]
 
 
 class Allocations(AllocationList):

@@ -17,6 +17,7 @@ from scheduler.engine.enact import enact, evicted
 from scheduler.engine.plan import Plan, plan_job
 
 _FIRST_FOLLOW_UP, _LATER_FOLLOW_UPS = MINUTE, 10 * MINUTE
+_UNFINISHED = "did as much as one evaluation may, and left the rest to the next"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def evaluate(world: World, key: JobKey, *, detailed: bool) -> Decision:
     """`detailed` keeps each placement's scores, which a preview has no use for."""
     waiting, moment = OpenEvaluations.of(world, key), world.moment
     ran, plan = waiting.next, plan_job(world.snapshot, world.state(key), moment, detailed=detailed)
+    if plan.error:
+        return give_up(world, key, plan.error)
     enactment, outcome = enact(plan, ran, moment), counts_of(plan)
     done = replace(
         ran,
@@ -54,6 +57,9 @@ def evaluate(world: World, key: JobKey, *, detailed: bool) -> Decision:
         plan_annotations=PlanAnnotations(plan.updates()),
         snapshot_index=plan.index,
     )
+    rest = [_successor(world, ran, "queued-allocs")] if plan.unfinished else []
+    if rest:
+        done = replace(done, next_eval=rest[0].id, status_description=_UNFINISHED)
     closed = _after_pending(world, plan, waiting, done) if waiting.pending else _after_retry(plan, ran, done)
     effects = Effects(
         allocations=enactment.allocations,
@@ -63,7 +69,7 @@ def evaluate(world: World, key: JobKey, *, detailed: bool) -> Decision:
             for deployment in enactment.deployments
             if deployment.active and not (deployment.awaits_health and world.snapshot.wait_for_reports)
         ],
-        evaluations=closed + enactment.followups,
+        evaluations=closed + enactment.followups + rest,
         room=_changes_priority(plan),
     )
     if plan.victims:

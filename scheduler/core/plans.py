@@ -9,6 +9,7 @@ from cluster.spec.job import Job
 from cluster.spec.succession import as_registered
 from scheduler.core.world import World
 from scheduler.engine.ask import Ask
+from scheduler.engine.effort import MOST_WORK
 from scheduler.engine.moment import Moment
 from scheduler.engine.placer import Failure
 from scheduler.engine.plan import Plan, plan_job
@@ -17,8 +18,9 @@ from scheduler.engine.survey import Survey
 
 
 def plan_now(world: World, state: JobState) -> Plan:
-    """The same question gets the same answer."""
-    return plan_job(world.snapshot, state, Moment(world.now, Random(f"{state.key} {len(state.allocations)}")))
+    """The same question gets the same answer. It holds no lock, so it may do the work of several evaluations."""
+    moment = Moment(world.now, Random(f"{state.key} {len(state.allocations)}"))
+    return plan_job(world.snapshot, state, moment, most_work=MOST_WORK)
 
 
 def proposed(world: World, job: Job) -> JobState:
@@ -42,7 +44,7 @@ def as_launched(job: Job) -> Job:
 def unmatched(plan: Plan) -> dict[str, Failure]:
     """The groups of a job on every node that would run nowhere. Nomad queues nothing for them, and reports few."""
     job = plan.state.job
-    if job is None or not job.on_every_node or job.stop or job.is_template:
+    if job is None or not job.on_every_node or job.stop or job.is_template or plan.unfinished:
         return {}
     wanted = plan.nodes_wanted()
     idle = (group for group in job.task_groups if group.count and not wanted[group.name])

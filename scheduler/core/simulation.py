@@ -15,12 +15,13 @@ from cluster.spec.quota import Use
 from cluster.spec.writes import allocations, deployments, jobs
 from cluster.spec.writes.state import Effects
 from cluster.spec.writes.whole_change import make_change
-from scheduler.core.budget import Budget, work_of
+from scheduler.core.budget import Budget, OverBudget, work_of
 from scheduler.core.demand import QuickTest
 from scheduler.core.events import Event, drain_deadline, evaluations_due, step, steps_due
 from scheduler.core.plans import as_launched, as_stored
 from scheduler.core.uptime import Uptime
 from scheduler.core.world import World
+from scheduler.engine.effort import WORK_OF_A_WRITE
 from scheduler.engine.plan import Plan
 
 _WORK_OF_OTHER_ROLLOUTS = 1000
@@ -85,8 +86,8 @@ class Simulation:
             if not (self._focus_is_blocked() and self._report_ends()):
                 return
 
-    def _spend(self, surveys: float, allocations: float = 0) -> None:
-        work = work_of(self.before.snapshot, surveys, allocations)
+    def _spend(self, surveys: float, allocations: float = 0, *, at_least: float = 0) -> None:
+        work = max(work_of(self.before.snapshot, surveys, allocations), at_least)
         self.world.budget.spend(work)
         self.budget.spend(work)
 
@@ -109,6 +110,8 @@ class Simulation:
             decision.carry_out(world)
             if plan := decision.run and decision.run.plan:
                 self._note(plan)
+            elif decision.run and decision.run.evaluation.job_key in self.focus:
+                raise OverBudget  # it is too heavy to be planned
             else:
                 self._spend(0.1)
         tested, self._test.surveys = self._test.surveys, 0
@@ -124,7 +127,8 @@ class Simulation:
             self.plans[key] = plan
             if plan.placements and (quota := snapshot.quota_of(key[0])):
                 self.quota_uses.append(plan.placer.snapshot.use_of(quota.name))
-        self._spend(len(plan.changes), 2 * len(plan.placements) + len(plan.state.allocations) / 2)
+        touched = 2 * len(plan.placements) + len(plan.state.allocations) / 2
+        self._spend(len(plan.changes), touched, at_least=plan.placer.work - WORK_OF_A_WRITE * len(plan.placements))
 
     def _commit(self) -> None:
         """Takes note of all that was stored."""

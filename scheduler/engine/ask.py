@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from cluster.spec.allocation import Footprint, Holding, peak
+from cluster.spec.allocation import MOST_TASKS_ITEMIZED, SUM_MARK, Footprint, Holding, peak, phases
 from cluster.spec.base import JobKey
 from cluster.spec.job import (
     Affinity,
@@ -91,7 +91,7 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
             datacenters=job.datacenters,
             pool=job.node_pool,
             drivers=list(dict.fromkeys(task.driver for task in group.tasks)),
-            tasks=tasks,
+            tasks=_summed(tasks) if len(tasks) > MOST_TASKS_ITEMIZED else tasks,
             disk_mb=group.ephemeral_disk.size_mb,
             job_constraints=job.constraints,
             group_constraints=group.constraints,
@@ -137,3 +137,23 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def holding(self, id: str, node_id: str, footprint: Footprint) -> Holding:
         return Holding(id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint)
+
+
+def _summed(tasks: list[TaskAsk]) -> list[TaskAsk]:
+    """Those that get nothing of their own become one for each span of life, so that an allocation's row stays small."""
+    own, plain = [], dict[tuple[int, ...], list[TaskAsk]]()
+    for task in tasks:
+        if task.cores or task.devices or task.networks:
+            own.append(task)
+        else:
+            plain.setdefault(phases(task.lifecycle), []).append(task)
+    return own + [
+        TaskAsk(
+            f"{SUM_MARK}{alike[0].name} and the like",
+            sum(task.cpu for task in alike),
+            sum(task.memory_mb for task in alike),
+            sum(max(task.memory_max_mb, task.memory_mb) for task in alike),
+            lifecycle=alike[0].lifecycle,
+        )
+        for alike in plain.values()
+    ]

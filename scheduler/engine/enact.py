@@ -71,7 +71,7 @@ def _deployment(plan: Plan, moment: Moment) -> Deployment | None:
     )
     if job.on_every_node:
         sized = {name: replace(group, desired_total=plan.live_in(name)) for name, group in groups.items()}
-        groups = {name: group for name, group in sized.items() if ongoing or group.desired_total}
+        groups = {name: group for name, group in sized.items() if ongoing or plan.unfinished or group.desired_total}
     if ongoing:
         return replace(ongoing, task_groups=groups)
     if not groups:

@@ -21,7 +21,8 @@ V = TypeVar("V", bound=Hashable)
 T = TypeVar("T")
 
 UNLIMITED = 2**40
-_MOST_CACHED = 256  # columns and results are keyed by what users write in jobs
+# Columns and results are keyed by what users write in jobs, so their number is bounded.
+_COLUMNS_KEPT, _CELLS_CACHED = 256, 4_000_000
 
 
 class Row(IntEnum):
@@ -113,14 +114,14 @@ class Fleet:
     def column(self, key: Hashable, read: Callable[[Node], V]) -> Column[V]:
         """Encoded on first use, then kept up to date as nodes change. `key` must determine `read`."""
         empty = Column(read, np.zeros(0, np.intp), [])
-        return _cached(self._columns, key, lambda: empty.patched(range(len(self)), self.nodes, len(self)))
+        return self._cached(self._columns, key, lambda: empty.patched(range(len(self)), self.nodes, len(self)))
 
     def target(self, target: str) -> Column[str | None]:
         return self.column(target, resolver(target))
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remembers a result that depends on the nodes alone, until one changes."""
-        return _cached(self._results, key, compute)
+        return self._cached(self._results, key, compute)
 
     def with_nodes(self, changed: Sequence[Node], ordinals: Sequence[int] | None = None) -> "Fleet":
         """With these nodes added or replaced."""
@@ -136,7 +137,7 @@ class Fleet:
         capacity[:, positions] = np.array([_capacity(node) for node in changed]).T
         if ordinals is not None:
             numbers[positions] = ordinals
-        columns = {key: column.patched(positions, changed, size) for key, column in list(self._columns.items())}
+        columns = {key: column.patched(positions, changed, size) for key, column in self._newest_columns()}
         return Fleet(nodes, position, numbers, self._ordered(nodes), capacity, columns)
 
     def shrunk(self, keep: Mask) -> "Fleet":
@@ -148,7 +149,7 @@ class Fleet:
             self.ordinals[keep],
             shifted[self.in_id_order(keep)],
             self.capacity[:, keep],
-            {key: column.shrunk(keep) for key, column in list(self._columns.items())},
+            {key: column.shrunk(keep) for key, column in self._newest_columns()},
         )
 
     def _ordered(self, nodes: list[Node]) -> Positions:
@@ -159,11 +160,17 @@ class Fleet:
         places = np.array([bisect(self.by_id, id_at(at), key=id_at) for at in added], dtype=np.intp)
         return np.insert(self.by_id, places, added)
 
+    @property
+    def most_cached(self) -> int:
+        return max(_CELLS_CACHED // max(len(self), _COLUMNS_KEPT), _COLUMNS_KEPT)
 
-def _cached(cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
-    found: T | None = cache.get(key)
-    if found is None:
-        if len(cache) >= _MOST_CACHED:
-            cache.clear()
-        found = cache[key] = compute()
-    return found
+    def _newest_columns(self) -> list[tuple[Hashable, Column[Any]]]:
+        return list(self._columns.items())[-_COLUMNS_KEPT:]
+
+    def _cached(self, cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
+        found: T | None = cache.get(key)
+        if found is None:
+            if len(cache) >= self.most_cached:
+                cache.clear()
+            found = cache[key] = compute()
+        return found

@@ -1,5 +1,6 @@
 """Finds nodes for slots, each placement against the result of the last."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from cluster.spec.metrics import Metrics
 from cluster.spec.node import Node
 from scheduler.engine.ask import Ask
 from scheduler.engine.cores import core_speeds
+from scheduler.engine.effort import work_of_placement, work_of_survey
 from scheduler.engine.fleet import Mask
 from scheduler.engine.grant import Grant, Granter
 from scheduler.engine.moment import Moment
@@ -71,14 +73,27 @@ class _Result(NamedTuple):
 
 
 class Placer:
-    """`detailed` keeps each placement's metrics and scores, which a dry run has no use for."""
+    """`detailed` keeps each placement's metrics and scores, which a dry run has no use for.
 
-    def __init__(self, snapshot: Snapshot, moment: Moment, *, detailed: bool) -> None:
+    Once it has done `most_work` since its first placement, it tries no more, and is `unfinished`.
+    """
+
+    def __init__(self, snapshot: Snapshot, moment: Moment, *, detailed: bool, most_work: float = math.inf) -> None:
         self._snapshot, self.moment, self.detailed = snapshot, moment, detailed
         self.fleet = snapshot.fleet
         self._unapplied: list[Holding] = []
         self.placements: list[NewAllocation] = []
         self.released: list[Holding] = []  # by stops and evictions: only this plan may reuse their room at once
+        self.work, self._most_work, self.unfinished = 0.0, most_work, False
+
+    def _must_stop(self) -> bool:
+        """Asked only where there is more to do."""
+        self.unfinished = self.work >= self._most_work
+        return self.unfinished
+
+    def _survey(self, ask: Ask) -> Survey:
+        self.work += work_of_survey(ask, self.fleet) if self.placements else 0
+        return Survey.of(self.snapshot, ask)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -93,6 +108,8 @@ class Placer:
         """Places a service or batch group's slots, up to the first that fails."""
         start = len(self.placements)
         for run in runs_of(group, slots):
+            if self._must_stop():
+                break
             if stopped := self._fill_run(run):
                 survey, hits = stopped
                 placed = len(self.placements) - start
@@ -106,8 +123,8 @@ class Placer:
             self.release([old])
         slots = iter(run.slots)
         request = _Request(len(run.slots), lambda node: next(slots), run.failed_on)
-        while request.wanted:
-            survey = Survey.of(self.snapshot, run.ask)
+        while request.wanted and not self._must_stop():
+            survey = self._survey(run.ask)
             result = self._place(survey, run.preferred(survey), request)
             if not result.placed and not result.quota:
                 result = self._preempt(survey, request._replace(wanted=1), _EVICTIONS_WEIGHED)
@@ -120,18 +137,20 @@ class Placer:
 
     def cover(self, job: Job, group: TaskGroup, changes: Changes) -> Failure | None:
         """Places a system or sysbatch group on every node that it suits."""
+        if self._must_stop():
+            return None
         ask = replace(Ask.of(job, group), passed_over=frozenset(changes.passed_over))
         new = Slot(0, job)
         request = _Request(len(self.fleet), lambda node: changes.by_node.get(node.id, new))
-        survey = Survey.of(self.snapshot, ask)
+        survey = self._survey(ask)
         suits_none = survey.available.any() and not survey.feasible.any()
         result = self._place(survey, survey.fits, request)
         if result.placed:
-            survey = Survey.of(self.snapshot, ask)
+            survey = self._survey(ask)
         if not result.quota:
             result = self._preempt(survey, request)
             if result.placed:
-                survey = Survey.of(self.snapshot, ask)
+                survey = self._survey(ask)
         missing = int(np.count_nonzero(survey.feasible))
         unserved = suits_none and not (changes.ignored or changes.in_place or changes.done or changes.stops)
         return _failure(survey, missing, result.quota, new) if missing or unserved else None
@@ -166,8 +185,10 @@ class Placer:
         metrics = survey.metrics() if self.detailed else None
         shown = 0 if not self.detailed else 1 if ask.on_every_node else BEST_KEPT
         added: dict[int, list[Holding]] = {}
-        placed = 0
-        for at, best in islice(Ranking(survey, candidates, request.wanted, shown), request.wanted):
+        placed, each, wanted = 0, work_of_placement(ask, self.fleet), request.wanted
+        if not ask.on_every_node:
+            wanted = int(min(wanted, max(self._most_work - self.work, 0) / each + 1))
+        for at, best in islice(Ranking(survey, candidates, wanted, shown), wanted):
             node, new_here = snapshot.fleet.nodes[at], added.setdefault(at, [])
             grant = granter.grant(node, (*snapshot.holdings_at(at), *new_here)) if granter.varies else granter.plain
             if hits := meter.charge(grant.footprint):
@@ -177,7 +198,7 @@ class Placer:
             self._unapplied.append(holding)
             scored, victims = metrics and replace(metrics, score_meta_data=best), candidates.victims.get(at, ())
             self.placements.append(NewAllocation(request.slot_on(node), node, grant, holding, scored, victims))
-            placed += 1
+            placed, self.work = placed + 1, self.work + each
         return _Result(placed)
 
 

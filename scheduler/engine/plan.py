@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from cluster.spec.allocation import Holding
 from cluster.spec.evaluation import GroupUpdates
+from scheduler.engine.effort import WORK_OF_A_WRITE, WORK_OF_AN_EVALUATION, too_heavy
 from scheduler.engine.moment import Moment
 from scheduler.engine.placer import Failure, NewAllocation, Placer
 from scheduler.engine.reconcile import reconcile
-from scheduler.engine.reconcile.changes import Changes, JobState
+from scheduler.engine.reconcile.changes import NOT_NEEDED, Changes, JobState
 from scheduler.engine.snapshot import Snapshot
 
 
@@ -22,6 +23,8 @@ class Plan:
     changes: dict[str, Changes]
     failures: dict[str, Failure]
     placer: Placer
+    unfinished: bool = False  # it leaves some of its work to another evaluation
+    error: str = ""  # why nothing was planned
 
     @property
     def placements(self) -> list[NewAllocation]:
@@ -64,18 +67,41 @@ class Plan:
         return updates
 
 
-def plan_job(snapshot: Snapshot, state: JobState, moment: Moment, *, detailed: bool = False) -> Plan:
+def plan_job(
+    snapshot: Snapshot,
+    state: JobState,
+    moment: Moment,
+    *,
+    detailed: bool = False,
+    most_work: float = WORK_OF_AN_EVALUATION,
+) -> Plan:
+    placer = Placer(snapshot, moment, detailed=detailed, most_work=most_work)
+    job = state.job if state.job and not state.job.stop and not state.job.is_template else None
+    if job and (error := too_heavy(job, snapshot.fleet)):
+        return Plan(snapshot.index, state, {}, {}, placer, unfinished=True, error=error)
     changes = reconcile(snapshot, state, moment)
-    placer = Placer(snapshot, moment, detailed=detailed)
-    stopped = (stop.allocation for some in changes.values() for stop in some.stops)
+    first_part = _first_part(changes, int(most_work / WORK_OF_A_WRITE))
+    stopped = (stop.allocation for some in (first_part or changes).values() for stop in some.stops)
     placer.release([holding for allocation in stopped if (holding := allocation.holding())])
+    if first_part:
+        return Plan(snapshot.index, state, first_part, {}, placer, unfinished=True)
     failures = {}
-    job = state.job
-    for group in job.task_groups if job and not job.stop and not job.is_template else []:
+    for group in job.task_groups if job else []:
         if job and job.on_every_node:
             failure = placer.cover(job, group, changes[group.name]) if group.count else None
         else:
             failure = placer.fill(group.name, changes[group.name].slots)
         if failure:
             failures[group.name] = failure
-    return Plan(snapshot.index, state, changes, failures, placer)
+    return Plan(snapshot.index, state, changes, failures, placer, placer.unfinished)
+
+
+def _first_part(changes: dict[str, Changes], most: int) -> dict[str, Changes] | None:
+    """Where more than `most` are no longer needed or are updated in place: that many of them, and nothing else."""
+    part, left = {}, most
+    for name, some in changes.items():
+        stops = [stop for stop in some.stops if stop.description == NOT_NEEDED]
+        taken = stops[: max(left, 0)]
+        part[name] = Changes(taken, some.in_place[: max(left - len(stops), 0)], rollout=some.rollout)
+        left -= len(stops) + len(some.in_place)
+    return part if left < 0 else None

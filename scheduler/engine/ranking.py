@@ -62,23 +62,23 @@ class Ranking:
         self.positions: list[int] = candidates.at.tolist()
         self.room: list[int] = survey.room(candidates.at).tolist()
         self.added = [0] * len(self.positions)
-        self.layer = lru_cache(maxsize=64)(lambda added: _layer(candidates, added))
+        self.layer = lru_cache(maxsize=256)(lambda added: _layer(candidates, added))
         self.total, self.counted = self.layer(0).total.copy(), self.layer(0).counted.copy()
         self.mean = self.total / self.counted
         self.spread: Floats | None = None
-        self.spreaders = [Spreader(candidates, spread) for spread in candidates.ask.spreads]
+        self.spreader = Spreader(candidates) if candidates.ask.spreads and self.positions else None
         self.shared = [
             (finding.have[candidates.at], finding.left.copy())
             for finding in survey.findings
-            if finding.left is not None
+            if finding.left is not None and ((finding.left > 0) & (finding.left < wanted)).any()
         ]
         self._described: dict[tuple[int, int, float], NodeScore] = {}
 
     def __iter__(self) -> Iterator[Pick]:
         """Ends when no candidate has room. A pick counts as placed once the next is asked for."""
         while self.positions:
-            if self.spreaders:
-                self.spread = spread = np.sum([spreader.scores() for spreader in self.spreaders], axis=0)
+            if self.spreader:
+                self.spread = spread = self.spreader.scores()
                 self.mean = (self.total + spread) / (self.counted + (spread != 0))
             winner = int(self.mean.argmax())
             if self.mean[winner] == -np.inf:
@@ -94,8 +94,8 @@ class Ranking:
             layer = self.layer(self.added[winner])
             total, counted = layer.total.item(winner), layer.counted.item(winner)
             self.total[winner], self.counted[winner], self.mean[winner] = total, counted, total / counted
-        for spreader in self.spreaders:
-            spreader.place(winner)
+        if self.spreader:
+            self.spreader.place(winner)
         for codes, left in self.shared:
             left[codes[winner]] -= 1
             if not left[codes[winner]]:

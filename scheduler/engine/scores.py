@@ -36,6 +36,15 @@ class Candidates:
     def own(self) -> Numbers:
         return own_counts(self.snapshot, self.ask, stopping_too=True)[self.at]
 
+    @cached_property
+    def liking(self) -> Floats:
+        """By the ask's affinities, from -1 to 1."""
+        liking = np.zeros(len(self.at))
+        for affinity in self.ask.affinities:
+            rule = Constraint(affinity.l_target, affinity.r_target, affinity.operand)
+            liking += affinity.weight * matching(self.snapshot.fleet, rule).passed[self.at]
+        return liking / sum(abs(affinity.weight) for affinity in self.ask.affinities)
+
 
 class Score(NamedTuple):
     name: str
@@ -70,13 +79,7 @@ def reschedule_penalty(candidates: Candidates, added: int) -> Score | None:
 
 
 def node_affinity(candidates: Candidates, added: int) -> Score | None:
-    if not (affinities := candidates.ask.affinities):
-        return None
-    liking = np.zeros(len(candidates.at))
-    for affinity in affinities:
-        rule = Constraint(affinity.l_target, affinity.r_target, affinity.operand)
-        liking += affinity.weight * matching(candidates.snapshot.fleet, rule).passed[candidates.at]
-    return Score("node-affinity", liking / sum(abs(affinity.weight) for affinity in affinities))
+    return Score("node-affinity", candidates.liking) if candidates.ask.affinities else None
 
 
 def device_affinity(candidates: Candidates, added: int) -> Score | None:

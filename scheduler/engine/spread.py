@@ -8,38 +8,50 @@ from scheduler.engine.scores import Candidates, Floats
 
 
 class Spreader:
-    """One spread block, scored by value and not by node."""
+    """Scores by value and not by node. The values of all the group's spread blocks lie in one row, block by block."""
 
-    def __init__(self, candidates: Candidates, spread: Spread) -> None:
-        ask, column = candidates.ask, candidates.snapshot.fleet.target(spread.attribute)
-        self.codes = column.codes[candidates.at]
-        self.absent = np.array([value is None for value in column.values], dtype=np.bool_)
-        self.used = np.bincount(column.codes, own_counts(candidates.snapshot, ask), len(column.values))
+    def __init__(self, candidates: Candidates) -> None:
+        ask, own = candidates.ask, own_counts(candidates.snapshot, candidates.ask)
+        blocks = [(spread, candidates.snapshot.fleet.target(spread.attribute)) for spread in ask.spreads]
+        sizes = [len(column.values) for _, column in blocks]
+        self.starts, self.block = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(blocks)), sizes)
+        self.codes = np.array([column.codes[candidates.at] for _, column in blocks]) + self.starts[:, None]
+        self.absent = np.array([value is None for _, column in blocks for value in column.values])
+        self.used = np.concatenate([np.bincount(column.codes, own, len(column.values)) for _, column in blocks])
         self.used[self.absent] = 0
-        self.share = spread.weight / sum(block.weight for block in ask.spreads)
-        self.desired: Floats | None = None
-        if spread.spread_target:
-            wanted = {target.value: target.percent * ask.count / 100 for target in spread.spread_target}
-            rest = wanted.pop("*", max(ask.count - sum(wanted.values()), 0))
-            self.unlisted = np.array([value not in wanted for value in column.values], dtype=np.bool_)
-            self.desired = np.array([wanted.get(value or "", rest) for value in column.values], dtype=np.float64)
+        weights = np.array([spread.weight for spread in ask.spreads])
+        self.share = (weights / weights.sum())[self.block]
+        self.has_targets = np.array([bool(spread.spread_target) for spread in ask.spreads])[self.block]
+        self.any_targets = bool(self.has_targets.any())
+        wishes = [wish for spread, column in blocks for wish in _wishes(spread, ask.count, column.values)]
+        self.desired, self.unlisted = map(np.array, zip(*wishes, strict=True))
 
     def scores(self) -> Floats:
-        by_value = self._even() if self.desired is None else self._targeted(self.desired)
+        """Summed over the blocks, for each candidate."""
+        by_value = np.where(self.has_targets, self._targeted(), self._even()) if self.any_targets else self._even()
         by_value[self.absent] = -1
-        return by_value[self.codes]
+        total: Floats = by_value[self.codes].sum(axis=0)
+        return total
 
     def place(self, candidate: int) -> None:
-        code = self.codes[candidate]
-        self.used[code] += not self.absent[code]
+        codes = self.codes[:, candidate]
+        self.used[codes] += ~self.absent[codes]
 
-    def _targeted(self, desired: Floats) -> Floats:
-        used = np.where(self.unlisted, self.used[self.unlisted].sum(), self.used)
-        return np.where(desired > 0, (desired - used - 1) / np.maximum(desired, 1e-9) * self.share, -1.0)
+    def _targeted(self) -> Floats:
+        used = np.where(self.unlisted, np.add.reduceat(self.used * self.unlisted, self.starts)[self.block], self.used)
+        shares = (self.desired - used - 1) / np.maximum(self.desired, 1e-9) * self.share
+        return np.where(self.desired > 0, shares, -1.0)
 
     def _even(self) -> Floats:
-        in_use = self.used[self.used > 0]
-        if not len(in_use):
-            return np.zeros(len(self.used))
-        low, high = in_use.min(), in_use.max()
-        return np.where(self.used == low, -1.0 if low == high else (high - low) / low, (low - self.used) / low)
+        used = self.used
+        high = np.maximum.reduceat(used, self.starts)[self.block]
+        low = np.minimum.reduceat(np.where(used > 0, used, high), self.starts)[self.block]
+        gap = np.where(used == low, np.where(low == high, -low, high - low), low - used)
+        return gap / np.maximum(low, 1)  # 0 where no value is in use
+
+
+def _wishes(spread: Spread, count: int, values: list[str | None]) -> list[tuple[float, bool]]:
+    """For each value: how many allocations it is to get, and whether that is shared with all unlisted ones."""
+    wanted = {target.value: target.percent * count / 100 for target in spread.spread_target}
+    rest = wanted.pop("*", max(count - sum(wanted.values()), 0))
+    return [(wanted.get(value or "", rest), value not in wanted) for value in values]

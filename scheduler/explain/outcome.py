@@ -54,8 +54,8 @@ def _failed(findings: list[Finding]) -> list[tuple[str, bool]]:
 def plan_warnings(plan: Plan) -> list[str]:
     """What is placed, or not, otherwise than the job's author likely thinks."""
     job, fleet = plan.state.job, plan.placer.fleet
-    if job is None:
-        return []
+    if job is None or plan.error:
+        return [f"It is not planned: {plan.error}."] if plan.error else []
     constraints = [*job.constraints]
     for group in job.task_groups:
         constraints += [*group.constraints, *(constraint for task in group.tasks for constraint in task.constraints)]

@@ -7,6 +7,7 @@ import msgspec
 from cluster.spec.base import SECOND, Document
 from cluster.spec.cron import next_launch, time_zone
 from cluster.spec.diff import JobDiff, annotate, diff_jobs
+from cluster.spec.errors import Invalid
 from cluster.spec.evaluation import Evaluation, GroupUpdates, evaluation_of
 from cluster.spec.job import Job
 from cluster.spec.metrics import Metrics
@@ -17,6 +18,8 @@ from scheduler.core.plans import as_stored, plan_now, proposed
 from scheduler.engine.plan import Plan
 from scheduler.explain.outcome import plan_warnings, unmatched_warnings
 from scheduler.store.source import read_world
+
+_TOO_LONG = "that would take too long. It can be run, and is then placed in parts"
 
 
 class Victim(Document, frozen=True):
@@ -50,6 +53,8 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
         current = world.state(job.key).job
         warnings, stored = check_job(world, job, current), as_stored(world, job)
         plan = plan_now(world, proposed(world, job))
+        if plan.unfinished:
+            raise Invalid(f"{job.id} can't be planned: {plan.error or _TOO_LONG}")
         victims = [
             Victim(one.id, one.namespace, one.job_id, one.group, one.node_id, owner.type if owner else "")
             for one in plan.victims

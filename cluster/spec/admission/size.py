@@ -32,6 +32,7 @@ def size_problems(job: Job) -> Iterator[str]:
         ("ports", sum(len(one.reserved_ports) + len(one.dynamic_ports) for one in networks), limits.MAX_PORTS),
         ("volumes", sum(len(group.volumes) for group in groups), limits.MAX_VOLUMES),
         ("different regular expressions", len(patterns), limits.MAX_PATTERNS),
+        ("canaries", sum(max(group.update.canary, 0) for group in groups if group.update), limits.MAX_TOTAL_COUNT),
         ("services", len(services), limits.MAX_SERVICES),
         ("cron specs", len(specs), limits.MAX_CRON_SPECS),
         ("characters in a cron spec", max(map(len, specs), default=0), limits.MAX_CRON_LENGTH),

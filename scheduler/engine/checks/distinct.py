@@ -45,9 +45,9 @@ def hosts(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
 
 def properties(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
     for whole_job, constraints in ((True, ask.job_constraints), (False, ask.group_constraints)):
-        for constraint in constraints:
-            if constraint.operand == "distinct_property":
-                yield _property(snapshot.fleet, constraint, own_counts(snapshot, ask, whole_job=whole_job))
+        if rules := [constraint for constraint in constraints if constraint.operand == "distinct_property"]:
+            own = own_counts(snapshot, ask, whole_job=whole_job)
+            yield from (_property(snapshot.fleet, rule, own) for rule in dict.fromkeys(rules))
 
 
 def _property(fleet: Fleet, constraint: Constraint, own: Numbers) -> Finding:

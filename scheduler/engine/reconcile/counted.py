@@ -1,9 +1,11 @@
 """Reconciles a group of a service or batch job: Count allocations, each under a numbered name."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 
 from cluster.spec.allocation import Allocation
+from cluster.spec.limits import MAX_TOTAL_COUNT
 from scheduler.engine.reconcile.changes import MIGRATED, NOT_NEEDED, Changes, Slot, Stop
 from scheduler.engine.reconcile.rescheduling import SLACK, due_at
 from scheduler.engine.reconcile.updating import Situation
@@ -128,10 +130,11 @@ def _new_canaries(
     situation: Situation, holders: Sequence[Allocation], destructive: Sequence[Allocation], wanted: int
 ) -> list[Slot]:
     """They take the lowest names of those that they are to replace."""
-    existing = [alloc.index for alloc in holders if alloc.canary]
+    existing = Counter(alloc.index for alloc in holders if alloc.canary)
+    wanted = min(wanted, MAX_TOTAL_COUNT)  # a job that was stored earlier, or mirrored, may ask for any number
     names = chain((alloc.index for alloc in destructive), _unused({alloc.index for alloc in holders}))
     free = (number for number in names if number not in existing)
-    return [Slot(number, situation.job, canary=True) for number in islice(free, max(wanted - len(existing), 0))]
+    return [Slot(number, situation.job, canary=True) for number in islice(free, max(wanted - existing.total(), 0))]
 
 
 def _unused(taken: set[int]) -> Iterator[int]:
