@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cluster.spec.admission import admit, unwrap
+from cluster.spec.admission import Admitted, admit, unwrap
 from cluster.spec.admission.placement_rules import constraint_problems
 from cluster.spec.base import Document
 from cluster.spec.errors import Invalid, NotFound
@@ -65,8 +65,6 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
     if unknown := [key for key in raw if key.lower() not in map(str.lower, keys)]:
         raise Invalid(f"a change has no key {unknown[0]!r:.60}: it takes {', '.join(keys)}")
     job, jobs, config = fields.pop("job", None), fields.pop("jobs", []), fields.pop("schedulerconfig", None)
-    if not isinstance(jobs, list) or len(jobs) > MAX_JOBS:
-        raise Invalid(f"Jobs must be a list of at most {MAX_JOBS} jobs")
     if sum(len(value) for value in fields.values() if isinstance(value, list)) > MAX_CHANGES:
         raise Invalid(f"a change may name at most {MAX_CHANGES} nodes, allocations and quotas")
     change = read(fields, Change)
@@ -75,7 +73,7 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
     return replace(
         change,
         job=admit(unwrap(job), namespace=namespace).job if job else None,
-        jobs=[_admit_listed(listed, position, namespace) for position, listed in enumerate(jobs)],
+        jobs=[admitted.job for admitted in admit_jobs(jobs, namespace)],
         nodes=[admit_node(node) for node in change.nodes],
         quotas=[admit_quota(quota) for quota in change.quotas],
         scheduler_config=admit_config(read(config, SchedulerConfig, path="SchedulerConfig")) if config else None,
@@ -84,9 +82,15 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
     )
 
 
-def _admit_listed(raw: Any, position: int, namespace: str) -> Job:
+def admit_jobs(raw: Any, namespace: str = "") -> list[Admitted]:
+    if not isinstance(raw, list) or len(raw) > MAX_JOBS:
+        raise Invalid(f"Jobs must be a list of at most {MAX_JOBS} jobs")
+    return [_admit_listed(listed, position, namespace) for position, listed in enumerate(raw)]
+
+
+def _admit_listed(raw: Any, position: int, namespace: str) -> Admitted:
     try:
-        return admit(unwrap(raw), namespace=namespace).job
+        return admit(unwrap(raw), namespace=namespace)
     except Invalid as error:
         raise Invalid(*(f"Jobs[{position}]: {problem}" for problem in error.problems)) from None
 

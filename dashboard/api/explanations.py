@@ -6,13 +6,16 @@ from msgspec.structs import replace
 from rest_framework.request import Request
 
 from cluster import models
-from cluster.spec.change import Change, admit_change
+from cluster.spec.base import Document
+from cluster.spec.change import Change, admit_change, admit_jobs
 from cluster.spec.errors import Invalid
+from cluster.spec.job import Job
+from cluster.spec.reading import folded
 from dashboard.access import Role
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint, JobRequest
 from scheduler import queries
-from scheduler.explain.answers import Choice, Explanation, Headroom, Stuck, WhatIf
+from scheduler.explain.answers import Choice, Explanation, Explanations, Headroom, Stuck, WhatIf
 from scheduler.queries import NodeQuery, stuck_jobs
 
 NODES_A_PAGE, MOST_NODES_A_PAGE = 100, 10_000
@@ -38,6 +41,9 @@ class Explaining(Endpoint):
             self.headers["X-Nomad-NextToken"] = str(end)
         return explanation
 
+    def warned(self, explanation: Explanation, warnings: list[str]) -> Explanation:
+        return self.paged(replace(explanation, warnings=list(dict.fromkeys(warnings + explanation.warnings))))
+
 
 class OfJob(Explaining):
     parameters = (*_OF_NODES, "remedies")
@@ -54,7 +60,25 @@ class OfDraft(Explaining, JobEndpoint):
     def put(self, request: Request) -> Explanation:
         job, warnings = self.admitted()
         explanation = queries.preview_job(job, self.query, remedies=self.flag("remedies", True)).explanation
-        return self.paged(replace(explanation, warnings=list(dict.fromkeys(warnings + explanation.warnings))))
+        return self.warned(explanation, warnings)
+
+
+class JobsRequest(Document, frozen=True):
+    jobs: list[Job]
+
+
+class OfDrafts(Explaining):
+    takes = JobsRequest
+    parameters = (*_OF_NODES, "remedies")
+
+    def put(self, request: Request) -> Explanations:
+        admitted = admit_jobs(folded(self.json).get("jobs"), self.text("namespace"))
+        jobs = [job for job, _ in admitted]
+        if not jobs or len({job.key for job in jobs}) < len(jobs):
+            raise Invalid("Jobs must list at least one job, and none twice")
+        previews = queries.preview_jobs(jobs, self.query, remedies=self.flag("remedies", True))
+        pairs = zip(previews, admitted, strict=True)
+        return Explanations([self.warned(preview.explanation, warnings) for preview, (_, warnings) in pairs])
 
 
 class OfEvaluation(Explaining):

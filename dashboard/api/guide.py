@@ -65,6 +65,7 @@ GUIDE = {
     "PUT jobs/parse": Entry("Turn a job file into JSON", {"JobHCL": _JOB_FILE, "Canonicalize": True}),
     "PUT validate/job": Entry("Check a job for mistakes", _JOB),
     "PUT explain": Entry("Explain a job that has not been submitted", _JOB),
+    "PUT explain/jobs": Entry("Explain jobs that would be submitted together", {"Jobs": [_JOB["Job"]]}),
     "PUT what-if": Entry("Preview a change to jobs, nodes, quotas or settings", _JOB),
     "PUT job/{id}/plan": Entry("Plan a job without running it", _JOB | {"Diff": True}),
     "PUT jobs": Entry("Register a job", _JOB),

@@ -63,6 +63,7 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "quota/usage/<name>": scopes.Usage,
     "quota-usages": scopes.Usages,
     "explain": explanations.OfDraft,
+    "explain/jobs": explanations.OfDrafts,
     "stuck": explanations.StuckJobs,
     "what-if": explanations.WhatIfChanged,
     "operator/scheduler/configuration": system.Configuration,

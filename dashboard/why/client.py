@@ -2,16 +2,20 @@
 
 import difflib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 import msgspec
+from msgspec.structs import replace
 
+from cluster.mirror.target import read_target
 from cluster.spec.base import JobKey, Json
 from cluster.spec.errors import Invalid, NotFound, Refusal
+from cluster.spec.job import Job
 from cluster.spec.standing import JobListing, Placement
+from scheduler.explain.answers import Explanation, Explanations
 
 T = TypeVar("T")
 
@@ -19,22 +23,40 @@ DEFAULT_ADDRESS = "http://127.0.0.1:4646"
 _LONGEST_BLOCK_SECONDS = 30  # within the idle timeout of common proxies
 _TIMEOUT = httpx.Timeout(_LONGEST_BLOCK_SECONDS + 30, connect=5)
 _LONGEST_COMPLAINT = 2000
+_PAUSES_SECONDS = (1, 2, 4, 8, 0)  # after each answer that the server is busy
+_SERVER_HINT = "Start a server with `placewise serve`, or set NOMAD_ADDR to the address of one."
+_TLS_HINT = "Check NOMAD_CACERT, NOMAD_TLS_SERVER_NAME, NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY."
 
 
 class Client:
-    def __init__(self, address: str, token: str) -> None:
-        if not (token.isascii() and token.isprintable()):
-            raise Invalid("NOMAD_TOKEN holds characters that no token has")
-        url = _url(address)
-        self.address = str(url.copy_with(username=None, password=None)).rstrip("/")
-        self.http = httpx.Client(base_url=url, headers={"X-Nomad-Token": token} if token else {}, timeout=_TIMEOUT)
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        """It reads the variables that Nomad's command does."""
+        target = read_target(_address(environment.get("NOMAD_ADDR", "").strip() or DEFAULT_ADDRESS), environment)
+        self.address = str(target.url).rstrip("/")
+        self.stale = ""  # why a mirror's last answer may be out of date
+        self._extensions = {"sni_hostname": target.server_name} if target.server_name else {}
+        self.http = httpx.Client(
+            base_url=target.url,
+            headers={"X-Nomad-Token": target.token} if target.token else {},
+            auth=target.basic_auth,
+            verify=target.tls or True,
+            timeout=_TIMEOUT,
+        )
 
     def explain_job(self, key: JobKey, nodes: int) -> httpx.Response:
         return self._of_job(key, "explain", per_page=nodes)
 
-    def explain_draft(self, job: Json, namespace: str, nodes: int) -> httpx.Response:
-        params = {"namespace": namespace, "per_page": nodes}
-        return self._checked(self._send("PUT", "/v1/explain", params=params, json={"Job": job}))
+    def explain_drafts(self, jobs: Sequence[Json | Job], nodes: int) -> httpx.Response:
+        path, body = ("/v1/explain/jobs", {"Jobs": jobs}) if len(jobs) > 1 else ("/v1/explain", {"Job": jobs[0]})
+        return self._checked(self._send("PUT", path, params={"per_page": nodes}, content=msgspec.json.encode(body)))
+
+    def explanations(self, response: httpx.Response) -> list[Explanation]:
+        """Warnings about them all go with the first."""
+        if not response.url.path.endswith("/v1/explain/jobs"):
+            return [self.read(response, Explanation)]
+        together = self.read(response, Explanations)
+        first, *others = together.jobs
+        return [replace(first, warnings=together.warnings + first.warnings), *others]
 
     def placements(self, key: JobKey, seconds: float) -> Iterator[Placement]:
         """The job's placement now, and again whenever it may have changed, for that long."""
@@ -74,14 +96,23 @@ class Client:
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
-            return self.http.request(method, path, **options)
+            for pause in _PAUSES_SECONDS:
+                response = self.http.request(method, path, extensions=self._extensions, **options)
+                if response.status_code != 429:
+                    break
+                time.sleep(pause)
         except httpx.ConnectError as error:
-            raise Refusal(
-                f"Can't connect to {self.address} ({error}). "
-                "Start a server with `placewise serve`, or set NOMAD_ADDR to the address of one."
-            ) from None
+            hint = _TLS_HINT if "SSL" in str(error) else _SERVER_HINT
+            raise Refusal(f"Can't connect to {self.address} ({error}). {hint}") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Refusal(f"No answer from {self.address}: {str(error) or type(error).__name__}") from None
+            hint = (
+                f". {_TLS_HINT}"
+                if self.address.startswith("https:") and not isinstance(error, httpx.TimeoutException)
+                else ""
+            )
+            raise Refusal(f"No answer from {self.address}: {str(error) or type(error).__name__}{hint}") from None
+        self.stale = response.headers.get("X-Placewise-Stale", "")
+        return response
 
     def _checked(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:
@@ -112,11 +143,11 @@ class Client:
         )
 
 
-def _url(address: str) -> httpx.URL:
+def _address(address: str) -> str:
     try:
         url = httpx.URL(address)
     except httpx.InvalidURL:
         url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 2**16:
+    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 2**16:
         raise Invalid(f"NOMAD_ADDR must be an address such as {DEFAULT_ADDRESS}")
-    return url
+    return address

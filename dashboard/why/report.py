@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -9,10 +10,13 @@ from rich.text import Text
 
 from cluster.spec.base import HOUR, MINUTE, SECOND
 from cluster.spec.standing import counted
-from scheduler.explain.answers import Explanation, GroupExplanation, JobImpact
+from dashboard.why.carrying_out import snippets_for
+from dashboard.why.local import LocalJob
+from scheduler.explain.answers import Explanation, GroupExplanation, JobImpact, Remedy
 
-_FIXES_SHOWN, _JOBS_SHOWN = 4, 10
+FIXES_SHOWN, _JOBS_SHOWN = 4, 10
 _BAR_WIDTH = 20
+_LINE_STYLES = {"- ": "red", "+ ": "green", "# ": "dim"}
 _COLOURS = {"placed": "green", "pending": "yellow", "stopped": "yellow"}
 
 
@@ -26,14 +30,22 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def report(explanation: Explanation, *, draft: bool, link: str) -> RenderableType:
-    parts: list[RenderableType] = [_headline(explanation, draft), _text(explanation.summary)]
+def without_repeats(explanations: list[Explanation]) -> list[Explanation]:
+    """Files that are judged together share one preview. It is told after the last, less the files' own jobs."""
+    *others, last = explanations
+    own = {(explanation.namespace, explanation.job_id) for explanation in explanations}
+    bare = [replace(explanation, jobs=None, stalls=None, assumes=None) for explanation in others]
+    return [*bare, replace(last, jobs=[job for job in last.jobs or [] if job.key not in own])]
+
+
+def report(explanation: Explanation, local: LocalJob | None, *, link: str) -> RenderableType:
+    parts: list[RenderableType] = [_headline(explanation, draft=bool(local)), _text(explanation.summary)]
     for name, group in explanation.groups.items():
         if len(explanation.groups) > 1:
             parts += ["", _text(f"Group {name}: {group.missing} missing", "bold underline")]
-        for title, body in _sections(group):
+        for title, body in _sections(group, local):
             parts += ["", Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
-    for title, lines in _preview(explanation):
+    for title, lines in besides(explanation):
         parts += (
             ["", Text(title, "bold"), Padding(Group(*map(_text, lines)), (0, 0, 0, 2), expand=False)] if lines else []
         )
@@ -46,10 +58,9 @@ def report(explanation: Explanation, *, draft: bool, link: str) -> RenderableTyp
     return Group(*parts)
 
 
-def _preview(explanation: Explanation) -> Iterator[tuple[str, list[str]]]:
+def besides(explanation: Explanation) -> Iterator[tuple[str, list[str]]]:
     """What a file would do besides placing its own job."""
-    own = explanation.namespace, explanation.job_id
-    others = [job for job in explanation.jobs or [] if job.key != own and not job.anyway]
+    others = [job for job in explanation.jobs or [] if not job.anyway]
     more = [f"--json has {len(others) - _JOBS_SHOWN} more."] if len(others) > _JOBS_SHOWN else []
     yield "Other jobs", [*map(_effect_on, others[:_JOBS_SHOWN]), *more]
     yield "Left waiting", [stall.text for stall in explanation.stalls or []]
@@ -62,11 +73,14 @@ def _effect_on(job: JobImpact) -> str:
     return f"{job.id}: {', '.join(effects) or f'{job.missing_after} missing'}"
 
 
-def _headline(explanation: Explanation, draft: bool) -> Text:
-    state = explanation.state
-    word = (
-        ("fits" if state == "placed" else "not proven" if explanation.cut_short else "does not fit") if draft else state
-    )
+def verdict_of(explanation: Explanation, *, draft: bool) -> str:
+    if not draft:
+        return explanation.state
+    return "fits" if explanation.state == "placed" else "not proven" if explanation.cut_short else "does not fit"
+
+
+def _headline(explanation: Explanation, *, draft: bool) -> Text:
+    state, word = explanation.state, verdict_of(explanation, draft=draft)
     facts = [] if explanation.namespace == "default" else [f"in {explanation.namespace}"]
     if waiting := explanation.waiting:
         facts.append(f"waiting {_span(explanation.time - waiting.since)} for {waiting.for_}")
@@ -86,8 +100,8 @@ def _span(nanoseconds: int) -> str:
     return counted(max(nanoseconds // SECOND, 0), "second")
 
 
-def _sections(group: GroupExplanation) -> Iterator[tuple[str, RenderableType]]:
-    yield "Fixes, each checked by a dry run" if group.remedies else "Fixes", _fixes(group)
+def _sections(group: GroupExplanation, local: LocalJob | None) -> Iterator[tuple[str, RenderableType]]:
+    yield "Fixes, each checked by a dry run" if group.remedies else "Fixes", _fixes(group, local)
     if group.quota:
         yield "Quota", Group(*(_text(one.text) for one in group.quota))
     if group.node_count:
@@ -103,17 +117,28 @@ def _columns(count: int) -> Table:
     return table
 
 
-def _fixes(group: GroupExplanation) -> RenderableType:
-    table = _columns(2)
-    for number, remedy in enumerate(group.remedies[:_FIXES_SHOWN], 1):
+def _fixes(group: GroupExplanation, local: LocalJob | None) -> RenderableType:
+    parts: list[RenderableType] = []
+    for number, remedy in enumerate(group.remedies[:FIXES_SHOWN], 1):
         complete = remedy.places >= group.missing and not remedy.drastic
-        effect = f"Places {remedy.places}{'' if group.matches_no_node else f' of {group.missing}'}. {remedy.cost}"
+        effect = effect_of(remedy, group)
+        table = _columns(2)
         table.add_row(str(number), _text(remedy.text, "green" if complete else "yellow"))
         table.add_row("", _text(effect, "dim"))
+        parts += [table, *_snippets(remedy, local)]
     notes = list(group.notes)
-    if len(group.remedies) > _FIXES_SHOWN:
-        notes.append(f"--json has {len(group.remedies) - _FIXES_SHOWN} more.")
-    return Group(table, *(_text(note, "dim") for note in notes))
+    if len(group.remedies) > FIXES_SHOWN:
+        notes.append(f"--json has {len(group.remedies) - FIXES_SHOWN} more.")
+    return Group(*parts, *(_text(note, "dim") for note in notes))
+
+
+def effect_of(remedy: Remedy, group: GroupExplanation) -> str:
+    return f"Places {remedy.places}{'' if group.matches_no_node else f' of {group.missing}'}. {remedy.cost}"
+
+
+def _snippets(remedy: Remedy, local: LocalJob | None) -> Iterator[Text]:
+    for line in (line for snippet in snippets_for(remedy, local) for line in snippet.lines):
+        yield _text(f"     {line}", _LINE_STYLES.get(line[:2], "cyan"))
 
 
 def _funnel(group: GroupExplanation) -> Table:

@@ -5,6 +5,7 @@ from typing import Literal
 from cluster.spec.base import Document, JobKey
 from cluster.spec.change import Change
 from cluster.spec.metrics import Kind
+from cluster.spec.patches.edits import Hunk
 
 # never: it can't fit as written; unavailable: the nodes that suit it take no work; room: it waits for room;
 # fragmented: there is room in all, but not on one node; quota: only a quota stops it.
@@ -65,7 +66,15 @@ class QuotaShortfall(Document, frozen=True):
     holders: list[Holder]
 
 
-class Remedy(Document, frozen=True):
+class Instructions(Document, frozen=True, kw_only=True):
+    """How to carry out a remedy by hand."""
+
+    edits: list[Hunk] = []  # to the job, in HCL
+    commands: list[str] = []  # for the cluster
+    client_config: str = ""  # for what no command does
+
+
+class Remedy(Instructions, frozen=True):
     text: str
     places: int
     change: Change
@@ -74,6 +83,7 @@ class Remedy(Document, frozen=True):
     drastic: bool = False
     weakens_isolation: bool = False
     restarts: bool = False  # running work that would otherwise have gone on
+    weight: int = 0  # how invasive it is, beside other remedies
 
 
 class GroupExplanation(Document, frozen=True):
@@ -150,7 +160,7 @@ class Stall(Document, frozen=True):
         return self.namespace, self.job_id
 
 
-class ClusterRemedy(Document, frozen=True):
+class ClusterRemedy(Instructions, frozen=True):
     text: str
     cause: str
     change: Change
@@ -187,6 +197,13 @@ class Explanation(Document, frozen=True):
     stalls: list[Stall] | None = None
     assumes: list[str] | None = None
     cut_short: bool = False
+
+
+class Explanations(Document, frozen=True):
+    """Of jobs that would be submitted together, in their order."""
+
+    jobs: list[Explanation]
+    warnings: list[str] = []
 
 
 class Headroom(Document, frozen=True):

@@ -1,5 +1,6 @@
 """The two previews that people ask for: of a change to the cluster, and of a job that is not yet submitted."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -71,16 +72,38 @@ class DraftPreview(NamedTuple):
     rerun: Job | None = None  # as in its assessment
 
 
-def preview_draft(world: World, job: Job) -> DraftPreview:
-    """For a job from `admit`. It refuses what registering would, except that it only warns if that is switched off."""
-    warnings = check_job(world, job, world.job(job.key))
+def preview_drafts(world: World, jobs: Sequence[Job]) -> list[DraftPreview]:
+    """For jobs from `admit`, submitted together. It refuses what registering would, but only warns if that is off."""
+    warnings = [check_job(world, job, world.job(job.key)) for job in jobs]
     try:
         check_accepting(world)
     except Invalid as refusal:
-        warnings.append(f"{refusal}, so it can't be run just now.")
-    simulation = Simulation(world, Budget(WORK), [job.key])
-    simulation.submit(job)
-    preview, rest = preview_of(simulation, Baseline(world)), simulation.world
+        warnings = [[*some, f"{refusal}, so it can't be run just now."] for some in warnings]
+    simulation = _submitted(world, jobs)
+    preview = preview_of(simulation, Baseline(world))
+    return [_draft_in(simulation, preview, job, some) for job, some in zip(jobs, warnings, strict=True)]
+
+
+def world_with(world: World, jobs: Sequence[Job]) -> World | None:
+    """Once these are submitted, and at rest. None if that takes too long."""
+    if not jobs:
+        return world
+    with suppress(OverBudget):
+        simulation = _submitted(world, jobs)
+        simulation.run()
+        return simulation.world
+    return None
+
+
+def _submitted(world: World, jobs: Sequence[Job]) -> Simulation:
+    simulation = Simulation(world, Budget(WORK), [job.key for job in jobs])
+    for job in jobs:
+        simulation.submit(job)
+    return simulation
+
+
+def _draft_in(simulation: Simulation, preview: WhatIf, job: Job, warnings: list[str]) -> DraftPreview:
+    rest = simulation.world
     own = next(impact for impact in preview.jobs if impact.key == job.key)
     plan = plan_now(rest, rest.state(job.key))
     warnings += plan_warnings(plan) + ([interruption_of([job.id])] if own.interrupted else [])

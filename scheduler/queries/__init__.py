@@ -16,7 +16,7 @@ from scheduler.queries.explanations import (
     headroom,
 )
 from scheduler.queries.plans import JobPlan, plan_draft, validate_draft
-from scheduler.queries.previews import preview_drain, preview_job, what_if
+from scheduler.queries.previews import preview_drain, preview_job, preview_jobs, what_if
 from scheduler.queries.stuck import remedy_for, stuck_jobs
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
@@ -46,6 +46,7 @@ __all__ = [
     "plan_draft",
     "preview_drain",
     "preview_job",
+    "preview_jobs",
     "queue_age_ns",
     "quota_holders",
     "reasons_at",

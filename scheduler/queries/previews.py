@@ -1,5 +1,6 @@
 """The answers to "what if?": each runs a copy of the cluster until nothing moves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,9 +10,10 @@ from cluster.spec.change import Change
 from cluster.spec.job import Job
 from cluster.spec.writes.nodes import stored_node
 from cluster.transactions import reading
+from scheduler.core.world import World
 from scheduler.explain import what_if as previews
 from scheduler.explain.account import Account
-from scheduler.explain.answers import Explanation, WhatIf
+from scheduler.explain.answers import Explanation, GroupExplanation, WhatIf
 from scheduler.explain.funnel import NodeQuery
 from scheduler.queries.asking import PREVIEW_WORK, world_for
 from scheduler.queries.explanations import FIRST_PAGE, groups_of, with_remedies
@@ -24,15 +26,32 @@ class JobPreview(NamedTuple):
     outcome: WhatIf
 
 
-@reading()
 def preview_job(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> JobPreview:
     """For a job from `admit`, were it registered now."""
-    world = world_for(PREVIEW_WORK)
-    draft = previews.preview_draft(world, job)
-    groups, outcome = groups_of(draft.accounts, query), draft.preview
+    return preview_jobs([job], query, remedies=remedies)[0]
+
+
+@reading()
+def preview_jobs(jobs: Sequence[Job], query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> list[JobPreview]:
+    """Were they registered now, in this order. A job's remedies are sought with all the others in place."""
+    world, found = world_for(PREVIEW_WORK), []
+    for job, draft in zip(jobs, previews.preview_drafts(world, jobs), strict=True):
+        groups = groups_of(draft.accounts, query)
+        if (
+            remedies
+            and groups
+            and (beside := previews.world_with(world, [other for other in jobs if other is not job]))
+        ):
+            groups = with_remedies(beside, job, groups, draft.rerun)
+        found.append(_preview(world, job, draft, groups))
+    return found
+
+
+def _preview(world: World, job: Job, draft: previews.DraftPreview, groups: dict[str, GroupExplanation]) -> JobPreview:
+    outcome = draft.preview
     explanation = Explanation(
         draft.summary,
-        with_remedies(world, job, groups, draft.rerun) if remedies else groups,
+        groups,
         job.id,
         job.namespace,
         draft.state,

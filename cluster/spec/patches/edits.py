@@ -8,8 +8,8 @@ import msgspec
 
 from cluster.spec.base import Document, Json, nomad_name
 from cluster.spec.hcl.blocks.job import JOB
-from cluster.spec.hcl.shapes import Count, Nested, Setting, Shape
-from cluster.spec.hcl.writing import written
+from cluster.spec.hcl.shapes import DURATION, Count, Nested, Setting, Shape
+from cluster.spec.hcl.writing import Duration, written
 from cluster.spec.job import Job
 
 LABEL = ""  # in place of an argument's name
@@ -53,7 +53,9 @@ def _within(place: tuple[Level, ...], shape: Shape, old: Json, new: Json) -> Ite
         before, after = old.get(key), new.get(key)
         if before == after:
             continue
-        if isinstance(kind, Setting):
+        if kind is DURATION and before is not None and after is not None:
+            yield Edit(place, name, key, Duration(before), Duration(after))
+        elif isinstance(kind, Setting):
             yield from _setting(place, name, key, before, None if name == "static" and not after else after)
         elif isinstance(kind, Nested):
             yield from _blocks(place, Level(name, key, many=kind.count is Count.MANY), kind, before, after)

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from cluster.spec.hcl import syntax, values
+from cluster.spec.hcl.durations import parse_duration
 from cluster.spec.hcl.errors import Fault, line_of
 from cluster.spec.hcl.evaluate import Scope
 from cluster.spec.hcl.expressions import ExpressionParser
@@ -14,7 +15,7 @@ from cluster.spec.hcl.lexer import Lexer
 from cluster.spec.hcl.limits import Budget
 from cluster.spec.hcl.parser import parse_file
 from cluster.spec.hcl.syntax import Argument, Block, Node, Reference
-from cluster.spec.hcl.writing import written
+from cluster.spec.hcl.writing import Duration, written
 from cluster.spec.patches.edits import LABEL, WHOLE, Edit, Level
 
 _WRITTEN_OUT = (syntax.Literal, syntax.Template, syntax.Tuple, Reference)
@@ -109,7 +110,7 @@ class HclFile:
             gap = f"\n{self._indent(start)}" if own_line else " "
             more = "".join(f",{gap}{written(item)}" for item in edit.new[len(edit.old) :])
             return self._spliced(end, end, more)
-        as_text = isinstance(value, str) and not isinstance(edit.new, str | tuple)
+        as_text = isinstance(value, str) and not isinstance(edit.new, str | tuple | Duration)
         return self._spliced(*self._span(node), written(written(edit.new) if as_text else edit.new))
 
     def _span(self, node: Node) -> tuple[int, int]:
@@ -206,5 +207,8 @@ def _equals(value: Any, old: Any) -> bool:
     """HCL turns numbers and flags into text and back, as they are needed."""
     if isinstance(old, tuple):
         return isinstance(value, list) and len(value) == len(old) and all(map(_equals, value, old))
+    if isinstance(old, Duration) and isinstance(value, str):
+        with suppress(Fault):
+            return parse_duration(value) == old
     wanted = old if isinstance(old, str) else written(old)
     return isinstance(value, str | bool | Decimal) and values.to_string(value) == wanted

@@ -2,6 +2,7 @@ import json
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
+from itertools import zip_longest
 from typing import Any
 from urllib.parse import quote
 
@@ -11,10 +12,15 @@ from rich.console import Console
 
 from cluster.spec.base import SECOND, JobKey
 from cluster.spec.errors import Invalid, Refusal
-from cluster.spec.reading import folded, require_storable
+from cluster.spec.hcl.durations import parse_duration
+from cluster.spec.hcl.errors import Fault
+from cluster.spec.reading import require_storable
 from dashboard.pages.links import Segment
-from dashboard.why.client import DEFAULT_ADDRESS, Client
-from dashboard.why.report import printable, report
+from dashboard.why.client import Client
+from dashboard.why.fixing import fix
+from dashboard.why.local import LocalJob, read_jobs
+from dashboard.why.markdown import markdown
+from dashboard.why.report import printable, report, without_repeats
 from scheduler.explain.answers import Explanation
 
 PLACED, ERROR, NOT_PLACED = 0, 1, 2
@@ -32,9 +38,6 @@ def _variable(text: str) -> tuple[str, str]:
 
 
 def _seconds(text: str) -> float:
-    from cluster.spec.hcl.durations import parse_duration  # here and below: the HCL reader is slow to import
-    from cluster.spec.hcl.errors import Fault
-
     try:
         return parse_duration(f"{text}s" if text.isdigit() else text) / SECOND
     except Fault as fault:
@@ -47,6 +50,24 @@ def _is_file(target: str) -> bool:
     return target == "-" or target.lower().endswith(_FILE_ENDINGS) or (exists and ("." in target or os.sep in target))
 
 
+def _waits(options: dict[str, Any]) -> bool:
+    return bool(options["wait"]) or options["timeout"] is not None
+
+
+def _files(options: dict[str, Any], namespace: str) -> list[LocalJob]:
+    """None where a registered job is meant."""
+    target = options["target"]
+    if options["more"] or _is_file(target):
+        if _waits(options):
+            raise Invalid("--wait follows a registered job. Run the file first, and then give the job's ID")
+        return read_jobs([target, *options["more"]], dict(options["var"]), options["var_file"], namespace)
+    require_storable(target)
+    if options["var"] or options["var_file"] or options["fix"]:
+        flags = "--fix is" if options["fix"] else "-var and -var-file are"
+        raise Invalid(f'{flags} for a job file, and there is no file "{target}"')
+    return []
+
+
 class Command(BaseCommand):
     help = (
         "Says why a job is not placed, and what would fix it. Asks the Placewise at NOMAD_ADDR, with NOMAD_TOKEN. "
@@ -56,13 +77,18 @@ class Command(BaseCommand):
     suppressed_base_arguments = {"--version", "--verbosity", "--settings", "--pythonpath", "--traceback"}
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        return super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
+        parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
+        parser.parse_args = parser.parse_intermixed_args  # type: ignore[method-assign]  # flags between the files
+        return parser
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("target", metavar="JOB|FILE", help="a job's ID, or a job file in HCL or JSON (- for standard input)")
+        add("more", metavar="FILE", nargs="*", help="more files, to be judged together with the first")
         add("-namespace", "--namespace", help="default: NOMAD_NAMESPACE. A namespace in the file wins")
         add("-json", "--json", action="store_true", help="print the API's answer")
+        add("-format", "--format", choices=("text", "markdown", "json"), type=str.lower, help="default: text")
+        add("-fix", "--fix", action="store_true", help="print only a diff, for patch -p1, that makes the files fit")
         add("-wait", "--wait", action="store_true", help="first wait until the job is placed, fails or is stopped")
         add("-timeout", "--timeout", type=_seconds, metavar="DURATION", help="wait at most this long (default: 5m)")
         add("-var", "--var", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="an HCL variable")
@@ -78,11 +104,9 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            client = Client(
-                os.environ.get("NOMAD_ADDR", "").strip() or DEFAULT_ADDRESS, os.environ.get("NOMAD_TOKEN", "").strip()
-            )
+            client = Client(os.environ)
             with client.http:
-                placed = self._explain(client, options)
+                placed = self._answer(client, options)
         except Refusal as refusal:
             self.stderr.write("\n".join(map(printable, str(refusal).expandtabs(2).split("\n"))))
             sys.exit(ERROR)
@@ -91,31 +115,39 @@ class Command(BaseCommand):
         if not placed:
             sys.exit(NOT_PLACED)
 
-    def _explain(self, client: Client, options: dict[str, Any]) -> bool:
-        target, nodes = options["target"], _NODES_IN_JSON if options["json"] else _NODES_SHOWN
+    def _answer(self, client: Client, options: dict[str, Any]) -> bool:
+        """Says whether every job is placed, or would be."""
+        form = options["format"] or ("json" if options["json"] else "text")
+        if options["fix"] and form != "text":
+            raise Invalid("--fix prints only a diff. --format markdown has the edits too")
+        nodes = _NODES_IN_JSON if form == "json" else _NODES_SHOWN
         namespace = options["namespace"] or os.environ.get("NOMAD_NAMESPACE") or "default"
         require_storable([namespace, options["var"]])
-        waits, draft = options["wait"] or options["timeout"] is not None, _is_file(target)
-        if draft:
-            from dashboard.why.local import read_job
-
-            if waits:
-                raise Invalid("--wait follows a registered job. Run the file first, and then give the job's ID")
-            job = read_job(target, dict(options["var"]), options["var_file"])
-            response = client.explain_draft(job, folded(job).get("namespace") or namespace, nodes)
+        files = _files(options, namespace)
+        if files:
+            response = client.explain_drafts([local.raw for local in files], nodes)
         else:
-            require_storable(target)
-            if options["var"] or options["var_file"]:
-                raise Invalid(f'-var and -var-file are for a job file, and there is no file "{target}"')
-            if waits:
-                self._wait(client, (namespace, target), options["timeout"])
-            response = client.explain_job((namespace, target), nodes)
-        explanation = client.read(response, Explanation)
-        if options["json"]:
+            if _waits(options):
+                self._wait(client, (namespace, options["target"]), options["timeout"])
+            response = client.explain_job((namespace, options["target"]), nodes)
+        explanations = client.explanations(response)
+        placed = all(explanation.state == "placed" for explanation in explanations)
+        if form == "json":
             self.stdout.write(json.dumps(response.json(), indent=2))
-        else:
-            self._print(explanation, draft, client.address, options)
-        return explanation.state == "placed"
+        elif not options["fix"]:
+            self._print(list(zip_longest(without_repeats(explanations), files)), form, client.address, options)
+        elif not placed and not client.stale:
+            self._fix(client, files, explanations)
+        if client.stale:
+            raise Refusal(f"This answer can't be trusted. {client.stale}")
+        return placed
+
+    def _fix(self, client: Client, files: list[LocalJob], explanations: list[Explanation]) -> None:
+        diff, notes = fix(files, explanations, lambda jobs: client.explanations(client.explain_drafts(jobs, 1)))
+        for note in notes:
+            self.stderr.write(printable(note), str)
+        if not client.stale:
+            sys.stdout.buffer.write(diff.encode())  # the file's own bytes, whatever the terminal's encoding
 
     def _wait(self, client: Client, key: JobKey, seconds: float | None) -> None:
         said = ""
@@ -127,13 +159,22 @@ class Command(BaseCommand):
                 self.stderr.write(printable(said), str)
         self.stderr.write("Timed out.\n\n", str)
 
-    def _print(self, explanation: Explanation, draft: bool, address: str, options: dict[str, Any]) -> None:
-        path = "/".join(quote(Segment().to_url(name)) for name in (explanation.namespace, explanation.job_id))
+    def _print(
+        self, answers: list[tuple[Explanation, LocalJob | None]], form: str, address: str, options: dict[str, Any]
+    ) -> None:
+        first, local = answers[0]
+        path = "/".join(quote(Segment().to_url(name)) for name in (first.namespace, first.job_id))
+        link = "" if local else f"{address}/jobs/{path}"
         console = Console(force_terminal=options["force_color"] or None, no_color=options["no_color"] or None)
+        if form == "markdown":
+            self.stdout.write(
+                markdown(answers, link).encode(console.encoding, "xmlcharrefreplace").decode(console.encoding)
+            )
+            return
         with console.capture() as captured:
-            shown = report(explanation, draft=draft, link="" if draft else f"{address}/jobs/{path}")
-            console.print(shown, width=min(console.width, _WIDEST))
-        text = "\n".join(line.rstrip() for line in captured.get().splitlines())
+            for explanation, local in answers:
+                console.print(report(explanation, local, link=link), "", width=min(console.width, _WIDEST), sep="\n")
+        text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
         if console.options.ascii_only:
             text = text.replace("━", "=").encode(console.encoding, "backslashreplace").decode(console.encoding)
         self.stdout.write(text)

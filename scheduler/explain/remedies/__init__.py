@@ -15,6 +15,7 @@ from scheduler.explain.answers import ClusterRemedy, JobImpact, Remedy
 from scheduler.explain.assessment import assess
 from scheduler.explain.previews import WORK, Baseline
 from scheduler.explain.remedies.drafts import Draft, DryRuns, Trial
+from scheduler.explain.remedies.instructions import with_instructions
 from scheduler.explain.remedies.offers import audience_of, can_be_submitted, cost_of, restarts, text_of
 from scheduler.explain.remedies.search import helpful
 
@@ -164,7 +165,7 @@ def _for_all_groups(world: World, groups: int, first: _Search) -> Trial | None:
 
 def _remedy(trial: Trial, start: Draft, places: int, baseline: Baseline) -> Remedy:
     draft, impacts = trial.draft, baseline.impacts(trial.simulation)
-    return Remedy(
+    remedy = Remedy(
         text_of(draft),
         trial.plan.live_in(trial.group) if trial.group in draft.nowhere else places,
         draft.change,
@@ -173,7 +174,9 @@ def _remedy(trial: Trial, start: Draft, places: int, baseline: Baseline) -> Reme
         draft.drastic,
         weakens_isolation=bool(draft.risks),
         restarts=restarts(trial, impacts, start.job),
+        weight=draft.weight,
     )
+    return with_instructions(remedy, baseline.world, start.job)
 
 
 def fixes_for(
@@ -215,6 +218,7 @@ def _confirmed_fixes(trials: Iterable[Trial], baseline: Baseline, job: Job, caus
             frees = [impact for impact, _ in gains if not impact.missing_after]
             text = text_of(trial.draft, name_job=True)
             fix = ClusterRemedy(text, cause, trial.draft.change, frees, places, cost_of(trial, impacts))
+            fix = with_instructions(fix, baseline.world, job)
             if restarts(trial, impacts, job):
                 last.append(fix)
             else:

@@ -72,6 +72,7 @@ CASES = {
     "a task that stands in the job": both(
         lambda n: f'job "web" {{\n  task "t" {{\n    driver = "docker"\n    resources {{ cpu = {n} }}\n  }}\n}}'
     ),
+    "a duration": both(lambda time: hcl(in_group=f'update {{ progress_deadline = "{time}" }}'), "10m", "20m0s"),
     "a missing block": (hcl(), hcl(in_task="\nresources {\n  memory = 200\n}")),
     "a missing argument": (hcl(in_job='type = "batch"'), hcl(in_job='type = "batch"\nnode_pool = "gpu"')),
     "a block on one line": (

@@ -6,7 +6,7 @@ from cluster.spec.admission import admit
 from scheduler.explain import what_if
 from scheduler.explain.remedies import advise
 from scheduler.explain.remedies.drafts import Draft
-from scheduler.explain.what_if import preview_draft
+from scheduler.explain.what_if import preview_drafts
 from tests.support.builders import constraint, group, job, node, node_id
 from tests.support.paper import Paper
 
@@ -19,7 +19,7 @@ def paper(request):
 
 
 def draft(paper, spec):
-    return preview_draft(paper.world, admit(spec).job)
+    return preview_drafts(paper.world, [admit(spec).job])[0]
 
 
 def remedies(paper, missing=1, namespace="default"):

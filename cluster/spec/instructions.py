@@ -1,0 +1,104 @@
+"""How to make a change on a real Nomad: with its command where that can, and else in the clients' configuration."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from cluster.spec.allocation import Allocation
+from cluster.spec.amounts import amount_of
+from cluster.spec.commands import shell_command
+from cluster.spec.hcl.writing import written
+from cluster.spec.node import Node
+from cluster.spec.quota import Quota
+from cluster.spec.scopes import PREEMPTION_FIELDS, SchedulerConfig
+
+V = TypeVar("V")
+_MOST_NAMES = 5
+
+
+def node_commands(old: Node, new: Node) -> Iterator[str]:
+    if old.drain and not new.drain:
+        yield shell_command("nomad", "node", "drain", "-disable", names=[new.id])
+    elif old.scheduling_eligibility != new.scheduling_eligibility == "eligible":
+        yield shell_command("nomad", "node", "eligibility", "-enable", names=[new.id])
+    if meta := [f"{key}={value}" for key, value in _added(old.meta, new.meta).items()]:
+        yield shell_command("nomad", "node", "meta", "apply", f"-node-id={new.id}", names=meta)
+
+
+def stop_command(allocation: Allocation) -> str:
+    return shell_command("nomad", "alloc", "stop", f"-namespace={allocation.namespace}", names=[allocation.id])
+
+
+def quota_command(quota: Quota) -> str:
+    text = msgspec.json.encode(replace(quota, create_index=0, modify_index=0)).decode()
+    return f"{shell_command('printf', '%s', text)} | nomad quota apply -json -"
+
+
+def config_commands(old: SchedulerConfig, new: SchedulerConfig) -> Iterator[str]:
+    changed = (kind for kind in PREEMPTION_FIELDS if old.preempts(kind) != new.preempts(kind))
+    if flags := [f"-preempt-{kind}-scheduler={written(new.preempts(kind))}" for kind in changed]:
+        yield shell_command("nomad", "operator", "scheduler", "set-config", *flags)
+
+
+def client_config(changes: Sequence[tuple[Node | None, Node]]) -> str:
+    """For nodes as they are, if they exist, and as they are to be. What no setting can do is told in a comment."""
+    parts = []
+    for (is_new, lines), alike in groupby(changes, lambda change: (change[0] is None, list(_settings(*change)))):
+        names = [written(node.name) for _, node in alike]
+        named = ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+        parts += ["\n".join([f"# {'New' if is_new else 'On'}: {named}", *lines])] if lines else []
+    return "\n\n".join(parts)
+
+
+def _settings(old: Node | None, new: Node) -> Iterator[str]:
+    yield from (f"# {task}" for task in (_to_mend(old, new) if old else _to_provide(new)))
+    if old is None:
+        yield f"datacenter = {written(new.datacenter)}"
+    if settings := list(_client_block(old, new)):
+        yield from ("client {", *(f"  {line}" for line in settings), "}")
+
+
+def _client_block(old: Node | None, new: Node) -> Iterator[str]:
+    if old is None:
+        yield "enabled = true"
+        yield f"node_pool = {written(new.node_pool)}"
+        yield from [f"node_class = {written(new.node_class)}"] if new.node_class else []
+        if new.meta:
+            yield from ("meta = {", *(f"  {written(key)} = {written(value)}" for key, value in new.meta.items()), "}")
+    if new.node_max_allocs != (old.node_max_allocs if old else 0):
+        yield f"node_max_allocs = {new.node_max_allocs}"
+    for name, volume in _added(old.host_volumes if old else {}, new.host_volumes).items():
+        path = written(volume.path) if volume.path else '"/srv/volume" # choose its folder'
+        yield from (f"host_volume {written(name)} {{", f"  path = {path}", f"  read_only = {written(volume.read_only)}")
+        yield "}"
+
+
+def _to_provide(node: Node) -> Iterator[str]:
+    has = node.node_resources
+    sizes = {"cpu": has.cpu.cpu_shares, "memory": has.memory.memory_mb, "disk": has.disk.disk_mb}
+    yield f"A machine with {', '.join(amount_of(*size) for size in sizes.items())}."
+    yield f"Drivers: {', '.join(written(name) for name, driver in node.drivers.items() if driver.healthy) or 'none'}."
+    yield from (f"Devices: {len(model.instances)} of {written(model.full_name)}." for model in has.devices)
+
+
+def _to_mend(old: Node, new: Node) -> Iterator[str]:
+    had, has = old.node_resources, new.node_resources
+    if old.status != new.status:
+        yield "Start the Nomad client again."
+    for name in _added(old.drivers, new.drivers):
+        yield f"Install or repair the driver {written(name)}."
+    for key, value in _added(old.attributes, new.attributes).items():
+        yield f"Install what makes Nomad find the attribute {written(key)} = {written(value)}."
+    for mode in sorted({network.mode for network in has.networks} - {network.mode for network in had.networks}):
+        yield f"Set up the network mode {written(mode)}, with its CNI plugins."
+    if had.devices != has.devices:
+        yield "Repair its unhealthy devices."
+    if (had.cpu, had.memory, had.disk) != (has.cpu, has.memory, has.disk):
+        yield next(_to_provide(new))
+
+
+def _added(old: Mapping[str, V], new: Mapping[str, V]) -> dict[str, V]:
+    return {key: value for key, value in new.items() if old.get(key) != value}

@@ -1,0 +1,27 @@
+"""A remedy's change, as it is carried out by hand."""
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from cluster.spec import instructions
+from cluster.spec.job import Job
+from cluster.spec.patches.edits import as_hcl, edits_between
+from scheduler.core.world import World
+from scheduler.explain.answers import ClusterRemedy, Remedy
+
+R = TypeVar("R", bound=Remedy | ClusterRemedy)
+
+
+def with_instructions(remedy: R, world: World, job: Job) -> R:
+    """`job` is what the remedy's own was made from."""
+    change = remedy.change
+    nodes = [(world.snapshot.fleet.node(node.id), node) for node in change.nodes]
+    commands = [
+        *map(instructions.quota_command, change.quotas),
+        *(instructions.config_commands(world.config, change.scheduler_config) if change.scheduler_config else ()),
+        *(command for old, new in nodes if old for command in instructions.node_commands(old, new)),
+        *map(instructions.stop_command, world.allocations(change.stop_allocs).values()),
+    ]
+    edits = as_hcl(edits_between(job, change.job)) if change.job else []
+    return replace(remedy, edits=edits, commands=commands, client_config=instructions.client_config(nodes))
