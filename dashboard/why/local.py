@@ -13,7 +13,7 @@ from cluster.spec.errors import Invalid
 from cluster.spec.files import is_json, locate_all, text_of
 from cluster.spec.hcl import declared_variables
 from cluster.spec.job import Job
-from cluster.spec.patches import JobFile
+from cluster.spec.patches import JobSource
 from cluster.spec.reading import folded
 
 STANDARD_INPUT = "-"
@@ -23,7 +23,7 @@ _VARIABLE_PREFIX = "NOMAD_VAR_"
 
 class LocalJob(NamedTuple):
     name: str  # of its file
-    file: JobFile
+    file: JobSource
     raw: Json  # as written, with its namespace
     job: Job
 
@@ -51,7 +51,7 @@ def read_jobs(
     for name, text in texts.items():
         with _naming(name):
             own = _declared(text, variables) if len(texts) > 1 else dict(variables)
-            jobs.append(_read(name, JobFile(text, own, var_texts, ambient, Path(name).parent), namespace))
+            jobs.append(_read(name, JobSource(text, own, var_texts, ambient, Path(name).parent), namespace))
     if unused := [name for name in variables if not any(name in local.file.variables for local in jobs)]:
         raise Invalid(f'a value is given for "{unused[0]}", but none of the files declares such a variable')
     first_of: dict[object, str] = {}
@@ -66,7 +66,7 @@ def _declared(text: str, variables: Mapping[str, str]) -> dict[str, str]:
     return {variable.name: variables[variable.name] for variable in declared if variable.name in variables}
 
 
-def _read(name: str, file: JobFile, namespace: str) -> LocalJob:
+def _read(name: str, file: JobSource, namespace: str) -> LocalJob:
     raw = file.read()
     if not folded(raw).get("namespace"):
         raw = {**{key: value for key, value in raw.items() if key.lower() != "namespace"}, "Namespace": namespace}

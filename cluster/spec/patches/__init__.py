@@ -31,7 +31,7 @@ _NOT_THE_SAME = "The file can't be made to give exactly the job that was tried."
 
 
 @dataclass(frozen=True)
-class JobFile:
+class JobSource:
     """With all that it takes to read it. See `parse_job`."""
 
     text: str
@@ -41,7 +41,7 @@ class JobFile:
     folder: Path | None = None
 
     @classmethod
-    def of(cls, submission: Submission) -> "JobFile":
+    def of(cls, submission: Submission) -> "JobSource":
         return cls(submission.source, submission.variable_flags, list(filter(None, [submission.variables])))
 
     def read(self, text: str | None = None) -> Json:
@@ -59,7 +59,7 @@ class Patch(NamedTuple):
     advice: list[str]  # or else, what must be changed by hand
 
 
-def patched(file: JobFile, wanted: Job) -> Patch:
+def patched(file: JobSource, wanted: Job) -> Patch:
     try:
         text = clean(file.text)
         job = completed(file.read(text), wanted.namespace)
@@ -84,7 +84,7 @@ def _parsed(text: str) -> HclFile | JsonFile:
     return JsonFile(text) if is_json(text) else HclFile(text)
 
 
-def _readable(file: JobFile, texts: Iterator[str], reads: Iterator[int], namespace: str) -> Iterator[tuple[str, Job]]:
+def _readable(file: JobSource, texts: Iterator[str], reads: Iterator[int], namespace: str) -> Iterator[tuple[str, Job]]:
     """A job need not be valid before its last edit is made."""
     for text, _ in zip(texts, reads, strict=False):
         with suppress(Invalid):
@@ -101,7 +101,7 @@ def _ports_in_order(job: Job) -> Job:
     return replace(job, task_groups=list(map(ordered, job.task_groups)))
 
 
-def _advice(file: JobFile, parsed: HclFile | JsonFile, edit: Edit) -> str:
+def _advice(file: JobSource, parsed: HclFile | JsonFile, edit: Edit) -> str:
     setter = parsed.setter(edit) if edit.new is not None else None
     if setter is None:
         [hunk] = as_hcl([edit])
@@ -117,7 +117,7 @@ def _advice(file: JobFile, parsed: HclFile | JsonFile, edit: Edit) -> str:
     return f"Change `{text:.200}` on line {line} so that it gives {written(edit.new)} in {where(edit.place)}."
 
 
-def _gives(file: JobFile, name: str, value: str, edit: Edit) -> bool:
+def _gives(file: JobSource, name: str, value: str, edit: Edit) -> bool:
     """Whether that value of the variable makes the edit, and no other."""
-    other = JobFile(file.text, {**file.variables, name: value}, file.var_files, file.ambient, file.folder)
+    other = JobSource(file.text, {**file.variables, name: value}, file.var_files, file.ambient, file.folder)
     return edits_between(completed(file.read()), completed(other.read())) == [edit]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from cluster.spec.admission import admit
 from cluster.spec.hcl import parse_job
 from cluster.spec.hcl.writing import written
-from cluster.spec.patches import JobFile, patched
+from cluster.spec.patches import JobSource, patched
 from cluster.spec.patches.edits import as_hcl, edits_between
 from cluster.spec.patches.lines import unified_diff
 from tests.support.builders import constraint, group, job
@@ -34,7 +34,7 @@ def both(make, old="1600", new="1500"):
 
 
 def wanted_from(text, **options):
-    return admit(JobFile(text, **options).read()).job
+    return admit(JobSource(text, **options).read()).job
 
 
 DYNAMIC = """\
@@ -108,7 +108,7 @@ CASES = {
 
 @pytest.mark.parametrize(("before", "after"), CASES.values(), ids=CASES)
 def test_only_the_value_changes_and_where_it_is_defined(before, after):
-    assert patched(JobFile(before), wanted_from(after)) == (after, [])
+    assert patched(JobSource(before), wanted_from(after)) == (after, [])
 
 
 SAVED = {
@@ -124,7 +124,7 @@ SAVED = {
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 def test_the_file_stays_as_it_was_saved_and_patch_applies_the_diff(case, save, tmp_path):
     before, after = map(save, CASES[case])
-    assert patched(JobFile(before), wanted_from(after)).text == after
+    assert patched(JobSource(before), wanted_from(after)).text == after
 
     path = tmp_path / 'my "job".hcl'
     path.write_bytes(before.encode())
@@ -141,14 +141,14 @@ SHARED = hcl(top=SIZE, in_group="ephemeral_disk { size = var.size }", in_task="r
 @pytest.mark.parametrize(
     ("file", "wanted", "advice"),
     [
-        (JobFile(memory("var.size", SIZE), {"size": "1700"}), memory(1500), "give -var size=1500."),
-        (JobFile(memory("var.size", SIZE), var_files=["size = 1700"]), memory(1500), "give -var size=1500."),
+        (JobSource(memory("var.size", SIZE), {"size": "1700"}), memory(1500), "give -var size=1500."),
+        (JobSource(memory("var.size", SIZE), var_files=["size = 1700"]), memory(1500), "give -var size=1500."),
         (
-            JobFile(memory("var.size * 2", SIZE)),
+            JobSource(memory("var.size * 2", SIZE)),
             memory(1500),
             "`memory = var.size * 2` on line 9 so that it gives 1500",
         ),
-        (JobFile(SHARED), SHARED.replace("memory = var.size", "memory = 1500"), "`memory = var.size` on line 9"),
+        (JobSource(SHARED), SHARED.replace("memory = var.size", "memory = 1500"), "`memory = var.size` on line 9"),
     ],
     ids=["-var", "a var file", "arithmetic", "a variable that sets something else too"],
 )
@@ -159,14 +159,14 @@ def test_where_no_literal_can_change_it_says_what_to_change(file, wanted, advice
 
 def test_a_file_that_differs_from_the_job_in_more_than_the_edit_gets_no_patch():
     wanted = wanted_from(hcl(in_task='env { A = "1" }\nresources { memory = 1500 }'))
-    assert patched(JobFile(memory(1600)), wanted).text is None
+    assert patched(JobSource(memory(1600)), wanted).text is None
 
 
 def test_a_json_file_keeps_its_layout():
     rules = [constraint("${meta.a}", "=", "1"), constraint("${meta.b}", "=", "2")]
     before = job("web", group(memory=1600, port=80), Datacenters=["dcl", "b"], Constraints=rules)
     after = job("web", group(memory=1500, port=81), Datacenters=["dc1", "b"], Constraints=rules[1:])
-    text = patched(JobFile(json.dumps({"Job": before}, indent=3)), admit({"NodePool": "gpu", **after}).job).text
+    text = patched(JobSource(json.dumps({"Job": before}, indent=3)), admit({"NodePool": "gpu", **after}).job).text
     assert text == json.dumps({"Job": {"NodePool": "gpu", **after}}, indent=3)
 
 
