@@ -7,6 +7,7 @@ import pytest
 
 from dashboard.management.commands.why import Command
 from tests.support.builders import constraint, group, job, node
+from tests.support.certificates import make_certificates
 from tests.support.clusters import nomad, placewise, placewise_command
 
 STEERING = "[bold]x\x1b[2J\x9b\u202e:smile:"
@@ -180,3 +181,19 @@ def test_a_real_nomad_is_recognised(why, sized, monkeypatch):
         for arguments in (["web"], ["web", "--wait"], [sized, "-var", "memory=100"]):
             code, _, err = why(*arguments)
             assert code == 1 and f"placewise serve --follow {real.url}" in err
+
+
+def test_it_takes_the_tls_variables_of_nomads_command(why, monkeypatch, tmp_path):
+    """A Nomad stands in for a proxy that demands a certificate. To be told that it is Nomad, we must get in."""
+    files = make_certificates(tmp_path)
+    with nomad(tls=files) as real:
+        monkeypatch.setenv("NOMAD_ADDR", real.url)
+        assert "NOMAD_CACERT" in why("web")[2]
+        monkeypatch.setenv("NOMAD_CACERT", files.ca)
+        assert "NOMAD_CLIENT_CERT" in why("web")[2]
+        monkeypatch.setenv("NOMAD_CLIENT_CERT", files.client_cert)
+        monkeypatch.setenv("NOMAD_CLIENT_KEY", files.client_key)
+        monkeypatch.setenv("NOMAD_TLS_SERVER_NAME", "other.example")
+        assert "NOMAD_TLS_SERVER_NAME" in why("web")[2]
+        monkeypatch.setenv("NOMAD_TLS_SERVER_NAME", "server.global.nomad")
+        assert "is a real Nomad" in why("web")[2]

@@ -1,5 +1,6 @@
 """How two versions of a job differ, in the words of a job file. The tables that read HCL are followed backwards."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from cluster.spec.job import Job
 
 LABEL = ""  # in place of an argument's name
 WHOLE = "{}"  # likewise: the block is removed
+_CONNECT_TASK = re.compile("connect-(?:proxy|ingress|terminating|mesh)-(.+)")  # admission adds these to a group
 
 
 class Level(NamedTuple):
@@ -111,7 +113,13 @@ def _arguments(shape: Shape, block: Json) -> Iterator[tuple[str, str, Any]]:
 
 
 def where(place: tuple[Level, ...]) -> str:
-    return " › ".join(f"{level.name} {written(level.label)}" if level.label else level.name for level in place) or "job"
+    return " › ".join(map(_heading, place)) or "job"
+
+
+def _heading(level: Level) -> str:
+    if level.name == "task" and (added := _CONNECT_TASK.fullmatch(level.label)):
+        return f"service {written(added[1])} › connect › sidecar_task"
+    return f"{level.name} {written(level.label)}" if level.label else level.name
 
 
 def as_hcl(edits: list[Edit]) -> list[Hunk]:

@@ -18,7 +18,7 @@ from cluster.spec.hcl.syntax import Argument, Block, Node, Reference
 from cluster.spec.hcl.writing import Duration, written
 from cluster.spec.patches.edits import LABEL, WHOLE, Edit, Level
 
-_WRITTEN_OUT = (syntax.Literal, syntax.Template, syntax.Tuple, Reference)
+_WRITTEN_OUT = (syntax.Literal, syntax.Template, syntax.Tuple, syntax.Operation, Reference)  # if they are constant
 _INHERITED = ("update",)  # by a group from its job
 _LINE_END = re.compile(r"[ \t]*(?:(?:#|//)[^\n]*)?(?:\n|\Z)")
 _OPENING = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|/\*.*?\*/|[^"{])*+\{', re.DOTALL)
@@ -117,7 +117,8 @@ class HclFile:
         """The tree keeps no ends, so the value is read again. Of `"${x}"` it keeps only the `x`."""
         start = node.at - len('"${') if self.text.endswith('"${', 0, node.at) else node.at
         lexer = Lexer(self.text[start:])
-        ExpressionParser(lexer).term()
+        parser = ExpressionParser(lexer)
+        (parser.expression if isinstance(node, syntax.Operation) else parser.term)()
         return start, start + lexer.position
 
     def _relabelled(self, block: Block, edit: Edit) -> str:

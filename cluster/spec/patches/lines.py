@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import islice, takewhile
 
 from cluster.spec.hcl.lexer import clean
 from cluster.spec.patches.edits import Hunk
@@ -31,14 +32,21 @@ def as_saved(original: str, edited: str) -> str:
 
 def hunks(old: str, new: str) -> list[Hunk]:
     """Only the lines that change, under their numbers."""
-    before, after = _lines(clean(old)), _lines(clean(new))
-    return [
-        Hunk(
-            f"line {start + 1}", *([line.rstrip() for line in side] for side in (before[start:end], after[first:last]))
-        )
-        for kind, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes()
-        if kind != "equal"
-    ]
+    before, after = ([line.rstrip() for line in _lines(clean(text))] for text in (old, new))
+    found = []
+    for kind, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
+        # Of the equal ways to add or cut a block, take the one that ends with its brace.
+        shift = {"delete": _braces(before, start, end), "insert": _braces(after, first, last)}.get(kind, 0)
+        if kind != "equal":
+            sides = before[start + shift : end + shift], after[first + shift : last + shift]
+            found.append(Hunk(f"line {start + shift + 1}", *([line for line in side if line] for side in sides)))
+    return [hunk for hunk in found if hunk.remove or hunk.add]
+
+
+def _braces(lines: list[str], start: int, end: int) -> int:
+    """How many closing braces begin this stretch, and follow it too."""
+    pairs = zip(lines[start:end], islice(lines, end, None), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1] and pair[0].strip() == "}", pairs)))
 
 
 def unified_diff(path: str, old: str, new: str) -> str:

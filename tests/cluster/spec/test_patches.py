@@ -6,13 +6,15 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from cluster.spec.admission import admit
 from cluster.spec.hcl import parse_job
 from cluster.spec.hcl.writing import written
 from cluster.spec.patches import JobSource, patched
 from cluster.spec.patches.edits import as_hcl, edits_between
-from cluster.spec.patches.lines import unified_diff
+from cluster.spec.patches.lines import hunks, unified_diff
+from scheduler.explain.checks.edits import in_tasks
 from tests.support.builders import constraint, group, job
 from tests.support.programs import require
 
@@ -73,6 +75,7 @@ CASES = {
         lambda n: f'job "web" {{\n  task "t" {{\n    driver = "docker"\n    resources {{ cpu = {n} }}\n  }}\n}}'
     ),
     "a duration": both(lambda time: hcl(in_group=f'update {{ progress_deadline = "{time}" }}'), "10m", "20m0s"),
+    "arithmetic on constants": (memory("4 * 1024"), memory(1500)),
     "a missing block": (hcl(), hcl(in_task="\nresources {\n  memory = 200\n}")),
     "a missing argument": (hcl(in_job='type = "batch"'), hcl(in_job='type = "batch"\nnode_pool = "gpu"')),
     "a block on one line": (
@@ -189,6 +192,22 @@ def test_a_json_file_keeps_its_layout():
 def test_without_a_file_the_edit_is_given_as_hcl(case, hunk):
     [found] = as_hcl(edits_between(*map(wanted_from, CASES[case])))
     assert (found.place, found.remove, found.add) == hunk
+
+
+def test_a_task_that_connect_adds_is_named_as_the_file_would_set_it():
+    service = 'network { mode = "bridge" }\nservice {\nname = "api"\nport = 80\nconnect {\nsidecar_service {}\n}\n}'
+    before = wanted_from(hcl(in_group=service))
+    after = in_tasks(before, "app", lambda task: replace(task, resources=replace(task.resources, memory_mb=100)))
+    text, [advice] = patched(JobSource(hcl(in_group=service)), after)
+    assert (text, advice) == (
+        None,
+        'In group "app" › service "api" › connect › sidecar_task › resources, write memory = 100.',
+    )
+
+
+def test_a_block_that_goes_is_shown_whole():
+    [hunk] = hunks(hcl(in_job=LINUX + SSD), hcl(in_job=LINUX))
+    assert (hunk.place, [line[2:] for line in hunk.remove]) == ("line 6", SSD.splitlines())
 
 
 @given(
