@@ -1,82 +1,122 @@
 """Brings the database in line with Nomad, from its lists and from its events."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from cluster import models
 from cluster.mirror.batch import Batch, close_collected
-from cluster.mirror.client import Client, Refused
+from cluster.mirror.client import Client, Page, Refused
 from cluster.mirror.documents import from_events, missed_versions, read_each
 from cluster.mirror.scopes import copy_scopes
-from cluster.mirror.status import Gap, Progress
+from cluster.mirror.status import Gap, Progress, note_removal
 from cluster.mirror.stream import Event
-from cluster.mirror.tables import ALLOCATIONS, DEPLOYMENTS, EVALUATIONS, JOBS, NODES, Known, Table
+from cluster.mirror.tables import ALLOCATIONS, DEPLOYMENTS, EVALUATIONS, JOBS, NODES, TABLES, Known, Table
 from cluster.models import of_job
 from cluster.models.stored import batches
 from cluster.operations import writing
 from cluster.operations.jobs import forget_job
-from cluster.spec.base import Json
+from cluster.spec.base import JobKey, Json
 from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import Evaluation
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.standing import counted
+
+_DEREGISTRATIONS = ("JobDeregistered", "JobBatchDeregistered")
+
+
+class Listing(NamedTuple):
+    """The last time that a table was read whole."""
+
+    began_at: int = 0
+    as_of: int = 0  # the index of its first page
 
 
 class Copier:
-    """For one thread. Whatever it reads from Nomad is stored before the next event is, so a list is never behind."""
+    """For one thread."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._listed: dict[str, int] = {}  # by table, the index that its last whole list began at
+    def __init__(self, client: Client, *, outdated: Collection[Table] = ()) -> None:
+        """Rows of `outdated` tables are read again once, even if they are unchanged."""
+        self._client, self._outdated = client, set(outdated)
+        self.listings = dict.fromkeys(TABLES, Listing())
+        self.streamed = 0  # the index of the last event
+        self._purged: dict[JobKey, int] = {}  # since the latest listing began, with the index of each purge
         self._gaps: dict[str, list[Gap]] = {}
+        self._left_out: dict[Table, set[Any]] = {table: set() for table in TABLES}
 
     @property
     def gaps(self) -> list[Gap]:
-        return [gap for gaps in self._gaps.values() for gap in gaps]
+        unread = [_unreadable(table, len(keys)) for table, keys in self._left_out.items() if keys]
+        return [*(gap for gaps in self._gaps.values() for gap in gaps), *unread]
 
-    def relist_scopes(self) -> Iterator[Progress]:
-        yield Progress("settings")
+    def copy_scopes(self) -> None:
         self._gaps["scopes"] = copy_scopes(self._client)
 
     def relist(self, *tables: Table) -> Iterator[Progress]:
         """It pauses after each page, and events may be applied then."""
         for table in tables:
+            began_at = time.time_ns()
             try:
-                yield from self._relist(table)
+                yield from self._relist(table, began_at)
                 self._gaps[table.name] = []
             except Refused as refusal:
                 if refusal.status != 403:
                     raise
-                self._gaps[table.name] = [table.gap]
+                self._gaps[table.name], self.listings[table] = [table.gap], Listing(began_at)
 
-    def _relist(self, table: Table) -> Iterator[Progress]:
-        began, indexes, seen = models.Ledger.read().index, [], set[Any]()
+    def _relist(self, table: Table, began_at: int) -> Iterator[Progress]:
+        began, indexes, seen, left_out = models.Ledger.read().index, [], set[Any](), set[Any]()
+        self._purged.clear()
         yield Progress(table.name)
         for page in self._client.pages(table.name, **table.parameters):
-            items = {table.key(raw): raw for raw in page.items}
-            known = table.stored(list(items))
-            # Not only a higher index: Nomad may have been restored from a snapshot.
-            changed = [raw for key, raw in items.items() if key not in known or _lead(raw, known[key])]
-            if changed:
-                _store(table.complete(self._client, changed, known))
+            left_out |= self._copy(table, page)
             indexes.append(page.as_of)
-            seen.update(items)
+            seen.update(map(table.key, page.items))
             yield Progress(table.name, len(seen))
         # A row that an event brought meanwhile may belong on a page that was read before it.
         for gone in batches(table.keys_untouched_since(began) - seen):
             with writing("mirror") as write:
                 table.forget(write, list(table.stored(gone).values()))
-        self._listed[table.name] = indexes[0]
+                if table in (NODES, JOBS, ALLOCATIONS):
+                    note_removal(indexes[-1])
+        self.listings[table] = Listing(began_at, indexes[0])
+        self._left_out[table] = left_out - self._purged.keys()
+        self._outdated.discard(table)
+
+    def _copy(self, table: Table, page: Page) -> set[Any]:
+        """Gives the keys of the rows that could not be read."""
+        items = {table.key(raw): raw for raw in page.items if self._purged.get(table.job_key(raw), 0) <= page.as_of}
+        known = table.stored(list(items))
+
+        def is_news(raw: Json, stored: Any) -> bool:
+            if stored is None or table in self._outdated:
+                return True
+            # Where no event explains why ours is ahead, Nomad was restored from a snapshot.
+            return _lead(raw, stored) != 0 and not page.as_of < stored.modify_index <= self.streamed
+
+        changed = {key: raw for key, raw in items.items() if is_news(raw, known.get(key))}
+        if not changed:
+            return set()
+        batch = table.complete(self._client, list(changed.values()), known)
+        _store(batch)
+        return changed.keys() - {one.key if table is JOBS else one.id for one in getattr(batch, table.name)}
 
     def apply(self, events: Sequence[Event]) -> None:
-        for purges, run in groupby(
-            events, key=lambda one: one.topic == JOBS.topic and bool(one.payload.get("Deleted"))
-        ):
-            if purges:
-                _purge(list(run))
-            else:
-                _store(self._batch_of(list(run)))
+        since: list[Event] = []
+        for index, of_write in groupby((one for one in events if one.document), attrgetter("index")):
+            written = list(of_write)
+            if purged := _purged_by(written):
+                _store(self._batch_of(since))
+                _purge(purged, index)
+                self._purged |= dict.fromkeys(purged, index)
+                self._left_out[JOBS] -= purged
+                since = []
+            since += [one for one in written if one.topic != JOBS.topic or JOBS.key(one.document) not in purged]
+        _store(self._batch_of(since))
+        self.streamed = max([self.streamed, *(one.index for one in events)])
 
     def _batch_of(self, events: list[Event]) -> Batch:
         jobs = read_each(self._news(JOBS, events)[0], Job)
@@ -91,14 +131,19 @@ class Copier:
 
     def _news(self, table: Table, events: list[Event]) -> tuple[list[Json], Known]:
         """The last word on each row, unless the mirror knows better. A new stream begins with events of the past."""
-        latest = {table.key(one.payload[one.topic]): one for one in events if one.topic == table.topic}
-        known, listed = table.stored(list(latest)), self._listed.get(table.name, 0)
+        latest = {table.key(one.document): one for one in events if one.topic == table.topic}
+        known, listed = table.stored(list(latest)), self.listings[table].as_of
         news = [
-            event.payload[table.topic]
+            event.document
             for key, event in latest.items()
-            if (_lead(event.payload[table.topic], known[key]) >= 0 if key in known else event.index > listed)
+            if (_lead(event.document, known[key]) >= 0 if key in known else event.index > listed)
         ]
         return news, known
+
+
+def _unreadable(table: Table, count: int) -> Gap:
+    rows = counted(count, table.topic.lower())
+    return Gap("", f"{rows} could not be read from Nomad, so what is shown may be missing or old. See the log.")
 
 
 def _lead(raw: Json, stored: Any) -> int:
@@ -112,12 +157,30 @@ def _store(batch: Batch) -> None:
             batch.store(write)
 
 
-def _purge(events: list[Event]) -> None:
-    """Nomad deletes a purged job's allocations and evaluations with it, and has no event for those."""
+def _purged_by(events: list[Event]) -> set[JobKey]:
+    """The jobs that one write deleted.
+
+    Only since 1.11.3 does an event say so. Before, it holds the job as it was, and in 1.6 there is only the
+    evaluation. A job that is merely stopped is stored by that very write.
+    """
+    tables = {table.topic: table for table in (JOBS, EVALUATIONS)}
+    named, stored = set(), set()
+    for event in events:
+        if event.topic in tables and (event.type in _DEREGISTRATIONS or (event.payload or {}).get("Deleted")):
+            key = tables[event.topic].job_key(event.document)
+            if event.topic == JOBS.topic and event.document.get("ModifyIndex") == event.index:
+                stored.add(key)
+            elif event.topic == JOBS.topic or event.document.get("CreateIndex") == event.index:
+                named.add(key)
+    return named - stored
+
+
+def _purge(keys: Collection[JobKey], index: int) -> None:
+    """Nomad deletes a purged job's allocations with it, and has no event for those."""
     with writing("mirror") as write:
-        for event in events:
-            mine = of_job(JOBS.key(event.payload[JOBS.topic]))
-            job = models.Job.find(mine)
-            if job and job.create_index <= event.index:
+        for key in keys:
+            job = models.Job.find(of_job(key))
+            if job and job.create_index <= index:
                 forget_job(write, job)
-                close_collected(write, models.Evaluation.where(mine, create_index__lt=event.index))
+                close_collected(write, models.Evaluation.where(of_job(key), create_index__lt=index))
+                note_removal(index)

@@ -80,14 +80,16 @@ def _took_part(allocation: Allocation, deployment: Deployment) -> bool:
 
 
 def from_events(client: Client, raws: list[Json], stored: Mapping[Any, Allocation]) -> list[Allocation]:
-    """An event's allocation lacks its job's version. Only the server changes that, which moves AllocModifyIndex."""
-    versions = {
-        known.id: known.job_version
+    """An event's allocation lacks its job's version and type. Only the server changes those, with AllocModifyIndex."""
+    of_job_then = {
+        known.id: {"job_version": known.job_version, "job_type": known.job_type}
         for raw in raws
         if (known := stored.get(raw["ID"])) and raw.get("AllocModifyIndex", 0) <= known.modify_index
     }
     allocations = read_each(raws, Allocation)
-    unsure = {one.job_key for one in allocations if one.id not in versions}
+    unsure = {one.job_key for one in allocations if one.id not in of_job_then}
     for stubs in client.get_each(of_job(key, "/allocations") for key in unsure):
-        versions |= {stub["ID"]: stub["JobVersion"] for stub in stubs or []}
-    return [replace(one, job_version=versions[one.id]) for one in allocations if one.id in versions]
+        of_job_then |= {
+            one["ID"]: {"job_version": one["JobVersion"], "job_type": one["JobType"]} for one in stubs or []
+        }
+    return [replace(one, **of_job_then[one.id]) for one in allocations if one.id in of_job_then]

@@ -9,7 +9,6 @@ from cluster.mirror.documents import read_each
 from cluster.mirror.status import Gap
 from cluster.operations import writing
 from cluster.spec.quota import Quota
-from cluster.spec.reading import read
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
 from cluster.spec.writes.state import Effects
 
@@ -24,9 +23,11 @@ def copy_scopes(client: Client) -> list[Gap]:
     reply = _unless_denied(client, "operator/scheduler/configuration")
     if reply is None:
         gaps.append(_NO_CONFIG)
-    elif (config := read(reply["SchedulerConfig"], SchedulerConfig)) != models.Ledger.read().config:
+    elif not (configs := read_each([reply.get("SchedulerConfig")], SchedulerConfig)):
+        gaps.append(Gap("", f"The scheduler configuration could not be read. {_NO_CONFIG.view}"))
+    elif configs[0] != models.Ledger.read().config:
         with writing("mirror") as write:
-            write.store(Effects(config=config))
+            write.store(Effects(config=configs[0]))
     # Nomad leaves out of these two lists what the token may not see, and the built-in pools always exist.
     if pools := _unless_denied(client, "node/pools"):
         _replace_all(models.NodePool, read_each(pools, NodePool))

@@ -5,24 +5,30 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 
 import httpx
 import msgspec
 
-from cluster.mirror.client import Client, LinkError, Refused, translated
+from cluster.mirror.client import Client, LinkError, Refused, patiently, translated
 from cluster.spec.base import Document, Json
 
 TOPICS = ("Node", "Job", "Deployment", "Allocation", "Evaluation")  # by name: `*` needs a management token
-_GREETING_SECONDS = 3
+GREETING_SECONDS = 3
 _MOST_AT_ONCE = 2_000  # events in one write
 _MOST_WAITING = 100_000  # frames
 
 
 class Event(Document, frozen=True):
-    topic: str
-    index: int
-    payload: Json
+    topic: str = ""
+    type: str = ""  # of the write, not of the document
+    index: int = 0
+    payload: Json | None = None
+
+    @property
+    def document(self) -> Json:
+        return (self.payload or {}).get(self.topic) or {}
 
 
 class _Frame(Document, frozen=True):
@@ -30,22 +36,29 @@ class _Frame(Document, frozen=True):
 
 
 class Stream:
-    """Where Nomad refuses it, it is not `live` and gives nothing."""
+    """It gives nothing unless it is `live`."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, topics: tuple[str, ...] = TOPICS) -> None:
         self._waiting: SimpleQueue[list[Event] | LinkError] = SimpleQueue()
         self._greeted = threading.Event()
         self._socket: socket.socket | None = None
+        self.refusal: Refused | None = None
         try:
-            response = client.open("event/stream", {"namespace": "*", "topic": TOPICS}, encoding="identity")
+            query = {"namespace": "*", "topic": topics}
+            response = patiently(partial(client.open, "event/stream", query, encoding="identity"))
         except Refused as refusal:
-            self.live, self.denied = False, refusal.status == 403  # any other: the server has no stream
+            self.refusal = refusal
             return
         self._socket = response.extensions["network_stream"].get_extra_info("socket")
         threading.Thread(target=self._read, args=[response], name="mirror stream", daemon=True).start()
-        # Nomad greets with a heartbeat. To a token that may not listen, it says 200 and then nothing at all.
-        self.live = self._greeted.wait(_GREETING_SECONDS)
-        self.denied = not self.live
+
+    @property
+    def live(self) -> bool:
+        return self._greeted.is_set()
+
+    def greets(self) -> bool:
+        """Waits for the first heartbeat. Where Nomad 1.11 won't or can't stream, it says 200 and then nothing."""
+        return not self.refusal and self._greeted.wait(GREETING_SECONDS)
 
     def close(self) -> None:
         """Wakes the reader, which closes the connection."""

@@ -1,7 +1,7 @@
 """The five large tables: how each is listed, and what to do about a row that changed or went."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db.models import Q
@@ -14,7 +14,7 @@ from cluster.mirror.status import Gap
 from cluster.models.stored import Stored, batches
 from cluster.operations import Write
 from cluster.operations.jobs import forget_job
-from cluster.spec.base import Json
+from cluster.spec.base import JobKey, Json
 from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import OPEN, Evaluation
 from cluster.spec.job import Job
@@ -25,7 +25,7 @@ Known = Mapping[Any, Any]  # stored documents, by key
 READ_JOB = 'namespace "*" { capabilities = ["read-job"] }'
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     topic: str
     model: type[Stored[Any]]
@@ -42,6 +42,10 @@ class Table:
 
     def key(self, raw: Json) -> Any:
         return (raw["Namespace"], raw["ID"]) if self.model is models.Job else raw["ID"]
+
+    def job_key(self, raw: Json) -> JobKey:
+        """Of the job that a row is, or belongs to."""
+        return raw.get("Namespace", ""), raw.get("ID" if self.model is models.Job else "JobID", "")
 
     def stored(self, keys: list[Any]) -> Known:
         if self.model is models.Job:
@@ -69,9 +73,21 @@ def _whole_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
     histories = client.get_each(of_job(JOBS.key(stub), "/versions") for stub in misread)
     for stub, history in zip(misread, histories, strict=True):
         if history:  # a version keeps the status that it was stored with
-            found.append(history["Versions"][0] | {"Status": stub["Status"], "ModifyIndex": stub["ModifyIndex"]})
+            listed = {name: stub[name] for name in ("Status", "ModifyIndex") if name in stub}
+            found.append(history["Versions"][0] | listed)
     jobs = read_each(found, Job)
     return Batch(jobs=jobs, versions=missed_versions(client, jobs))
+
+
+def _with_their_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
+    """An allocation takes its priority from its job, which may have come or changed since jobs were listed."""
+    allocations = from_stubs(stubs, known)
+    stored = stored_jobs([one.job_key for one in allocations])
+    newer = {
+        one.job_key for one in allocations if one.job_key not in stored or stored[one.job_key].version < one.job_version
+    }
+    batch = _whole_jobs(client, [{"Namespace": namespace, "ID": id} for namespace, id in newer], {})
+    return replace(batch, allocations=allocations)
 
 
 def _forget_jobs(write: Write, jobs: list[Job]) -> None:
@@ -86,14 +102,18 @@ def _deleting(model: type[models.Deployment | models.Allocation]) -> Callable[[W
 NODES = Table(
     "Node",
     models.Node,
-    Gap('node { policy = "read" }', "Nodes are missing, so no explanation or remedy can be trusted."),
+    Gap('node { policy = "read" }', "Nodes are missing, so no explanation or remedy can be trusted.", vital=True),
     _whole_nodes,
     lambda write, gone: write.store(Effects(removed_nodes=gone)),
 )
 JOBS = Table(
     "Job",
     models.Job,
-    Gap('namespace "*" { capabilities = ["list-jobs"] }', "Jobs are missing, except those that changed lately."),
+    Gap(
+        'namespace "*" { capabilities = ["list-jobs"] }',
+        "Jobs are missing, except those that changed lately.",
+        vital=True,
+    ),
     _whole_jobs,
     _forget_jobs,
 )
@@ -107,15 +127,15 @@ DEPLOYMENTS = Table(
 ALLOCATIONS = Table(
     "Allocation",
     models.Allocation,
-    Gap(READ_JOB, "Allocations are missing, so nodes look empty."),
-    lambda client, stubs, known: Batch(allocations=from_stubs(stubs, known)),
+    Gap(READ_JOB, "Allocations are missing, so nodes look empty.", vital=True),
+    _with_their_jobs,
     _deleting(models.Allocation),
     parameters={"resources": "true", "task_states": "false"},
 )
 EVALUATIONS = Table(
     "Evaluation",
     models.Evaluation,
-    Gap(READ_JOB, "Evaluations are missing, so no job shows as blocked."),
+    Gap(READ_JOB, "Evaluations are missing, so no job shows as blocked.", vital=True),
     lambda client, items, known: Batch(evaluations=read_each(items, Evaluation)),
     close_collected,
     mortal=Q(status__in=OPEN),

@@ -29,6 +29,10 @@ class Evaluation(Stored[spec.Evaluation]):
     retries = models.IntegerField(db_default=0)
     attempts = models.IntegerField(db_default=0, help_text="Runs that began and never committed.")
 
+    # On a mirror: how its failure compares with Placewise's own account.
+    agreement = models.TextField(db_default="", help_text="Empty until it is compared.")
+    differences = models.TextField(db_default="")
+
     decoder = msgspec.json.Decoder(spec.Evaluation)
     table = "evaluations"
     identity = ("uuid",)
@@ -47,6 +51,11 @@ class Evaluation(Stored[spec.Evaluation]):
             models.Index(name="evaluation_queue", fields=["status", "wait_until"]),
             models.Index(name="evaluation_result", fields=["status", "has_failures", "create_index"]),
             models.Index(name="evaluation_order", fields=["create_index"]),
+            models.Index(
+                name="evaluation_agreement",
+                fields=["status", "agreement", "create_index"],
+                condition=models.Q(has_failures=True),
+            ),
         ]
 
     def __str__(self) -> str:

@@ -23,6 +23,7 @@ from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
 from cluster.spec.reading import folded, load_json, read, require_storable
 from cluster.transactions import reading
 from dashboard.access import Role, visible
+from dashboard.api.freshness import Freshness, read_freshness
 from dashboard.server.answers import WATCH
 from dashboard.server.errors import DATABASE_ERRORS, database_trouble, plain
 from dashboard.server.gate import Watch
@@ -67,6 +68,7 @@ class Endpoint(APIView):
     http_method_names = ["get", "put", "post", "delete"]
 
     index = 0  # of the answer; a handler that writes sets it
+    freshness = Freshness()
 
     def __init_subclass__(cls) -> None:
         if "put" in vars(cls):
@@ -87,6 +89,8 @@ class Endpoint(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if self.reader:  # before the answer is read, which can then only be fresher
+            self.freshness = read_freshness()
         if request.method != "GET":
             actor.set(request.user.get_username())
         require_storable([*kwargs.values(), *request.query_params.values()])
@@ -109,8 +113,8 @@ class Endpoint(APIView):
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(response, HttpResponseBase):
-            response = as_json(visible(request, response))
-        self.headers |= {"X-Nomad-KnownLeader": "true", "X-Nomad-LastContact": "0"}
+            response = as_json(self.freshness.warned(visible(request, response), of_gaps=self.is_question))
+        self.headers |= {"X-Nomad-KnownLeader": "true", **self.freshness.headers}
         if self.index:
             self.headers["X-Nomad-Index"] = str(self.index)
         return super().finalize_response(request, response, *args, **kwargs)

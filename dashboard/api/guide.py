@@ -126,6 +126,7 @@ GUIDE = {
     "PUT operator/scheduler/configuration": Entry("Replace all of the scheduler's settings", _CONFIG),
     "GET agent/health": Entry("Tell whether the server is well"),
     "GET metrics": Entry("Read the metrics"),
+    "GET mirror": Entry("Tell how fresh a mirror is, and how often it agrees with Nomad"),
     "GET regions": Entry("List the regions"),
     "GET status/leader": Entry("Give this server's address"),
     "PUT system/gc": Entry("Delete all that has ended"),

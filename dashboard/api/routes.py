@@ -1,6 +1,17 @@
 """The routes under /v1/. A job's ID may contain slashes, so the bare one comes after the others."""
 
-from dashboard.api import allocations, deployments, evaluations, explanations, job_writes, jobs, nodes, scopes, system
+from dashboard.api import (
+    allocations,
+    deployments,
+    evaluations,
+    explanations,
+    job_writes,
+    jobs,
+    mirror,
+    nodes,
+    scopes,
+    system,
+)
 from dashboard.api.endpoint import Endpoint
 
 ENDPOINTS: dict[str, type[Endpoint]] = {
@@ -66,6 +77,7 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "explain/jobs": explanations.OfDrafts,
     "stuck": explanations.StuckJobs,
     "what-if": explanations.WhatIfChanged,
+    "mirror": mirror.Mirror,
     "operator/scheduler/configuration": system.Configuration,
     "agent/health": system.AgentHealth,
     "metrics": system.Metrics,

@@ -13,6 +13,7 @@ from cluster.spec.errors import Invalid
 from cluster.spec.quota import REGION
 from cluster.spec.scopes import SchedulerConfig
 from dashboard.api.endpoint import Endpoint, as_json
+from dashboard.api.freshness import read_freshness
 from dashboard.monitoring.health import Health, read_health
 from dashboard.server.errors import plain
 
@@ -68,8 +69,10 @@ class AgentHealth(Endpoint):
 
     def get(self, request: Request) -> Health | HttpResponse:
         health = read_health()
+        if health.server.ok:
+            self.freshness = read_freshness(with_cause=False)
         part = health.server if self.text("type") == "server" else health.scheduler
-        return health if part.ok else as_json(health, 503)
+        return as_json(health, 200 if part.ok else 503)
 
 
 class Metrics(Endpoint):

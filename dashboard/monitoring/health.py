@@ -1,11 +1,12 @@
 """Anyone may ask for the health, so it names nothing in the cluster and no address."""
 
 import logging
+import time
 
 import msgspec
 
 from cluster import models
-from cluster.mirror.status import read_status
+from cluster.mirror.status import MirrorStatus, read_status
 from cluster.spec.base import SECOND
 from cluster.spec.standing import counted
 from dashboard.monitoring.workers import SILENCE, living_workers
@@ -41,9 +42,8 @@ def read_health() -> Health:
 
 def _scheduling(ledger: models.Ledger) -> Part:
     if ledger.mirror_of:
-        status = read_status()
-        following = bool(status and status.connected)
-        return Part(following, "following Nomad" if following else "not connected to the Nomad that it mirrors")
+        doubt = (read_status() or MirrorStatus(ledger.mirror_of)).doubt(time.time_ns())
+        return Part(not doubt, doubt or "following Nomad")
     if not (workers := living_workers()):
         return Part(False, f"no worker has been able to run a pass for {SILENCE // SECOND} seconds")
     paused = ", paused by the scheduler configuration" if ledger.config.pause_eval_broker else ""

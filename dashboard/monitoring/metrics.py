@@ -12,12 +12,13 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from cluster import models
+from cluster.mirror.status import read_status
 from cluster.spec.base import SECOND
 from cluster.spec.evaluation import OPEN
 from cluster.spec.quota import REGION, by_dimension
 from cluster.transactions import reading
 from dashboard.monitoring.workers import living_workers
-from scheduler.queries import queue_age_ns, snapshot_at
+from scheduler.queries import agreement_with_nomad, queue_age_ns, snapshot_at
 from scheduler.worker.pulse import BUCKET_SECONDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -31,7 +32,7 @@ def exposition() -> bytes:
 class _Cluster(Collector):
     def collect(self) -> Iterable[Metric]:
         now = time.time_ns()
-        return [*_counts(now), *_blocked_jobs(now), *_quotas(), *_workers()]
+        return [*_counts(now), *_blocked_jobs(now), *_quotas(), *_workers(), *_mirror(now)]
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:
@@ -82,3 +83,16 @@ def _workers() -> Iterator[Metric]:
         times.add_metric([name], list(buckets), pulse.seconds)
         failures.add_metric([name], pulse.failures)
     yield from (_gauge("workers", "Workers that can run passes.", [], [[len(workers)]]), times, failures)
+
+
+def _mirror(now: int) -> Iterator[Metric]:
+    if not (status := read_status()):
+        return
+    yield _gauge("mirror_stale", "1 while the mirror is stale or not whole.", [], [[bool(status.doubt(now))]])
+    ages = [[status.age(now) / SECOND]] if status.heard_at else []
+    yield _gauge("mirror_age_seconds", "Since it was last in step with Nomad. Absent before the first sync.", [], ages)
+    yield _gauge("mirror_gaps", "Things that it may not or can not read.", [], [[len(status.gaps)]])
+    yield _gauge("mirror_polling", "1 if Nomad sends no events.", [], [[bool(status.polling)]])
+    found = agreement_with_nomad()
+    results = [(result, getattr(found, result)) for result in ("agrees", "partly", "differs", "skipped")]
+    yield _gauge("mirror_failures", "Failures in Nomad, by how Placewise's account compares.", ["result"], results)

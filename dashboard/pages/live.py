@@ -36,7 +36,10 @@ class Frame:
 
     @property
     def version(self) -> str:
-        return f"{self.index}-{crc32(repr(self).encode()):x}"
+        """A mirror's heartbeat alone changes no page."""
+        status = self.mirror
+        mirror = status and (status.is_current(time_ns()), status.progress, status.gaps, status.polling)
+        return f"{self.index}-{crc32(repr((self.epoch, self.paused, self.worker_away, mirror)).encode()):x}"
 
 
 def read_frame() -> Frame:

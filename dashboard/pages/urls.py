@@ -1,6 +1,18 @@
 from django.urls import path, register_converter
 
-from dashboard.pages import allocations, evaluations, job, jobs, nodes, overview, quotas, remedies, submit, what_if
+from dashboard.pages import (
+    allocations,
+    evaluations,
+    job,
+    jobs,
+    mirror,
+    nodes,
+    overview,
+    quotas,
+    remedies,
+    submit,
+    what_if,
+)
 from dashboard.pages.links import Segment
 
 register_converter(Segment, "name")
@@ -32,6 +44,8 @@ urlpatterns = [
     path("quotas", quotas.quota_list, name="quotas"),
     path("quotas/<name:name>", quotas.quota, name="quota"),
     path("namespaces/<name:name>", quotas.namespace, name="namespace"),
+    path("mirror", mirror.mirror, name="mirror"),
+    path("mirror/notice", mirror.notice, name="mirror-notice"),
     path("what-if", what_if.what_if, name="what-if"),
     path("submit", submit.submit, name="submit"),
 ]

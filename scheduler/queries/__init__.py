@@ -6,6 +6,7 @@ from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account, holders_in, quota_holders
 from scheduler.explain.checks.availability import eligible
 from scheduler.explain.funnel import NodeQuery, explain_group, funnel, is_found_by, reasons_at
+from scheduler.queries.agreement import Agreement, agreement_with_nomad
 from scheduler.queries.asking import while_wanted
 from scheduler.queries.explanations import (
     accounts_now,
@@ -24,6 +25,7 @@ from scheduler.store.snapshots import snapshot_at
 
 __all__ = [
     "Account",
+    "Agreement",
     "Column",
     "JobPlan",
     "NodeQuery",
@@ -33,6 +35,7 @@ __all__ = [
     "Unwanted",
     "accounts_now",
     "accounts_recorded",
+    "agreement_with_nomad",
     "current_evaluation",
     "eligible",
     "explain_allocation",

@@ -31,6 +31,7 @@ from scheduler.explain.outcome import plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise, run_again
 from scheduler.explain.remedies.drafts import Draft
 from scheduler.queries.asking import REMEDIES_WORK, world_for
+from scheduler.store.comparisons import differences_of, latest_differences
 from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
 from scheduler.store.records import accounts_in, record_for
 from scheduler.store.source import read_world
@@ -51,6 +52,7 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
     if placement.state == "blocked" and not outcome.summary:
         fits = f"{job.id} fits now, and the scheduler's next pass will place it."
         summary = room_on_mirror(plan) if world.source.is_mirror else fits
+    differences = latest_differences(job) if world.source.is_mirror and placement.state == "blocked" else ""
     return Explanation(
         summary,
         with_remedies(world, job, groups, rerun) if remedies else groups,
@@ -62,7 +64,7 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
         waiting=_waiting(placement.blocked_eval, groups),
         attempts=attempts_of(key),
         remedies=run_again(world, Draft(job, rerun=rerun)) if remedies and rerun and not groups else [],
-        warnings=not_modelled(job) + plan_warnings(plan),
+        warnings=_marked(differences) + not_modelled(job) + plan_warnings(plan),
     )
 
 
@@ -84,7 +86,12 @@ def explain_evaluation(evaluation: Evaluation, query: NodeQuery = FIRST_PAGE) ->
         recorded_by=record.evaluation_id if record else "",
         time=record.time if record else evaluation.modify_time,
         attempts=attempts_of(evaluation.job_key),
+        warnings=_marked(differences_of(record.evaluation_id if record else evaluation.id)),
     )
+
+
+def _marked(differences: str) -> list[str]:
+    return [f"This explanation differs from Nomad's own metrics, so doubt it. {differences}"] if differences else []
 
 
 def _without_record(evaluation: Evaluation) -> str:

@@ -26,6 +26,7 @@ from scheduler.explain.outcome import room_on_mirror, signature_of
 from scheduler.store import mirrored
 from scheduler.store.records import keep_record
 from scheduler.store.source import read_world
+from scheduler.worker.comparing import Comparer
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +52,11 @@ def start_following(url: str) -> None:
 
 
 def _explain_for_ever(changed: threading.Event) -> None:
-    explainer = Explainer()
+    comparer, explainer = Comparer(), Explainer()
     while changed.wait():
         changed.clear()
         try:
-            if explainer.run_round():
+            if comparer.run_round() | explainer.run_round():
                 changed.set()
         except Exception:
             log.exception("The mirror's jobs could not be explained, and will be tried again")

@@ -1,15 +1,18 @@
 """The copier in the test's own process, step by step: the orders of lists and events that a server meets by chance."""
 
 from contextlib import closing
+from itertools import islice
+from typing import Any
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from cluster import models
 from cluster.mirror.client import Client, Refused
 from cluster.mirror.copier import Copier
-from cluster.mirror.stream import Stream
-from cluster.mirror.tables import JOBS, NODES, TABLES
+from cluster.mirror.stream import Event, Stream
+from cluster.mirror.tables import ALLOCATIONS, JOBS, NODES, TABLES
 from cluster.mirror.target import read_target
 from cluster.operations import open_cluster
 from scheduler.worker.following import Explainer
@@ -39,7 +42,8 @@ def copier(link):
 
 
 def relist(copier):
-    return [*copier.relist_scopes(), *copier.relist(*TABLES)]
+    copier.copy_scopes()
+    return list(copier.relist(*TABLES))
 
 
 def events_until(source, link, name):
@@ -58,7 +62,7 @@ def events_until(source, link, name):
 
 def test_lists_are_read_in_pages_with_nodes_before_jobs(source, lab, copier):
     progress = [(one.step, one.done) for one in relist(copier)]
-    assert progress[:5] == [("settings", 0), ("nodes", 0), ("nodes", 2), ("nodes", 4), ("jobs", 0)]
+    assert progress[:4] == [("nodes", 0), ("nodes", 2), ("nodes", 4), ("jobs", 0)]
     assert not differences(source, lab)
 
 
@@ -150,9 +154,9 @@ def test_odd_job_ids_are_copied(lab):
 def answering(link, monkeypatch, path, reply):
     """Stands in for what the free edition of Nomad never says."""
 
-    def fetch(asked, parameters):
+    def fetch(asked, *others):
         if asked != path:
-            return real(asked, parameters)
+            return real(asked, *others)
         if isinstance(reply, int):
             raise Refused(path, httpx.Response(reply))
         return reply, httpx.Headers()
@@ -185,3 +189,73 @@ def test_an_unreadable_document_is_left_out_alone(source, lab, link, copier, mon
     relist(copier)
     assert {one["ID"] for one in source.get("/v1/jobs")} - {one["ID"] for one in lab.get("/v1/jobs")} == {"web"}
     assert "Job.Priority must be an integer" in caplog.text
+    assert [gap.text[:23] for gap in copier.gaps] == ["1 job could not be read"]
+
+
+def with_unknown_fields(value):
+    """In every object whose keys are Nomad's own."""
+    if isinstance(value, list):
+        return [with_unknown_fields(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = {key: with_unknown_fields(item) for key, item in value.items()}
+    return fields | {"AddedLater": [{"Any": None}]} if value and all(key[:1].isupper() for key in value) else fields
+
+
+def test_what_a_newer_nomad_adds_is_passed_over(source, lab, link, copier, monkeypatch):
+    def fetch(path, parameters, kind=Any):
+        body, headers = real(path, parameters, kind)
+        return with_unknown_fields(body), headers
+
+    real = link._fetch
+    monkeypatch.setattr(link, "_fetch", fetch)
+    relist(copier)
+    source.run(job("newer", group(memory=10)))
+    events = [replace(one, payload=with_unknown_fields(one.payload)) for one in events_until(source, link, "newest")]
+    copier.apply([Event("Novel", "Made", 1, {"Novel": {"Name": "x"}}), Event("Job", "Novel", 1, None), *events])
+    assert not differences(source, lab)
+    assert not copier.gaps
+
+
+def test_every_job_is_listed_once_where_the_name_of_a_namespace_begins_another(source, lab, copier):
+    source.put("/v1/namespace", {"Name": "team-a"})
+    for name in "abcde":
+        source.submit(job(name, kind="batch", Namespace="team-a", ParameterizedJob={}))
+    assert len(list(islice(copier.relist(JOBS), 100))) < 100, "the listing ends"
+    relist(copier)
+    assert not differences(source, lab)
+
+
+def test_no_row_is_skipped_when_the_one_that_a_page_should_begin_with_is_gone(lab, monkeypatch):
+    """As text, `team.b` comes after all of `team-a`, so Nomad finds nothing from there on."""
+    monkeypatch.setattr("cluster.mirror.client.PAGE_SIZE", 1)
+    with nomad() as source, closing(Client(read_target(source.url, {}))) as link:
+        for namespace, name in (("team", "a"), ("team", "b"), ("team-a", "c")):
+            source.put("/v1/namespace", {"Name": namespace})
+            source.submit(job(name, kind="batch", Namespace=namespace, ParameterizedJob={}))
+        pages = link.pages("jobs")
+        first = next(pages)
+        source.call("DELETE", "/v1/job/b?namespace=team&purge=true")
+        assert {row["ID"] for page in (first, *pages) for row in page.items} == {"a", "c"}
+
+
+def test_a_page_that_events_have_overtaken_undoes_nothing(source, lab, link, copier, monkeypatch):
+    for name in ("overtaken", "dropped"):
+        source.run(job(name, group(memory=10, Update=NO_DEPLOYMENT)))
+    relist(copier)
+    old = list(link.pages("allocations", **ALLOCATIONS.parameters))
+    monkeypatch.setattr(link, "pages", lambda path, **parameters: iter(old))
+    listing = copier.relist(ALLOCATIONS)
+    next(listing)
+    source.report(source.live("overtaken"), "running")
+    source.stop("dropped", purge=True)
+    copier.apply(events_until(source, link, "overtook"))
+    list(listing)
+    assert not differences(source, lab)
+
+
+def test_an_allocation_listed_before_its_job_gets_the_priority(source, copier):
+    relist(copier)
+    source.run(job("urgent", group(memory=10), Priority=90))
+    list(copier.relist(ALLOCATIONS))
+    assert [one.job_priority for one in models.Allocation.where(job_id="urgent")] == [90]

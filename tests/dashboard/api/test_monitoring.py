@@ -31,7 +31,7 @@ def test_the_health_knows_whether_passes_run(lab, client, minutes_ago, status):
 @pytest.mark.parametrize(("connected", "status"), [(True, 200), (False, 503)])
 def test_a_mirror_is_healthy_while_it_follows(lab, client, connected, status):
     models.Ledger.objects.update(mirror_of="http://nomad.test")
-    update_status("http://nomad.test", connected=connected)
+    update_status("http://nomad.test", connected=connected, heard_at=time.time_ns())
     response = client.get("/v1/agent/health")
     assert (response.status_code, "nomad.test" in response.text) == (status, False)
 

@@ -1,9 +1,11 @@
+import re
 import time
 
 import pytest
 
 from cluster import models
 from cluster.mirror.status import Gap, Progress, update_status
+from tests.support.builders import SECOND
 
 NOMAD = "http://nomad.example:4646"
 CACHE = "/jobs/default/cache"
@@ -47,4 +49,30 @@ def test_progress_trouble_and_gaps_reach_an_open_page(visitor):
     assert "Quotas are missing. The token lacks quota:read" in text
 
     update_status(NOMAD, progress=None, connected=False, problem="Nomad refuses the connection.")
-    assert "Nomad refuses the connection. Last current" in visitor.open("/nodes").text
+    assert re.search(r"Stale. Last in step with Nomad \d s ago. Nomad refuses", visitor.open("/nodes").text)
+
+
+def test_a_heartbeat_alone_renders_no_page_again(visitor):
+    seen = {"X-Seen": visitor.open("/nodes").value("data-version")}
+    update_status(NOMAD, heard_at=time.time_ns() + 1)
+    assert visitor.client.get("/nodes", headers=seen).status_code == 204
+
+
+def test_every_page_says_so_once_nomad_has_been_silent_for_ten_seconds(lab, visitor):
+    lab.ahead += 10 * SECOND
+    pages = [*visitor.crawl(), visitor.review(CACHE, "Lower memory"), visitor.open("/mirror/notice")]
+    for page in pages:
+        if "<main" in page.html or page is pages[-1]:
+            assert "Stale. Last in step with Nomad" in page.text, page.url
+            assert "Live." not in page.text
+
+
+def test_the_admin_says_so_too(lab, admin_client):
+    assert b"Live." in admin_client.get("/admin/cluster/node/").content
+    lab.ahead += 10 * SECOND
+    assert b"Stale." in admin_client.get("/admin/cluster/node/").content
+
+
+def test_a_mirror_that_is_not_whole_says_so(visitor):
+    update_status(NOMAD, heard_at=0, progress=Progress("jobs", 500))
+    assert "Not whole yet. First sync: reading jobs" in visitor.open(CACHE).text
