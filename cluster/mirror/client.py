@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -55,11 +55,12 @@ class Read(NamedTuple):
 
     path: str
     namespace: str = "*"
+    parameters: Mapping[str, str] = {}
 
 
-def of_job(key: JobKey, part: str = "") -> Read:
+def of_job(key: JobKey, part: str = "", **parameters: str) -> Read:
     id = key[1].replace(".", "%2E") if key[1] in (".", "..") else quote(key[1], safe="")
-    return Read(f"job/{id}{part}", key[0])
+    return Read(f"job/{id}{part}", key[0], parameters)
 
 
 class Client:
@@ -148,7 +149,7 @@ class Client:
 
     def _get_if_there(self, read: Read) -> Any:
         try:
-            return self._fetch(read.path, {"namespace": read.namespace})[0]
+            return self._fetch(read.path, {"namespace": read.namespace, **read.parameters})[0]
         except Refused as refusal:
             if refusal.status < 500:
                 return None

@@ -21,13 +21,25 @@ from cluster.spec.reading import read
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+_ONLY_SHOWN = ("PlanAnnotations", "Metrics", "TaskStates", "LastDrain")
+
+
+def read_leniently(raw: Json, kind: type[T], path: str) -> T:
+    """A part that is only ever shown costs no document. Nomad's count of a system job's placements can wrap round."""
+    try:
+        return read(raw, kind, path=path)
+    except Invalid:
+        if not isinstance(raw, dict):
+            raise
+        return read({name: part for name, part in raw.items() if name not in _ONLY_SHOWN}, kind, path=path)
+
 
 def read_each(raws: Iterable[Json | None], kind: type[T]) -> list[T]:
     """One that can't be read is left out, and halts nothing else."""
     documents = []
     for raw in filter(None, raws):
         try:
-            documents.append(read(raw, kind, path=kind.__name__))
+            documents.append(read_leniently(raw, kind, kind.__name__))
         except Invalid as error:
             _warn_once(f"{raw.get('ID') or raw.get('Name')!r} is left out of the mirror: {error}")
     return documents
@@ -88,7 +100,7 @@ def from_events(client: Client, raws: list[Json], stored: Mapping[Any, Allocatio
     }
     allocations = read_each(raws, Allocation)
     unsure = {one.job_key for one in allocations if one.id not in of_job_then}
-    for stubs in client.get_each(of_job(key, "/allocations") for key in unsure):
+    for stubs in client.get_each(of_job(key, "/allocations", all="true") for key in unsure):
         of_job_then |= {
             one["ID"]: {"job_version": one["JobVersion"], "job_type": one["JobType"]} for one in stubs or []
         }

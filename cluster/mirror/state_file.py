@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.mirror.batch import Batch
+from cluster.mirror.documents import read_leniently
 from cluster.operations import Write, writing
 from cluster.operations.scopes import is_empty
 from cluster.spec.allocation import Allocation
@@ -40,8 +41,9 @@ def read_snapshot(file: BinaryIO) -> Batch:
     fields = _sections(file.read(MAX_BYTES + 1))
 
     def section(name: str, kind: type[T]) -> list[T]:
-        documents = read(fields.get(name.lower(), []), list[kind], path=name)  # type: ignore[valid-type]
-        if unnamed := [at for at, one in enumerate(documents) if not one.id]:  # type: ignore[attr-defined]
+        raws = read(fields.get(name.lower(), []), list[Any], path=name)
+        documents = [read_leniently(raw, kind, f"{name}[{at}]") for at, raw in enumerate(raws)]
+        if unnamed := [at for at, one in enumerate(documents) if not one.id]:
             raise Invalid(f"{name}[{unnamed[0]}] has no ID")
         return documents
 

@@ -192,6 +192,15 @@ def test_an_unreadable_document_is_left_out_alone(source, lab, link, copier, mon
     assert [gap.text[:23] for gap in copier.gaps] == ["1 job could not be read"]
 
 
+def test_an_evaluation_whose_counts_wrapped_round_is_kept(lab, link, copier, monkeypatch):
+    """As Nomad 1.11 gives for some updates of a system job."""
+    annotations = {"DesiredTGUpdates": {"app": {"Place": 2**64 - 1}}}
+    evaluation = {"ID": "e1", "Namespace": "default", "JobID": "agent", "Status": "complete", "ModifyIndex": 5}
+    answering(link, monkeypatch, "evaluations", [evaluation | {"PlanAnnotations": annotations}])
+    relist(copier)
+    assert (lab.get("/v1/evaluation/e1")["Status"], copier.gaps) == ("complete", [])
+
+
 def with_unknown_fields(value):
     """In every object whose keys are Nomad's own."""
     if isinstance(value, list):
