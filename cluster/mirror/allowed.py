@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,15 +11,18 @@ from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
 
 from cluster.spec import allocation, blocks, job, node, quota, scopes
+from cluster.spec.admission.defaults import DEFAULT_IDENTITY
 from cluster.spec.base import SECOND, Json
-from cluster.spec.job_updates import comparable, fixed_in_group
+from cluster.spec.job_updates import comparable, fixed_in_group, spec_of
 from cluster.spec.reading import folded
+from cluster.spec.withheld import DIGEST, is_stripped
 
 T = TypeVar("T")
 
 WITHHELD = "withheld"
-DIGEST = "placewise_withheld"  # the one key of a stored group's Meta
 
+_USERS_OWN = ("Config", "Policy", "Meta", "Env")  # where an empty value is a value
+_SET_BY_NOMAD = dict.fromkeys(("Scaling", "ScalingPolicies"), ("ID", "Target", "CreateIndex", "ModifyIndex"))
 _INDEXES = "create_index modify_index"
 # A type that is not named here holds only names, numbers and rules of placement, and is kept whole.
 # Of services, Vault, secrets and identities, just enough stays to tell which constraints they implied.
@@ -27,7 +31,7 @@ _KEPT: dict[type, str] = {
         task_groups update periodic parameterized_job multiregion stop parent_id dispatched status stable version
         submit_time job_modify_index {_INDEXES}""",
     job.TaskGroup: """name count tasks constraints affinities spreads networks volumes ephemeral_disk update migrate
-        reschedule_policy restart_policy services consul disconnect""",
+        reschedule_policy restart_policy services consul disconnect max_run_duration""",
     job.Task: """name driver kind constraints affinities resources lifecycle leader kill_timeout kill_signal services
         restart_policy log_config templates vault consul secrets identity identities schedule""",
     job.Resources: "cpu cores memory_mb memory_max_mb disk_mb secrets_mb networks devices numa",
@@ -97,6 +101,8 @@ def _kept(value: Any) -> Any:
         return {key: _kept(item) for key, item in value.items()}
     if not isinstance(value, msgspec.Struct):
         return value
+    if isinstance(value, job.Job):
+        value = _spelled_alike(value)
     kept = kind(**{name: (part := getattr(value, name)) and keep(part) for name, keep in _fields(kind)})
     return _with_digests(kept, value) if isinstance(value, job.Job) else kept
 
@@ -107,16 +113,51 @@ def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, Callable[[Any], Any]]
     return [(name, _REDUCED.get((kind, name), _kept)) for name in names]
 
 
+def _spelled_alike(whole: job.Job) -> job.Job:
+    """Defaults that only some versions of Nomad write out, which would show as changes against a job's own file."""
+
+    def task_of(task: job.Task) -> job.Task:
+        identity = task.identity or DEFAULT_IDENTITY
+        named = replace(identity, name=DEFAULT_IDENTITY.name, audience=DEFAULT_IDENTITY.audience)
+        policies = [{"Max": -1, "Enabled": True} | one for one in task.scaling_policies or []]
+        return replace(task, identity=identity if identity.name else named, scaling_policies=policies)
+
+    def group_of(group: job.TaskGroup) -> job.TaskGroup:
+        consul = None if group.consul == blocks.Consul() else group.consul
+        return replace(group, consul=consul, tasks=[task_of(task) for task in group.tasks])
+
+    return replace(whole, task_groups=[group_of(group) for group in whole.task_groups])
+
+
 def _with_digests(kept: job.Job, whole: job.Job) -> job.Job:
     digests = (group.meta.get(DIGEST) or _digest(whole, group) for group in whole.task_groups)
     groups = [replace(group, meta={DIGEST: one}) for group, one in zip(kept.task_groups, digests, strict=True)]
-    return replace(kept, task_groups=groups)
+    if is_stripped(whole):
+        return replace(kept, task_groups=groups, meta={DIGEST: whole.meta[DIGEST]} if DIGEST in whole.meta else {})
+    dropped = _dropped(*(msgspec.to_builtins(spec_of(version)) for version in (whole, kept)))
+    return replace(kept, task_groups=groups, meta={DIGEST: _keyed(dropped)})
+
+
+def _dropped(whole: Any, kept: Any, name: str = "") -> Any:
+    """What only the whole document says. Blanks don't count, since each version of Nomad writes out other ones."""
+    if name in _USERS_OWN or not isinstance(whole, dict | list | tuple):
+        return None if whole == kept else whole
+    if isinstance(whole, dict):
+        others, skipped = kept if isinstance(kept, dict) else {}, _SET_BY_NOMAD.get(name, ())
+        parts = {key: _dropped(part, others.get(key), key) for key, part in whole.items() if key not in skipped}
+    else:
+        pairs = zip_longest(whole, (kept or [])[: len(whole)])
+        by_name = name in ("TaskGroups", "Tasks")
+        parts = {
+            one["Name"] if by_name else str(at): _dropped(one, other, name) for at, (one, other) in enumerate(pairs)
+        }
+    return {key: part for key, part in parts.items() if part}
 
 
 def _digest(whole: job.Job, group: job.TaskGroup) -> str:
     """Changes whenever what was dropped changes in a way that replaces allocations, as a new image does.
 
-    It is keyed, so that a reader can't test guesses at a password against it. It leaves out what remedies edit.
+    It leaves out what remedies edit.
     """
     unedited = replace(
         group,
@@ -125,7 +166,11 @@ def _digest(whole: job.Job, group: job.TaskGroup) -> str:
         volumes={name: replace(one, source="", read_only=False) for name, one in group.volumes.items()},
         ephemeral_disk=job.EphemeralDisk(),
     )
+    return _keyed(comparable(fixed_in_group(whole, unedited)))
+
+
+def _keyed(value: Any) -> str:
+    """With the secret key, so that a reader can't test guesses at a password against it."""
     # Nomad gives the 8080 in a task's config back as 8080.0.
-    fixed = json.loads(msgspec.json.encode(comparable(fixed_in_group(whole, unedited))), parse_int=float)
-    text = json.dumps(fixed, sort_keys=True)
+    text = json.dumps(json.loads(msgspec.json.encode(value), parse_int=float), sort_keys=True)
     return salted_hmac(DIGEST, text, algorithm="sha256").hexdigest()[:24]

@@ -71,6 +71,7 @@ class ChangeScript(Document, frozen=True):
     args: list[str] = []
     timeout: int = 5 * SECOND
     fail_on_error: bool = False
+    run_on_first_render: bool = False
 
 
 class Wait(Document, frozen=True):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cluster.spec.base import Document
 from cluster.spec.job import Job, Task, TaskGroup
 from cluster.spec.job_updates import comparable, spec_of, task_needs_replacing
+from cluster.spec.withheld import DIGEST, like_for_like
 
 Named = TypeVar("Named", Task, TaskGroup)
 
@@ -45,6 +46,8 @@ class JobDiff(Document, frozen=True):
     task_groups: list[TaskGroupDiff] = []
 
 
+NOT_STORED = FieldDiff("Edited", "Something that is not stored", "as it was", "changed")
+
 _UPDATE_NAMES = {
     "Ignore": "ignore",
     "Place": "create",
@@ -76,11 +79,41 @@ def diff_jobs(old: Job | None, new: Job | None, *, contextual: bool = True) -> J
     job = new or old
     if job is None:
         return JobDiff()
+    unseen: set[str | None] = set()
+    if old and new:
+        old, new = like_for_like(old, new)
+        unseen = _unseen_changes(old, new)
+    old, new = old and _without_digests(old), new and _without_digests(new)
     trees = (_tree(version and spec_of(version), *_JOB_SKIPS) for version in (old, new))
     fields, objects = _own_changes(*trees, contextual=contextual)
     pairs = _by_name(old.task_groups if old else [], new.task_groups if new else [])
     groups = [_diff_group(name, before, after, contextual) for name, before, after in pairs]
+    fields += [NOT_STORED] if None in unseen else []
+    groups = [
+        replace(one, type="Edited", fields=[*one.fields, NOT_STORED]) if one.name in unseen else one for one in groups
+    ]
     return JobDiff(_verdict(old, new, [*fields, *objects, *groups]), job.id, fields, objects, groups)
+
+
+def _unseen_changes(old: Job, new: Job) -> set[str | None]:
+    """Where something that is not stored changed: in groups that it replaces, or else (`None`) somewhere in the job.
+
+    A job that an earlier release stored has only the digests of its groups.
+    """
+    before, after = old.meta.get(DIGEST), new.meta.get(DIGEST)
+    if before and before == after:
+        return set()
+    pairs = _by_name(old.task_groups, new.task_groups)
+    groups = {name for name, was, now in pairs if was and now and was.meta.get(DIGEST) != now.meta.get(DIGEST)}
+    return {*groups} or ({None} if before and after else set())
+
+
+def _without_digests(job: Job) -> Job:
+    def cleared(meta: dict[str, str]) -> dict[str, str]:
+        return {key: value for key, value in meta.items() if key != DIGEST}
+
+    groups = [replace(group, meta=cleared(group.meta)) for group in job.task_groups]
+    return replace(job, meta=cleared(job.meta), task_groups=groups)
 
 
 def annotate(diff: JobDiff, updates: Mapping[str, Mapping[str, int]]) -> JobDiff:

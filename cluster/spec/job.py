@@ -241,6 +241,7 @@ class TaskGroup(Document, frozen=True):
     shutdown_delay: int | None = None
     consul: Consul | None = None
     disconnect: Disconnect | None = None
+    max_run_duration: int | None = None
 
 
 class Periodic(Document, frozen=True):

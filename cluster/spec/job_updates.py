@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cluster.spec.job import Connect, Job, Network, Service, Task, TaskGroup
+from cluster.spec.withheld import like_for_like
 
 _UNTYPED_BLOCKS = {
     *("Proxy", "Gateway", "Weights", "DNS", "CNI", "NUMA", "MountOptions"),
@@ -60,6 +61,7 @@ def _alike(a: object, b: object) -> bool:
 
 def needs_replacing(old: Job, new: Job, group: str) -> bool:
     """Whether a group's allocations must be replaced to get from `old` to `new`, and can't be updated in place."""
+    old, new = like_for_like(old, new)
     before, after = old.group(group), new.group(group)
     if before is None or after is None:
         return True

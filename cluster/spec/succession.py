@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
 from cluster.spec.job_updates import same_spec
+from cluster.spec.withheld import is_stripped
 
 
 def check_succession(job: Job, current: Job | None) -> None:
@@ -12,6 +13,8 @@ def check_succession(job: Job, current: Job | None) -> None:
         return
     if job.type != current.type:
         raise Invalid(f'cannot update job from type "{current.type}" to "{job.type}"')
+    if is_stripped(job) and not is_stripped(current):
+        raise Invalid("cannot update a whole job from a copy without its Env, Meta, task config and templates")
     if current.dispatched:
         raise Invalid("cannot update dispatched job")
     for kind, was, will in (

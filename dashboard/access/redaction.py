@@ -7,6 +7,8 @@ from django.http import HttpRequest
 from msgspec import Struct, structs
 
 from cluster.spec import blocks, job
+from cluster.spec.diff import JobDiff, diff_jobs
+from cluster.spec.withheld import like_for_like
 from dashboard.access.roles import Role, may
 
 T = TypeVar("T")
@@ -26,6 +28,12 @@ _HIDDEN: dict[type[Struct], tuple[str, ...]] = {
 def visible(request: HttpRequest, value: T) -> T:
     """A document as this request may see it, wherever in it a job may lie."""
     return value if may(request, SEES_SECRETS) else _redacted(value)
+
+
+def visible_diff(request: HttpRequest, old: job.Job | None, new: job.Job, *, contextual: bool = True) -> JobDiff:
+    """A digest of what is not stored has to be made before anything is hidden."""
+    old, new = like_for_like(old, new) if old else (None, new)
+    return diff_jobs(visible(request, old), visible(request, new), contextual=contextual)
 
 
 def _redacted(value: Any) -> Any:

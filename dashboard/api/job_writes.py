@@ -12,13 +12,13 @@ from cluster.operations import Receipt
 from cluster.spec.admission import Admitted, admit, canonical, unwrap
 from cluster.spec.base import Document, Json
 from cluster.spec.children import Dispatch
-from cluster.spec.diff import annotate, diff_jobs
+from cluster.spec.diff import annotate
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.files import read_job_file
 from cluster.spec.job import Submission
 from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
-from dashboard.access import SEES_SECRETS, Role, may, visible
+from dashboard.access import SEES_SECRETS, Role, may, visible_diff
 from dashboard.api.endpoint import Endpoint, found, same_id
 from scheduler.queries import JobPlan, plan_draft, validate_draft
 
@@ -100,7 +100,7 @@ class Plan(JobEndpoint):
         job, warnings = self.admitted(id)
         plan, more = plan_draft(job, diff=self.body(PlanRequest).diff)
         if plan.diff and not may(request, SEES_SECRETS):
-            diff = diff_jobs(*visible(request, [models.Job.find(models.of_job(job.key)), job]))
+            diff = visible_diff(request, models.Job.find(models.of_job(job.key)), job)
             plan = replace(plan, diff=annotate(diff, msgspec.to_builtins(plan.annotations.desired_tg_updates)))
         return replace(plan, warnings=warning_text(warnings + more))
 

@@ -10,11 +10,11 @@ from cluster.models import of_job
 from cluster.operations.write import VERSIONS_KEPT
 from cluster.spec import job as spec
 from cluster.spec.base import Document
-from cluster.spec.diff import JobDiff, diff_jobs
+from cluster.spec.diff import JobDiff
 from cluster.spec.errors import Invalid
 from cluster.spec.reading import load_json, read
 from cluster.spec.standing import JobListing, JobSummary, Placement
-from dashboard.access import SEES_SECRETS, visible
+from dashboard.access import SEES_SECRETS, visible_diff
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint, JobReply, RegisterRequest
 from dashboard.api.listing import Listing, verbatim
@@ -95,10 +95,9 @@ class Versions(OneJob):
             raise Invalid("diff_tag and diff_version are not supported")
         row = self.row(id)
         earlier = models.JobVersion.objects.filter(of_job(row.key), version__lt=row.spec.version).order_by("-version")
-        versions = visible(request, [row.current, *models.JobVersion.specs(earlier[: VERSIONS_KEPT - 1])])
-        return History(
-            versions, [diff_jobs(old, new) for new, old in pairwise(versions)] if self.flag("diffs") else None
-        )
+        versions = [row.current, *models.JobVersion.specs(earlier[: VERSIONS_KEPT - 1])]
+        diffs = [visible_diff(request, old, new) for new, old in pairwise(versions)] if self.flag("diffs") else None
+        return History(versions, diffs)
 
 
 class Source(OneJob):

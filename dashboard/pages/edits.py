@@ -11,13 +11,13 @@ from cluster import models
 from cluster.models.stored import batches, to_text
 from cluster.spec.amounts import amount
 from cluster.spec.change import Change, nodes_named
-from cluster.spec.diff import JobDiff, ObjectDiff, diff_jobs
+from cluster.spec.diff import NOT_STORED, JobDiff, ObjectDiff
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Quota, by_dimension
 from cluster.spec.targets import meeting
 from cluster.spec.times import NEVER
-from dashboard.access import visible
+from dashboard.access import visible_diff
 from scheduler.queries import Snapshot
 
 _BLANK = ("", "0", "false")
@@ -26,12 +26,15 @@ _MOST_NAMES, _MOST_CHOSEN = 3, 40
 
 
 class Line(NamedTuple):
-    sign: str  # "+", "-", or "@" for the place of the lines that follow
+    sign: str  # "+", "-", "~" for a change that can't be shown, or "@" for the place of the lines that follow
     text: str
 
 
+_UNSEEN = Line("~", "Something that is not stored changed, such as Env, Meta, task config or a template.")
+
+
 def job_lines(request: HttpRequest, old: Job | None, new: Job) -> list[Line]:
-    diff = diff_jobs(old and visible(request, old), visible(request, new), contextual=False)
+    diff = visible_diff(request, old, new, contextual=False)
     lines = list(_block(f"job {new.id}", diff))
     for group in diff.task_groups:
         lines += _block(f"group {group.name}", group)
@@ -42,12 +45,13 @@ def job_lines(request: HttpRequest, old: Job | None, new: Job) -> list[Line]:
 
 def _block(place: str, block: JobDiff | ObjectDiff) -> Iterator[Line]:
     own = []
-    for field in sorted(block.fields, key=lambda field: (field.name, field.type == "Added")):
+    stored = [field for field in block.fields if field != NOT_STORED]
+    for field in sorted(stored, key=lambda field: (field.name, field.type == "Added")):
         own += [Line("-", f"{field.name} = {field.old}")] if field.type in ("Edited", "Deleted") else []
         own += [Line("+", f"{field.name} = {field.new}")] if field.type in ("Edited", "Added") else []
     for kind, sign in (("Deleted", "-"), ("Added", "+")):
         own += [Line(sign, _whole(inner)) for inner in block.objects if inner.type == kind]
-    yield from _under(place, own)
+    yield from _under(place, own + [_UNSEEN] * (NOT_STORED in block.fields))
     for inner in block.objects:
         if inner.type == "Edited":
             yield from _block(f"{place} › {inner.name}", inner)

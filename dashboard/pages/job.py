@@ -10,6 +10,7 @@ from cluster import models
 from cluster.models import of_job
 from cluster.spec.base import JobKey
 from cluster.spec.errors import NotFound
+from cluster.spec.withheld import is_stripped
 from dashboard.access import visible
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.analysis import analyse
@@ -39,7 +40,15 @@ def _heading(key: JobKey, tab: str) -> Context:
     tabs = [("Status", job_url(*key)), *((tab, job_url(*key, f"job-{tab.lower()}")) for tab in _TABS)]
     # Remedies that were loaded apart are dropped as soon as the question changes.
     question = crc32(f"{row.spec.version} {row.cause} {row.missing}".encode())
-    return {"row": row, "job": row.spec, "placement": row.placement, "tabs": tabs, "tab": tab, "question": question}
+    return {
+        "row": row,
+        "job": row.spec,
+        "placement": row.placement,
+        "tabs": tabs,
+        "tab": tab,
+        "question": question,
+        "stripped": is_stripped(row.spec),
+    }
 
 
 @question
@@ -105,7 +114,7 @@ def versions(request: HttpRequest, namespace: str, id: str) -> Context:
 @live("job/definition")
 def definition(request: HttpRequest, namespace: str, id: str) -> Context:
     context = _heading((namespace, id), "Definition")
-    whole = sees_whole_jobs(request)
+    whole = sees_whole_jobs(request, context["job"])
     file = file_of(context["job"]) if whole else None
     if file and asked(request, "view") != "json":
         text = file.submission.source

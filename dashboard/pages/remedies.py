@@ -185,7 +185,7 @@ def _replaced_by(change: Change) -> list[object]:
 
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
     change, role = remedy.change, _role_for(remedy.change)
-    text = as_json(change) if change.job is None or sees_whole_jobs(request) else ""
+    text = as_json(change) if not change.all_jobs or sees_whole_jobs(request, *change.all_jobs) else ""
     forecast = foresee(change)
     return {
         "remedy": remedy,

@@ -13,6 +13,7 @@ from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.files import text_of
 from cluster.spec.job import Job
 from cluster.spec.job_updates import same_spec
+from cluster.spec.withheld import is_stripped, like_for_like
 from cluster.transactions import reading
 from dashboard.clicks import once
 from dashboard.pages.analysis import analyse
@@ -80,7 +81,7 @@ def submit(request: HttpRequest) -> HttpResponse:
 def _to_begin_with(request: HttpRequest) -> tuple[Draft, Context]:
     """An existing job to edit, the example, or nothing."""
     job = models.Job.find(namespace=asked(request, "namespace"), job_id=asked(request, "job"))
-    if job is None or not sees_whole_jobs(request):
+    if job is None or not sees_whole_jobs(request, job):
         return Draft(_EXAMPLE if "example" in request.GET else "", {}, ""), {}
     file = file_of(job)
     context: Context = {"edited": job, "file": file}
@@ -130,7 +131,8 @@ def _plan(request: HttpRequest, admitted: Admitted) -> Context:
             for name, updates in plan.annotations.desired_tg_updates.items()
         ],
         "current": current,
-        "unchanged": current and same_spec(job, current),
+        "unchanged": current and same_spec(*like_for_like(current, job)),
+        "stripped": current and is_stripped(current),
         "file": file,
         "undone": file.undone_by(request, job) if file else [],
         "lines": job_lines(request, current, job) if current else [],

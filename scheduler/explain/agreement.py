@@ -4,6 +4,7 @@ Before Nomad gives up on a group it has looked at every node, so its sampling pl
 only what has not changed since Nomad's snapshot is compared.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import Literal, NamedTuple
@@ -127,7 +128,7 @@ class _Group(NamedTuple):
         if failure or not any(slot.relation for slot in self.plan.changes[self.name].slots):
             yield from _of_kinds(theirs, ours)
         if same_room and failure:
-            yield from _of_counts("exhausted on", theirs.dimension_exhausted or {}, ours.dimension_exhausted or {})
+            yield from _of_counts("exhausted on", _dimensions(theirs), _dimensions(ours))
 
     def _of_every_node(self) -> Iterator[str]:
         """Nomad's metrics tell of one node only, but it counts those that are full."""
@@ -146,6 +147,14 @@ def _of_kinds(theirs: Metrics, ours: Metrics) -> Iterator[str]:
     yield from _of_counts("filtered by", beyond, {reason: own.get(reason, 0) for reason in beyond})
     if not beyond and theirs.nodes_filtered != ours.nodes_filtered:
         yield f"Nomad filtered {counted(theirs.nodes_filtered, 'node')}, and Placewise {ours.nodes_filtered}."
+
+
+def _dimensions(metrics: Metrics) -> Counter[str]:
+    """Nomad has several wordings for one taken port, and they vary by version, so only the resource counts."""
+    counts: Counter[str] = Counter()
+    for dimension, count in (metrics.dimension_exhausted or {}).items():
+        counts[dimension.partition(":")[0]] += count
+    return counts
 
 
 def _of_counts(how: str, theirs: Mapping[str, int], ours: Mapping[str, int]) -> Iterator[str]:

@@ -35,6 +35,7 @@ variable "o" {
 }
 """
 REFUSED = "refused"
+NEWER = ("max_run_duration", "run_on_first_render")  # than the Nomad that these tests ask
 
 
 def set_values(value, key=""):
@@ -178,7 +179,7 @@ def test_awkward_blocks_fare_as_in_nomad(reference, body):
         ("type = set(number)", 'a = [10, "9", 10]'),
         ("default = 1\nsensitive = true", ""),
         ('validation {\ncondition = var.a > 1\nerror_message = "Too small."\n}', "a = 1"),
-        ('validation {\ncondition = var.a > 1\nerror_message = "too small"\n}', "a = 2"),
+        ('validation {\ncondition = var.a > 1\nerror_message = "Too small."\n}', "a = 2"),
     ],
 )
 def test_variables_fare_as_in_nomad(reference, declaration, var_file):
@@ -200,7 +201,7 @@ def every_shape(shape, name, openers, seen):
 @pytest.mark.parametrize(("shape", "openers"), list(every_shape(JOB, "job", [], set())))
 def test_every_argument_takes_what_it_takes_in_nomad(reference, shape, openers):
     for name, kind in shape.fields.items():
-        if isinstance(kind, Nested):
+        if isinstance(kind, Nested) or name in NEWER:
             continue
         forms = ["{ a = 1 }", '{ a = ["1"] }'] if isinstance(kind, Entries) else ['= "5s"', "= true", '= ["1"]']
         others = [f"{other} = 1" for other in shape.required_names if other != name]

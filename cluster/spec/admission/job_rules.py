@@ -96,6 +96,10 @@ def _group_problems(job: Job, group: TaskGroup) -> Iterator[str]:
         yield f"The ephemeral disk's SizeMB is limited to {MAX_AMOUNT}"
     if (group.shutdown_delay or 0) < 0:
         yield "ShutdownDelay must be a positive value"
+    if group.max_run_duration and not job.runs_to_completion:
+        yield 'MaxRunDuration can only be used with "batch" or "sysbatch" scheduler'
+    if (group.max_run_duration or 0) < 0:
+        yield "MaxRunDuration can't be negative"
     yield from constraint_problems(group.constraints)
     yield from affinity_problems(group.affinities, job.type)
     yield from spread_problems(group.spreads, job.type)

@@ -6,6 +6,7 @@ from cluster.spec.admission.defaults import VOLUME_TYPES
 from cluster.spec.admission.implied import uses_numa
 from cluster.spec.job import Job
 from cluster.spec.reading import folded
+from cluster.spec.withheld import STRIPPED, is_stripped
 
 
 def warnings_for(job: Job, submitted: Job) -> list[str]:
@@ -23,6 +24,8 @@ def not_modelled(job: Job) -> list[str]:
                 found.append(f'CSI volumes are not modelled: volume "{name}" of group "{group.name}" is not checked.')
         for task in filter(uses_numa, group.tasks):
             found.append(f'NUMA is not modelled: the cores of task "{task.name}" may come from any NUMA node.')
+        if group.max_run_duration:
+            found.append(f'MaxRunDuration is not modelled: allocations of group "{group.name}" end only when reported.')
         if group.disconnect:
             found.append(f'Disconnect is not modelled: allocations of group "{group.name}" are lost with their node.')
     return found
@@ -36,6 +39,8 @@ def _dropped_volumes(submitted: Job) -> Iterator[str]:
 
 
 def _doubtful(job: Job) -> Iterator[str]:
+    if is_stripped(job):
+        yield STRIPPED
     if job.periodic and job.periodic.spec:
         yield "cron is deprecated and may be removed in a future release. Use crons instead"
     if len({group.update.auto_promote for group in job.task_groups if group.update and group.update.canary}) > 1:

@@ -153,8 +153,6 @@ def validate(declared: Mapping[str, Declaration], scope: Scope) -> None:
             check_names(rule, ("condition", "error_message"), ())
             condition, message = required(rule, "condition"), required(rule, "error_message")
             reason = scope.value_as(values.to_string, message.value, "error_message").strip()
-            if reason[:1].islower() or not reason.endswith((".", "?", "!")):
-                raise Fault("error_message must be a sentence, with a capital letter and a full stop", message.at)
             if not scope.value_as(values.to_bool, condition.value, "the condition"):
                 raise Fault(f"the value of the variable {quoted(name)} is not valid: {reason}", condition.at)
 

@@ -133,6 +133,11 @@ def test_a_whole_job_file_plans_as_it_does_in_nomad(source, mirror, edit, destru
     assert not plan_differences(theirs, ours)
     replaced = [plan["Annotations"]["DesiredTGUpdates"]["app"]["DestructiveUpdate"] for plan in (theirs, ours)]
     assert replaced == [destructive, destructive]
+    theirs, ours = (
+        one.put("/v1/job/file/plan", {"Job": changed(whole, edit), "Diff": True}) for one in (source, mirror)
+    )
+    assert ours["Diff"]["Type"] == theirs["Diff"]["Type"]
+    assert ("not stored" in str(ours["Diff"])) == bool(destructive)
 
 
 def test_settings_and_a_new_namespace_are_followed(source, mirror):

@@ -41,6 +41,8 @@ def test_an_old_nomad_is_followed_with_a_token_over_mutual_tls(lab, version, tmp
         with linked(source.url, tls | {"NOMAD_TOKEN": source.token_for(POLICY)}) as mirror:
             assert not differences(source, lab)
             assert (read_status().gaps, read_status().polling) == ([], "")
+            plan = lab.put("/v1/job/web/plan", {"Job": job("web", group(count=3)), "Diff": True})
+            assert plan["Diff"]["Type"] == "None", "the file that runs is unchanged"
             source.stop("stuck", purge=True)
             source.stop("small-0", purge=True)
             for _ in range(2):

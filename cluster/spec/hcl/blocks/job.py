@@ -140,6 +140,7 @@ _GROUP = Shape(
         **_EVERY_LEVEL,
         "count": _INTEGER,
         "shutdown_delay": DURATION,
+        "max_run_duration": DURATION,
         "stop_after_client_disconnect": DURATION,
         "max_client_disconnect": DURATION,
         "prevent_reschedule_on_lost": _FLAG,

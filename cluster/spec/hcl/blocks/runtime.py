@@ -40,7 +40,7 @@ ARTIFACT = Shape(
 )
 
 _CHANGE_SCRIPT = Shape(
-    {"command": _TEXT, "args": TEXTS, "timeout": DURATION, "fail_on_error": _FLAG},
+    {"command": _TEXT, "args": TEXTS, "timeout": DURATION, "fail_on_error": _FLAG, "run_on_first_render": _FLAG},
     defaults={"Timeout": 5 * SECOND},
 )
 TEMPLATE = Shape(
