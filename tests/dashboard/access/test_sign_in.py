@@ -123,6 +123,7 @@ def test_on_loopback_anyone_but_another_site_may_write(lab, headers, status):
 def test_on_loopback_access_costs_no_query_and_the_admin_still_needs_a_sign_in(
     admin_client, client, django_assert_num_queries
 ):
+    admin_client.get("/v1/regions")  # the first request learns that this is no mirror
     with django_assert_num_queries(0):
         assert admin_client.get("/v1/regions").status_code == 200
     assert client.get("/admin/cluster/node/").status_code == 302
