@@ -85,13 +85,17 @@ class _Group(NamedTuple):
             return SKIPPED
         position = self.snapshot.fleet.position
         same_room = not any(survey.feasible[position[one.node_id]] for one in unsure if one.node_id in position)
-        if self.job.on_every_node:
-            found = list(self._of_every_node()) if same_room else []
-        else:
-            found = list(self._of_counted(survey, same_room))
+        found = self._differences(survey, same_room)
+        if found and same_room and _hands_over_a_port(survey):
+            same_room, found = False, self._differences(survey, same_room=False)
         if found:
             return Comparison("differs", [f'Group "{self.name}": {sentence}' for sentence in found])
         return Comparison("agrees" if same_room else "skipped" if self.job.on_every_node else "partly")
+
+    def _differences(self, survey: Survey, same_room: bool) -> list[str]:
+        if self.job.on_every_node:
+            return list(self._of_every_node()) if same_room else []
+        return list(self._of_counted(survey, same_room))
 
     def _ask(self) -> Ask | None:
         """Of the next placement, unless there is none that can be taken for the one that Nomad tried."""
@@ -137,6 +141,16 @@ class _Group(NamedTuple):
             yield f"Placewise finds room on {counted(placed, 'node')} that Nomad left out."
         elif theirs != ours:
             yield f"Nomad found {counted(theirs, 'node')} too full, and Placewise {ours}."
+
+
+def _hands_over_a_port(survey: Survey) -> bool:
+    """While an allocation that is stopping shares a port with its replacement, Nomad gives their node no other work."""
+    for at in survey.snapshot.fleet.in_id_order(survey.feasible).tolist():
+        holdings = survey.snapshot.holdings_at(at)
+        leaving = {port for holding in holdings if holding.stopping for port in holding.footprint.ports}
+        if leaving and any(leaving.intersection(one.footprint.ports) for one in holdings if not one.stopping):
+            return True
+    return False
 
 
 def _of_kinds(theirs: Metrics, ours: Metrics) -> Iterator[str]:

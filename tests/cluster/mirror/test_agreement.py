@@ -104,6 +104,15 @@ def test_an_update_that_may_have_begun_with_any_allocation_is_no_difference(scen
     assert scene.result(scene.run("web", group(count=2, memory=1100, Update=NO_DEPLOYMENT))) == ("partly", "")
 
 
+def test_a_node_that_is_handing_over_a_port_is_no_difference(scene):
+    for memory in (100, 110):
+        scene.run("web", group(count=2, memory=memory, port=8080, Update=NO_DEPLOYMENT))
+    failed = scene.run("small", group(memory=10))
+    [metrics] = scene.source.get(f"/v1/evaluation/{failed}")["FailedTGAllocs"].values()
+    assert metrics["DimensionExhausted"] == {"network: port collision": 2}
+    assert scene.result(failed) == ("partly", "")
+
+
 @pytest.mark.parametrize("change", ["eligibility", "purge"])
 def test_nothing_is_compared_once_a_node_has_changed(scene, change):
     scene.mirror.settle()

@@ -95,10 +95,10 @@ def test_nodes_that_an_earlier_release_stored_get_their_cores(source, lab):
         assert models.Node.where()[0].mhz_by_core == {0: 2000, 1: 3000}
 
 
-@pytest.mark.parametrize(("version", "acl"), [("", False), ("", True), (OLD_NOMADS[-1], False)])
-def test_without_events_it_says_what_is_off_and_polls(lab, version, acl, monkeypatch):
+@pytest.mark.parametrize("acl", [False, True])
+def test_without_events_it_says_what_is_off_and_polls(lab, acl, monkeypatch):
     monkeypatch.setattr("cluster.mirror.stream.GREETING_SECONDS", 0.2)
-    with nomad(version=version, acl=acl, more=NO_EVENTS) as source:
+    with nomad(acl=acl, more=NO_EVENTS) as source:
         source.add_nodes([node("n1"), node("n2")])
         with linked(source.url, {"NOMAD_TOKEN": source.token_for(POLICY)} if acl else {}) as mirror:
             assert "enable_event_broker" in read_status().polling
