@@ -11,14 +11,14 @@ from cluster.mirror.copier import Copier
 from cluster.mirror.freshness import Freshness
 from cluster.mirror.status import Gap, Progress, read_status, update_status
 from cluster.mirror.stream import Stream
-from cluster.mirror.tables import ALLOCATIONS, JOBS, NODES, READ_JOB, TABLES, Table
+from cluster.mirror.tables import ALLOCATIONS, NODES, READ_JOB, TABLES, Table
 from cluster.mirror.target import Target
 from cluster.models import Namespace
 from cluster.spec.base import SECOND
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1  # since which nodes are stored with their cores, and jobs with a digest of all that is left out
+FORMAT = 1  # since which nodes have their cores, jobs a digest of all that is left out, and holdings a task's ports
 POLL_SECONDS = 1.5  # for what has no events, and to learn that Nomad is there
 RELIST_SECONDS = 60  # for what has, since Nomad collects garbage in silence
 _REST = 15  # a list is read again no sooner than this many times as long as it took
@@ -54,7 +54,7 @@ class Link:
         """The stream is opened before the lists are read, so that no change falls between them."""
         self._target, self._client, self._on_current = target, client, on_current
         self._status = read_status()
-        self._copier = Copier(client, outdated=[] if self._status and self._status.format >= FORMAT else [NODES, JOBS])
+        self._copier = Copier(client, outdated=[] if self._status and self._status.format >= FORMAT else TABLES)
         self._freshness = Freshness(client, self._copier)
         self._reads = {table: _Read() for table in TABLES}
         self._poll_due = self._event_at = 0.0

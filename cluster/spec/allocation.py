@@ -107,6 +107,7 @@ class AllocatedResources(Document, frozen=True):
         cpu, memory, memory_max, core_mhz = [0, 0, 0], [0, 0, 0], [0, 0, 0], 0  # by phase
         cores: list[int] = []
         devices: list[tuple[str, str]] = []
+        ports = [(port.host_ip, port.value) for port in self.shared.ports]
         for name, task in self.tasks.items():
             cored = bool(task.cpu.reserved_cores)  # such a task holds their MHz throughout
             core_mhz += cored * task.cpu.cpu_shares
@@ -117,9 +118,11 @@ class AllocatedResources(Document, frozen=True):
                 memory_max[phase] += max(task.memory.memory_max_mb, task.memory.memory_mb)
             for model in task.devices:
                 devices += [(f"{model.vendor}/{model.type}/{model.name}", one) for one in model.device_ids]
-        ports = tuple([(port.host_ip, port.value) for port in self.shared.ports])
+            for network in task.networks:  # Nomad lists a task's own ports only here
+                known, own = {value for _, value in ports}, (*network.reserved_ports, *network.dynamic_ports)
+                ports += [(network.ip, port.value) for port in own if port.value not in known]
         amounts = core_mhz + max(cpu), max(memory), max(memory_max), self.shared.disk_mb
-        return Footprint(*amounts, tuple(cores), ports, tuple(devices))
+        return Footprint(*amounts, tuple(cores), tuple(ports), tuple(devices))
 
 
 class Holding(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -147,8 +147,8 @@ def _hands_over_a_port(survey: Survey) -> bool:
     """While an allocation that is stopping shares a port with its replacement, Nomad gives their node no other work."""
     for at in survey.snapshot.fleet.in_id_order(survey.feasible).tolist():
         holdings = survey.snapshot.holdings_at(at)
-        leaving = {port for holding in holdings if holding.stopping for port in holding.footprint.ports}
-        if leaving and any(leaving.intersection(one.footprint.ports) for one in holdings if not one.stopping):
+        holders = Counter(port for holding in holdings for port in holding.footprint.ports)
+        if any(holders[port] > 1 for holding in holdings if holding.stopping for port in holding.footprint.ports):
             return True
     return False
 

@@ -104,6 +104,12 @@ def test_an_update_that_may_have_begun_with_any_allocation_is_no_difference(scen
     assert scene.result(scene.run("web", group(count=2, memory=1100, Update=NO_DEPLOYMENT))) == ("partly", "")
 
 
+def test_a_port_in_the_network_of_a_task_is_held(scene):
+    network = {"Networks": [{"ReservedPorts": [{"Label": "db", "Value": 5432}]}]}
+    scene.run("old", group(count=2, resources=network))
+    assert scene.result(scene.run("new", group(port=5432))) == ("agrees", "")
+
+
 def test_a_node_that_is_handing_over_a_port_is_no_difference(scene):
     for memory in (100, 110):
         scene.run("web", group(count=2, memory=memory, port=8080, Update=NO_DEPLOYMENT))
