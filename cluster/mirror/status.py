@@ -1,6 +1,6 @@
 """How fresh and how complete the mirror is."""
 
-from functools import cache
+import threading
 from typing import Any
 
 import msgspec
@@ -13,6 +13,7 @@ from cluster.transactions import write_lock
 
 STALE_AFTER = 10 * SECOND
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
+_no_mirror = threading.Event()
 
 
 class Progress(Document, frozen=True):
@@ -73,10 +74,13 @@ def read_status() -> MirrorStatus | None:
     return msgspec.json.decode(rows[0][0], type=MirrorStatus) if rows else None
 
 
-@cache
-def may_be_mirror() -> bool:
+def status_if_mirror() -> MirrorStatus | None:
     """Spares a cluster of its own a query in every request. A server's role is settled before it serves."""
-    return read_status() is not None
+    if _no_mirror.is_set():
+        return None
+    if (status := read_status()) is None:
+        _no_mirror.set()
+    return status
 
 
 def update_status(address: str, **fields: Any) -> None:
@@ -85,8 +89,7 @@ def update_status(address: str, **fields: Any) -> None:
         after = replace(before or MirrorStatus(address), **fields)
         if after != before:
             models.Mirror(pk=1, document=to_text(after)).save()
-        if before is None:
-            may_be_mirror.cache_clear()
+        _no_mirror.clear()
 
 
 def note_removal(index: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cluster.mirror.status import may_be_mirror, read_status
+from cluster.mirror.status import status_if_mirror
 
 STALE_HEADER = "X-Placewise-Stale"
 _MILLISECOND = 1_000_000
@@ -34,7 +34,7 @@ class Freshness(NamedTuple):
 
 def read_freshness(*, with_cause: bool = True) -> Freshness:
     """The cause may name a job, so it is not for everyone."""
-    status, now = read_status() if may_be_mirror() else None, time.time_ns()
+    status, now = status_if_mirror(), time.time_ns()
     if status is None:
         return Freshness()
     doubt = status.doubt(now)
