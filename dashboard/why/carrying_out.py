@@ -8,7 +8,7 @@ from cluster.spec.patches.lines import hunks as changed_lines
 from dashboard.why.local import LocalJob
 from scheduler.explain.answers import Remedy
 
-_MOST_LINES = 20
+_NAMES = {"diff": "the edits", "sh": "the commands", "hcl": "the client configuration"}
 
 
 class Snippet(NamedTuple):
@@ -16,9 +16,14 @@ class Snippet(NamedTuple):
     lines: list[str]
 
 
-def snippets_for(remedy: Remedy, local: LocalJob | None) -> list[Snippet]:
+def snippets_for(remedy: Remedy, local: LocalJob | None, most_lines: int) -> list[Snippet]:
+    """One that is too long is left out, since a part of it might be copied as the whole."""
     found = {"diff": list(_edit(remedy, local)), "sh": remedy.commands, "hcl": remedy.client_config.splitlines()}
-    return [Snippet(language, _shortened(lines)) for language, lines in found.items() if lines]
+    return [
+        Snippet(language, lines if len(lines) <= most_lines else [f"# --json has {_NAMES[language]}."])
+        for language, lines in found.items()
+        if lines
+    ]
 
 
 def _edit(remedy: Remedy, local: LocalJob | None) -> Iterator[str]:
@@ -31,7 +36,3 @@ def _edit(remedy: Remedy, local: LocalJob | None) -> Iterator[str]:
         yield from (f"- {line.expandtabs(4)}" for line in hunk.remove)
         yield from (f"+ {line.expandtabs(4)}" for line in hunk.add)
     yield from (f"# {line}" for line in advice)
-
-
-def _shortened(lines: list[str]) -> list[str]:
-    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], f"# --json has all {len(lines)} lines."]

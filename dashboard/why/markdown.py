@@ -8,6 +8,7 @@ from dashboard.why.local import LocalJob
 from dashboard.why.report import FIXES_SHOWN, besides, effect_of, printable, verdict_of
 from scheduler.explain.answers import Explanation, GroupExplanation
 
+_MOST_LINES = 60  # of one snippet
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>|~$&!^]|^[-+=]|(?<=\d)[.)](?= )")
 _LINKED = re.compile(r"[@#]|(?<=:)//|(?<=www)\.")  # a forge would mention someone, or make a link
 
@@ -34,7 +35,7 @@ def _of_job(explanation: Explanation, local: LocalJob | None) -> Iterator[str]:
         yield f"**Fixes{f' for group {_text(name)}' if len(explanation.groups) > 1 else ''}**"
         for number, remedy in enumerate(group.remedies[:FIXES_SHOWN], 1):
             yield f"{number}. **{_text(remedy.text)}.** {_text(effect_of(remedy, group))}"
-            yield from map(_fenced, snippets_for(remedy, local))
+            yield from map(_fenced, snippets_for(remedy, local, _MOST_LINES))
         yield from map(_text, group.notes)
         yield from _funnel(group) if group.node_count else ()
     for title, lines in besides(explanation):

@@ -14,7 +14,7 @@ from dashboard.why.carrying_out import snippets_for
 from dashboard.why.local import LocalJob
 from scheduler.explain.answers import Explanation, GroupExplanation, JobImpact, Remedy
 
-FIXES_SHOWN, _JOBS_SHOWN = 4, 10
+FIXES_SHOWN, _JOBS_SHOWN, _LINES_SHOWN = 4, 10, 10
 _BAR_WIDTH = 20
 _LINE_STYLES = {"- ": "red", "+ ": "green", "# ": "dim"}
 _COLOURS = {"placed": "green", "pending": "yellow", "stopped": "yellow"}
@@ -43,12 +43,12 @@ def report(explanation: Explanation, local: LocalJob | None, *, link: str) -> Re
     for name, group in explanation.groups.items():
         if len(explanation.groups) > 1:
             parts += ["", _text(f"Group {name}: {group.missing} missing", "bold underline")]
-        for title, body in _sections(group, local):
-            parts += ["", Text(title, "bold"), Padding(body, (0, 0, 0, 2), expand=False)]
+        title = "Fixes, each checked by a dry run" if group.remedies else "Fixes"
+        parts += ["", Text(title, "bold"), _fixes(group, local)]
+        for title, body in _evidence(group):
+            parts += ["", Text(title, "bold"), _indented(body)]
     for title, lines in besides(explanation):
-        parts += (
-            ["", Text(title, "bold"), Padding(Group(*map(_text, lines)), (0, 0, 0, 2), expand=False)] if lines else []
-        )
+        parts += ["", Text(title, "bold"), _indented(Group(*map(_text, lines)))] if lines else []
     if explanation.warnings:
         parts += ["", *(Text.assemble(("Warning: ", "yellow"), _text(one)) for one in explanation.warnings)]
     if explanation.assumes:
@@ -100,8 +100,11 @@ def _span(nanoseconds: int) -> str:
     return counted(max(nanoseconds // SECOND, 0), "second")
 
 
-def _sections(group: GroupExplanation, local: LocalJob | None) -> Iterator[tuple[str, RenderableType]]:
-    yield "Fixes, each checked by a dry run" if group.remedies else "Fixes", _fixes(group, local)
+def _indented(body: RenderableType) -> Padding:
+    return Padding(body, (0, 0, 0, 2), expand=False)
+
+
+def _evidence(group: GroupExplanation) -> Iterator[tuple[str, RenderableType]]:
     if group.quota:
         yield "Quota", Group(*(_text(one.text) for one in group.quota))
     if group.node_count:
@@ -125,11 +128,11 @@ def _fixes(group: GroupExplanation, local: LocalJob | None) -> RenderableType:
         table = _columns(2)
         table.add_row(str(number), _text(remedy.text, "green" if complete else "yellow"))
         table.add_row("", _text(effect, "dim"))
-        parts += [table, *_snippets(remedy, local)]
+        parts += [_indented(table), *_snippets(remedy, local)]
     notes = list(group.notes)
     if len(group.remedies) > FIXES_SHOWN:
         notes.append(f"--json has {len(group.remedies) - FIXES_SHOWN} more.")
-    return Group(*parts, *(_text(note, "dim") for note in notes))
+    return Group(*parts, *(_indented(_text(note, "dim")) for note in notes))
 
 
 def effect_of(remedy: Remedy, group: GroupExplanation) -> str:
@@ -137,8 +140,9 @@ def effect_of(remedy: Remedy, group: GroupExplanation) -> str:
 
 
 def _snippets(remedy: Remedy, local: LocalJob | None) -> Iterator[Text]:
-    for line in (line for snippet in snippets_for(remedy, local) for line in snippet.lines):
-        yield _text(f"     {line}", _LINE_STYLES.get(line[:2], "cyan"))
+    for line in (line for snippet in snippets_for(remedy, local, _LINES_SHOWN) for line in snippet.lines):
+        style = _LINE_STYLES.get(line[:2], "cyan")
+        yield Text(printable(f"       {line}"), style, no_wrap=True, overflow="ignore")  # so that it can be copied
 
 
 def _funnel(group: GroupExplanation) -> Table:

@@ -21,7 +21,7 @@ from cluster.spec.hcl.lexer import clean
 from cluster.spec.hcl.writing import written
 from cluster.spec.job import Job, Submission, TaskGroup
 from cluster.spec.job_updates import same_spec
-from cluster.spec.patches.edits import Edit, as_hcl, edits_between, where
+from cluster.spec.patches.edits import Edit, as_hcl, edits_between, itemized, where
 from cluster.spec.patches.in_hcl import HclFile
 from cluster.spec.patches.in_json import JsonFile
 from cluster.spec.patches.lines import as_saved
@@ -66,10 +66,10 @@ def patched(file: JobSource, wanted: Job) -> Patch:
     except Invalid:
         return Patch(None, [_NOT_THE_SAME])
     reads = iter(range(min(_MOST_READS, max(_MOST_CHARACTERS_READ // len(text), 3))))
-    edits, failed = edits_between(job, wanted), set[Edit]()
+    edits, failed = _edits(job, wanted), set[Edit]()
     while edit := next((edit for edit in edits if edit not in failed), None):
         for changed, result in _readable(file, _parsed(text).ways(edit), reads, wanted.namespace):
-            if Counter(left := edits_between(result, wanted)) < Counter(edits):
+            if Counter(left := _edits(result, wanted)) < Counter(edits):
                 text, job, edits = changed, result, left
                 break
         else:
@@ -78,6 +78,10 @@ def patched(file: JobSource, wanted: Job) -> Patch:
         return Patch(as_saved(file.text, text), [])
     original = _parsed(clean(file.text))
     return Patch(None, [_advice(file, original, edit) for edit in edits] or [_NOT_THE_SAME])
+
+
+def _edits(old: Job, new: Job) -> list[Edit]:
+    return list(itemized(edits_between(old, new)))
 
 
 def _parsed(text: str) -> HclFile | JsonFile:
@@ -105,7 +109,8 @@ def _advice(file: JobSource, parsed: HclFile | JsonFile, edit: Edit) -> str:
     setter = parsed.setter(edit) if edit.new is not None else None
     if setter is None:
         [hunk] = as_hcl([edit])
-        deed = f"write {' '.join(hunk.add)}" if hunk.add else f"remove {' '.join(' '.join(hunk.remove).split())}"
+        old, new = (" ".join(" ".join(lines).split()) for lines in (hunk.remove, hunk.add))
+        deed = f"write {new}" if new else f"remove {old}"
         return f"In {hunk.place}, {deed}."
     line, text, names = setter
     value = edit.new if isinstance(edit.new, str) else written(edit.new)
@@ -120,4 +125,4 @@ def _advice(file: JobSource, parsed: HclFile | JsonFile, edit: Edit) -> str:
 def _gives(file: JobSource, name: str, value: str, edit: Edit) -> bool:
     """Whether that value of the variable makes the edit, and no other."""
     other = JobSource(file.text, {**file.variables, name: value}, file.var_files, file.ambient, file.folder)
-    return edits_between(completed(file.read()), completed(other.read())) == [edit]
+    return _edits(completed(file.read()), completed(other.read())) == [edit]

@@ -71,10 +71,18 @@ def _with_ports(block: Json) -> Json:
 
 
 def _setting(place: tuple[Level, ...], name: str, key: str, old: Any, new: Any) -> Iterator[Edit]:
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        yield from (Edit(place, name, key, was, now) for was, now in zip(old, new, strict=True) if was != now)
-    elif not isinstance(old, dict) and not isinstance(new, dict):
+    if not isinstance(old, dict) and not isinstance(new, dict):
         yield Edit(place, name, key, *(tuple(value) if isinstance(value, list) else value for value in (old, new)))
+
+
+def itemized(edits: list[Edit]) -> Iterator[Edit]:
+    """Where a list keeps its length, an edit for each item that changes: each may be defined somewhere else."""
+    for edit in edits:
+        if isinstance(edit.old, tuple) and isinstance(edit.new, tuple) and len(edit.old) == len(edit.new):
+            pairs = zip(edit.old, edit.new, strict=True)
+            yield from (edit._replace(old=old, new=new) for old, new in pairs if old != new)
+        else:
+            yield edit
 
 
 def _blocks(place: tuple[Level, ...], level: Level, kind: Nested, old: Any, new: Any) -> Iterator[Edit]:
@@ -138,5 +146,4 @@ def _lines(edit: Edit, value: Any) -> list[str]:
         return [f"{edit.place[-1].name} {written(value)} {{"]
     if edit.name == WHOLE:
         return [f"{where(edit.place[-1:])} {{", *(f"  {name} = {written(item)}" for name, _, item in value), "}"]
-    in_list = edit.name == "datacenters" and isinstance(value, str)
-    return [f"{edit.name} = [… {written(value)} …]" if in_list else f"{edit.name} = {written(value)}"]
+    return [f"{edit.name} = {written(value)}"]

@@ -173,7 +173,9 @@ class Command(BaseCommand):
             return
         with console.capture() as captured:
             for explanation, local in answers:
-                console.print(report(explanation, local, link=link), "", width=min(console.width, _WIDEST), sep="\n")
+                console.print(
+                    report(explanation, local, link=link), "", width=min(console.width, _WIDEST), sep="\n", crop=False
+                )
         text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
         if console.options.ascii_only:
             text = text.replace("━", "=").encode(console.encoding, "backslashreplace").decode(console.encoding)
