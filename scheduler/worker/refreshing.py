@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _JOBS_A_ROUND = 32
 _ROUND_SECONDS = 0.03
 _REST = 3  # times as long as a round took, before the next
+_BURST, _TURNS_IN_A_BURST = 10, 4  # after more writes than the first since its last turn, it takes one turn in so many
 
 
 class Refresher:
@@ -28,27 +29,36 @@ class Refresher:
 
     def __init__(self) -> None:
         self._stale: list[JobKey] = []
-        self._swept = self._seen = ("", 0)  # the last change before the latest sweep began, and before the latest round
-        self._busy = False  # the cluster changed between the last two rounds
+        self._swept = "", 0  # the last change before the latest sweep began
+        self._index, self._put_off = 0, 0
 
     def spend(self, seconds: float) -> None:
-        """Takes that long. On a busy cluster it runs one round, and else as many as it can between rests."""
+        """Takes that long."""
         end = time.monotonic() + seconds
         try:
-            while (began := time.monotonic()) < end and self.run_round() and not self._busy:
-                time.sleep(min(_REST * (time.monotonic() - began), seconds))
+            self._run_until(end)
         except Exception as error:
             log.warning("The reasons of stuck jobs will be refreshed later: %s", error)
             connection.close()
             self._swept = "", 0
         time.sleep(max(end - time.monotonic(), 0))
 
+    def _run_until(self, end: float) -> None:
+        """Rounds with rests between them, until the cluster changes. While writes stream in, only one now and then."""
+        before, self._index = self._index, explained.last_bearing_change()[1]
+        self._put_off = (self._put_off + 1) % _TURNS_IN_A_BURST if self._index - before > _BURST else 0
+        while not self._put_off:
+            began = time.monotonic()
+            if not self.run_round():
+                break
+            time.sleep(max(min(_REST * (time.monotonic() - began), end - time.monotonic()), 0))
+            if time.monotonic() >= end or explained.last_bearing_change()[1] != self._index:
+                break
+
     def run_round(self) -> bool:
         """Refreshes a few jobs, and says whether it had any to."""
         with reading():
-            latest = explained.last_bearing_change()
-            self._busy, self._seen = latest != self._seen, latest
-            if not self._stale and self._swept != latest:
+            if not self._stale and self._swept != (latest := explained.last_bearing_change()):
                 self._stale, self._swept = explained.jobs_to_refresh(), latest
             if not self._stale:
                 return False

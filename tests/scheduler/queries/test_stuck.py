@@ -62,6 +62,18 @@ def test_refreshing_comes_to_rest(lab, django_assert_max_num_queries):
     assert models.Ledger.read().index == index
 
 
+def test_refreshing_gives_way_to_a_burst_but_not_for_ever(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.run(job("web", group(memory=2000)))
+    said = []
+    for turn in range(4):
+        for number in range(6):
+            lab.run(job(f"small-{turn}-{number}", group(memory=10)))
+        lab.refresher.spend(0)
+        said.append("1000 MB free" in lab.placement("web")["Summary"])
+    assert said == [True, True, True, False]
+
+
 def test_a_refresh_does_not_undo_a_pass_that_overtook_it(lab, monkeypatch):
     lab.add_nodes([node("a", memory=1000)])
     for name, memory in (("web", 2000), ("small", 100)):
