@@ -51,7 +51,7 @@ def test_raising_a_quota_in_the_admin_places_the_job_on_its_open_page(server, pa
     server.put("/v1/namespace", {"Name": "team", "Quota": "team"})
     server.run(job("report", group(count=3, cpu=100), Namespace="team", Datacenters=["quota"]))
     page.goto("/jobs/team/report")
-    expect(page.locator("#metrics")).to_contain_text("300 needed, limit 250")
+    expect(page.locator("#metrics")).to_contain_text("300 MHz needed, limit 250 MHz")
 
     admin.goto("/quotas/team")
     admin.get_by_role("link", name="Edit in the admin").click()
