@@ -1,7 +1,7 @@
 """One group's failure laid out for the eye: the funnel, Nomad's metrics as bars, the map and the node table."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -10,6 +10,7 @@ from django.core.paginator import Page
 from django.http import HttpRequest
 
 from cluster.spec.metrics import Metrics
+from dashboard.pages.export import Cells, Table
 from dashboard.pages.gauges import percent
 from dashboard.pages.listing import asked, filters, paged
 from dashboard.pages.maps import NodeMap, Square, node_map
@@ -82,7 +83,8 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
         step=asked(request, "step"),
         search=asked(request, "q"),
     )
-    page = paged(request, range(explain_group(account, replace(query, limit=0)).nodes_matching), _NODES_A_PAGE)
+    matching = explain_group(account, replace(query, limit=0)).nodes_matching
+    page = paged(request, range(matching), _NODES_A_PAGE, _lack_table(account, replace(query, limit=matching)))
     group = explain_group(account, replace(query, offset=(page.number - 1) * _NODES_A_PAGE, limit=_NODES_A_PAGE))
     steps = _numbered(group.funnel)
     return Analysis(
@@ -98,6 +100,20 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
         kept=filters(request, "group", "view", "step", "reason"),
         why_not=f"?{urlencode({'job': '/'.join(account.job_key)})}",
     )
+
+
+def _lack_table(account: Account, query: NodeQuery) -> Table:
+    """A row for each reason of each node, and one for a node that has none."""
+
+    def rows() -> Iterator[Cells]:
+        for node in explain_group(account, query).nodes:
+            reasons: list[Cells] = [
+                (why.kind, why.reason, why.needed, "" if why.have is None else why.have, why.text)
+                for why in node.reasons
+            ]
+            yield from ((account.group, node.name, node.id, *cells) for cells in reasons or [("fits", "", "", "", "")])
+
+    return Table("node-reasons", "Group, Node, ID, Kind, Reason, Needed, Has, In words", rows)
 
 
 def _numbered(steps: list[FunnelStep]) -> list[NumberedFunnelStep]:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cluster.models.regions import enforcement
 from cluster.spec.amounts import use_of
-from cluster.spec.quota import REGION, Quota, Use, by_dimension
+from cluster.spec.quota import Quota, Use, by_dimension
 from scheduler.queries import Positions, Row, Snapshot
 
 _LABELS = {"cpu": "CPU", "memory": "Memory", "memory_max": "Memory max", "disk": "Disk", "cores": "Reserved cores"}
@@ -90,10 +91,14 @@ def _idle_unhealthy_devices(snapshot: Snapshot, among: Positions) -> int:
 
 
 def quota_gauges(snapshot: Snapshot, quota: Quota) -> list[Gauge]:
-    """One for each dimension that it limits."""
-    limits = quota.limit_in(REGION)
-    used = by_dimension(snapshot.use_of(quota.name).against(limits))
-    return [Gauge(name, used[name], limit) for name, limit in by_dimension(limits).items() if limit]
+    """One for each dimension of each limit that is in force."""
+    gauges = []
+    for limit, note in enforcement(quota, snapshot.namespaces_under(quota.name)).limits:
+        used = by_dimension(snapshot.use_of(quota.name).against(limit.region_limit))
+        gauges += [
+            Gauge(name, used[name], most, note) for name, most in by_dimension(limit.region_limit).items() if most
+        ]
+    return gauges
 
 
 def namespace_gauges(snapshot: Snapshot) -> dict[str, dict[str, Gauge]]:

@@ -17,7 +17,7 @@ from dashboard.pages.analysis import analyse
 from dashboard.pages.chain import chain_of
 from dashboard.pages.edits import as_json, job_lines
 from dashboard.pages.job_file import file_of
-from dashboard.pages.jobs import worst_first
+from dashboard.pages.jobs import job_page
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked, paged
 from dashboard.pages.live import Context, current_snapshot, live
@@ -59,7 +59,7 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
     row: models.Job = context["row"]
     if row.spec.is_template:
         children = models.Job.objects.filter(namespace=namespace, parent_id=id)
-        return context | {"page": paged(request, worst_first(children))}
+        return context | {"page": job_page(request, children)}
     inline = len(current_snapshot().fleet) <= _MOST_NODES_FOR_INLINE_REMEDIES
     explanation = explain_job(key, NO_NODES, remedies=inline)
     mirrored = models.Ledger.read().mirror_of and row.state == "blocked"

@@ -18,6 +18,7 @@ from cluster.mirror.status import MirrorStatus, read_status
 from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
 from cluster.transactions import reading
+from dashboard.pages.listing import exported
 from scheduler.queries import Snapshot, queue_age_ns, snapshot_at
 
 Context = dict[str, Any]
@@ -72,7 +73,8 @@ def live(template: str) -> Callable[[Callable[..., Context]], Callable[..., Http
             if "X-Seen" in request.headers and request.headers["X-Seen"] == read_frame().version:
                 return HttpResponse(status=204)
             try:
-                return show(request, template, gather(request, **names))
+                context = gather(request, **names)
+                return exported(context) if request.GET.get("format") == "csv" else show(request, template, context)
             except NotFound as error:
                 return show(request, "missing", {"problem": error}, 404)
 

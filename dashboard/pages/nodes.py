@@ -15,9 +15,10 @@ from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.node import Node
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.gauges import NODE_ROWS, node_gauges
-from dashboard.pages.listing import asked, filters, menu, paged
+from dashboard.pages.listing import asked, filters, full_id, menu, paged
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.maps import NodeMap, Square, node_map
+from dashboard.pages.tables import node_table
 from dashboard.server.threads import question
 from scheduler.queries import Column, Positions, Row, Snapshot, accounts_now, is_found_by, preview_drain, reasons_at
 
@@ -53,7 +54,8 @@ def node_list(request: HttpRequest) -> Context:
     fill = 100 * snapshot.usage.used // np.maximum(fleet.capacity, 1)
     if (row := NODE_ROWS.get(asked(request, "sort"))) is not None:
         order = order[np.argsort(-fill[row, order], kind="stable")]
-    page, counted = paged(request, order.tolist()), _with_capacity(snapshot, order)
+    page = paged(request, order.tolist(), table=node_table(snapshot, order.tolist()))
+    counted = _with_capacity(snapshot, order)
     return {
         "page": page,
         "rows": [
@@ -94,7 +96,7 @@ def _map_by_use(snapshot: Snapshot, order: Positions, fill: Positions) -> NodeMa
 
 def _present(snapshot: Snapshot, id: str) -> Context:
     """The node, and the key of its form in the admin."""
-    at = snapshot.fleet.position.get(id)
+    at = snapshot.fleet.position.get(id if id in snapshot.fleet.position else full_id(models.Node, id))
     if at is None:
         raise NotFound(f"There is no node {id} in the cluster now.")
     return {"node": snapshot.fleet.nodes[at], "pk": snapshot.fleet.ordinals[at]}
@@ -105,11 +107,12 @@ def _present(snapshot: Snapshot, id: str) -> Context:
 def node(request: HttpRequest, id: str) -> Context:
     snapshot = current_snapshot()
     context = _present(snapshot, id)
-    found, at = context["node"], snapshot.fleet.position[id]
+    found = context["node"]
+    at = snapshot.fleet.position[found.id]
     ports = {(port, address, *one.job_key) for one in snapshot.holdings_at(at) for address, port in one.footprint.ports}
     context |= {
         "capacity": node_gauges(snapshot, [at]),
-        "page": allocation_page(request, Q(node_id=id)),
+        "page": allocation_page(request, Q(node_id=found.id)),
         "ports": sorted(ports),
         "several_addresses": len({address for _, address, *_ in ports}) > 1,
         "properties": [
@@ -139,7 +142,8 @@ def _why_not(request: HttpRequest, at: int) -> Context:
 
 @live("drain")
 def drain(request: HttpRequest, id: str) -> Context:
-    return _present(current_snapshot(), id) | {"command": f"nomad node drain -enable {shlex.quote(id)}"}
+    context = _present(current_snapshot(), id)
+    return context | {"command": f"nomad node drain -enable {shlex.quote(context['node'].id)}"}
 
 
 @question

@@ -8,11 +8,13 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from cluster import models
+from cluster.models.regions import enforcement
 from cluster.spec.errors import NotFound
 from dashboard.pages.gauges import Gauge, namespace_gauges, quota_gauges
-from dashboard.pages.jobs import worst_first
+from dashboard.pages.jobs import job_page
 from dashboard.pages.listing import asked, paged
 from dashboard.pages.live import Context, current_snapshot, live
+from dashboard.pages.tables import quota_table
 from scheduler.queries import Snapshot, holders_in
 
 T = TypeVar("T")
@@ -27,11 +29,13 @@ def _blocked() -> QuerySet[models.Job]:
 def quota_list(request: HttpRequest) -> Context:
     snapshot = current_snapshot()
     blocked = Counter(dict(_blocked().values_list("namespace").annotate(n=Count("*"))))
-    page = paged(request, models.Quota.objects.order_by("name"))
+    quotas = models.Quota.objects.order_by("name")
+    page = paged(request, quotas, table=quota_table(snapshot, quotas))
     rows = []
     for row in page:
         namespaces = snapshot.namespaces_under(row.name)
-        rows.append((row, namespaces, quota_gauges(snapshot, row.spec), sum(blocked[name] for name in namespaces)))
+        idle, waiting = enforcement(row.spec, namespaces).idle, sum(blocked[name] for name in namespaces)
+        rows.append((row, namespaces, quota_gauges(snapshot, row.spec), idle, waiting))
     gauges = namespace_gauges(snapshot)
     ranked = sorted(gauges, key=lambda name: (-gauges[name]["memory"].used, name))
     names, more = _first(request, "namespaces", ranked, _NAMESPACES_SHOWN)
@@ -53,7 +57,7 @@ def quota(request: HttpRequest, name: str) -> Context:
     snapshot = current_snapshot()
     namespaces = snapshot.namespaces_under(name)
     use = _use(request, snapshot, namespaces, quota_gauges(snapshot, row.spec))
-    return {"row": row, "namespaces": namespaces} | use
+    return {"row": row, "namespaces": namespaces, "idle": enforcement(row.spec, namespaces).idle} | use
 
 
 @live("namespace")
@@ -69,5 +73,5 @@ def _use(request: HttpRequest, snapshot: Snapshot, namespaces: list[str], gauges
     holders = {gauge: holders_in(snapshot, set(namespaces), gauge.dimension) for gauge in gauges}
     return {
         "shares": [(gauge, *_first(request, gauge.dimension, holders[gauge], _HOLDERS_SHOWN)) for gauge in gauges],
-        "page": paged(request, worst_first(_blocked().filter(namespace__in=namespaces))),
+        "page": job_page(request, _blocked().filter(namespace__in=namespaces)),
     }

@@ -27,6 +27,8 @@ TRIGGERS = {
     "alloc-reschedule": "Allocation rescheduled",
     "deployment-watcher": "Deployment moved on",
     "rolling-update": "Rolling update",
+    "max-disconnect-timeout": "Disconnect timed out",
+    "reconnect": "Node reconnected",
     "preemption": "Allocation evicted",
     "failed-follow-up": "Retry after an error",
     "max-plan-attempts": "Retry after rejected plans",

@@ -134,7 +134,7 @@ def test_a_limit_for_another_region_says_so_and_whether_it_binds(lab, operator):
     lab.put("/v1/quota", quota("eu", CPU=1000))
     lab.put("/v1/namespace", {"Name": "team", "Quota": "team"})
     lab.run(job("home", group(cpu=1200), Namespace="team", Meta={"Region": "eu"}))
-    places = (operator.url(Quota, "changelist"),)
+    places = (operator.url(Quota, "changelist"), "/quotas", "/quotas/team")
     for url in places:
         text = operator.client.get(url).text
         assert "Not enforced: 1000 MHz of cpu for region eu" in text

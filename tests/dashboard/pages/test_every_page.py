@@ -91,3 +91,11 @@ def test_jobs_are_found_by_name_cause_and_state(stuck, visitor):
     assert found("q=HO") == found("state=placed") == ["hog"]
     assert found("q=memory") == ["cache"]
     assert found("type=batch") == []
+
+
+@pytest.mark.parametrize("role", ["viewer", "operator"])
+def test_only_those_who_may_use_the_admin_are_led_there(lab, stuck, signed_in, role):
+    lab.put("/v1/quota", {"Name": "team"})
+    pages = list(signed_in(role).crawl())
+    labels = {label for page in pages for url, label in page.links if url.startswith("/admin")}
+    assert labels == ({"Admin", "Add", "Edit in the admin"} if role == "operator" else set())

@@ -1,8 +1,10 @@
 """Reads pages as a person does: their text, and their links."""
 
+import csv
 import re
 from html import unescape
 from html.parser import HTMLParser
+from io import StringIO
 from urllib.parse import urldefrag, urljoin
 
 from django.test import Client
@@ -61,6 +63,12 @@ class Visitor:
     def open(self, url, status=200):
         return self._read(self.client.get(url), status)
 
+    def download(self, url):
+        """The rows of the CSV file that this page offers."""
+        response = self.client.get(self.open(url).link("Download CSV"))
+        assert response["Content-Disposition"].startswith("attachment")
+        return list(csv.DictReader(StringIO(response.content.decode("utf-8-sig"), newline="")))
+
     def post(self, url, data=None, status=200):
         return self._read(self.client.post(url, data, follow=True), status)
 
@@ -84,7 +92,11 @@ class Visitor:
             for url, _ in page.links:
                 path, _, query = url.partition("?")
                 shapes = {(path, part.partition("=")[0]) for part in query.split("&")}
-                if not shapes <= seen and not path.startswith(("/admin", "/api", "/login")):
+                if (
+                    not shapes <= seen
+                    and not path.startswith(("/admin", "/api", "/login"))
+                    and "format=csv" not in query
+                ):
                     seen |= shapes
                     queue.append(url)
 
