@@ -53,7 +53,10 @@ class Draft:
         filled = {name.removeprefix(_FIELD): typed(name) for name in request.POST if name.startswith(_FIELD)}
         values = dict.fromkeys(request.POST.getlist("empty"), "")
         values |= {name: text for name, text in filled.items() if text}
-        return cls(typed("source"), values, typed("var_file"))
+        draft = cls(typed("source"), values, typed("var_file"))
+        # A remedy's button brings the edited text, which must not take the place of one that was typed since.
+        planned, _, edited = typed("use").partition(":")
+        return cls(edited, values, draft.var_file) if edited and planned == draft.digest else draft
 
     @cached_property
     def fields(self) -> list[Field]:

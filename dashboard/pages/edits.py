@@ -67,11 +67,10 @@ def _whole(block: ObjectDiff) -> str:
     return f"{block.name} {{ {', '.join([*parts, *map(_whole, block.objects)])} }}"
 
 
-def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change, draft: Job | None = None) -> list[Line]:
-    """A job is compared with the `draft` that it was made from, or else with the stored one."""
+def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> list[Line]:
     lines = []
     for job in change.all_jobs:
-        lines += job_lines(request, draft or models.Job.find(models.of_job(job.key)), job)
+        lines += job_lines(request, models.Job.find(models.of_job(job.key)), job)
     for quota in change.quotas:
         lines += _under(f"quota {quota.name}", _differences(_limits(snapshot.quotas.get(quota.name)), _limits(quota)))
     if change.scheduler_config:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
 from django.contrib import messages
@@ -17,15 +17,16 @@ from cluster.models.stored import batches, to_text
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, NotFound, Refusal
-from cluster.spec.job import Job
+from cluster.spec.job import Submission
 from cluster.transactions import reading
-from dashboard.access import Role, may
+from dashboard.access import SEES_SECRETS, Role, may
 from dashboard.clicks import once
-from dashboard.pages.edits import Line, as_json, change_lines
+from dashboard.pages.by_hand import ByHand, stored_file
+from dashboard.pages.edits import Line, as_json
 from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
-from dashboard.pages.live import Context, current_snapshot, live, show
+from dashboard.pages.live import Context, live, show
 from dashboard.pages.permissions import require, sees_whole_jobs
 from dashboard.server.threads import question
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
@@ -44,6 +45,7 @@ AnyRemedy = Remedy | ClusterRemedy
 @dataclass(frozen=True)
 class Offer:
     remedy: Remedy
+    by_hand: ByHand
     lines: list[Line]
     mark: str
     gains: list[tuple[str, int, int]] = field(default_factory=list)  # each group that it helps: places, and missing
@@ -56,6 +58,7 @@ class _Found:
     text: str
     replaces: list[object]
     forecast: Forecast
+    file: Submission | None  # the job's, with the edit made in it
 
 
 def mark_of(change: Change) -> str:
@@ -63,21 +66,29 @@ def mark_of(change: Change) -> str:
     return salted_hmac(__name__, to_text(change), algorithm="sha256").hexdigest()[:20]
 
 
-def advice_in(request: HttpRequest, explanation: Explanation, draft: Job | None = None) -> Context:
+def advice_in(request: HttpRequest, explanation: Explanation, draft: Submission | None = None) -> Context:
     """The context of the remedies' template."""
-    snapshot, advice = current_snapshot(), []
+    file, advice = draft or _readable_file(request, (explanation.namespace, explanation.job_id)), []
+
+    def offer(remedy: Remedy) -> Offer:
+        by_hand = ByHand(remedy, file)
+        return Offer(remedy, by_hand, by_hand.lines(request), mark_of(remedy.change))
+
     offers: dict[str, Offer] = {}  # one that helps several groups is listed once, under the first
     for name, group in explanation.groups.items():
         known = len(offers)
         for remedy in group.remedies:
             if (mark := mark_of(remedy.change)) not in offers:
-                offers[mark] = Offer(remedy, change_lines(request, snapshot, remedy.change, draft), mark)
+                offers[mark] = offer(remedy)
             offers[mark].gains.append((name, remedy.places, group.missing))
         advice.append((name, list(offers.values())[known:], group.notes))
     for remedy in explanation.remedies:
-        lines = change_lines(request, snapshot, remedy.change, draft)
-        advice.append(("", [Offer(remedy, lines, mark_of(remedy.change), [("", remedy.places, remedy.places)])], []))
+        advice.append(("", [replace(offer(remedy), gains=[("", remedy.places, remedy.places)])], []))
     return {"advice": advice, "explanation": explanation}
+
+
+def _readable_file(request: HttpRequest, key: JobKey) -> Submission | None:
+    return stored_file(key) if may(request, SEES_SECRETS) else None
 
 
 @question
@@ -148,11 +159,17 @@ def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None], origin: s
     require(request, "submitter")
     with reading():  # the search and the dry run may take long, so they hold up no writer
         remedy = find()
-        found = _Found(remedy.text, _replaced_by(remedy.change), foresee(remedy.change)) if remedy else None
+        found = _found(remedy) if remedy else None
     if remedy:
         require(request, _role_for(remedy.change))
     # Also if it is no longer on offer: the first of two clicks may have applied it.
     return once(request, lambda: _write(request, found, origin))
+
+
+def _found(remedy: AnyRemedy) -> _Found:
+    change = remedy.change
+    file = ByHand(remedy, stored_file(change.job.key) if change.job else None).edited_file
+    return _Found(remedy.text, _replaced_by(change), foresee(change), file)
 
 
 def _write(request: HttpRequest, found: _Found | None, origin: str) -> HttpResponse:
@@ -161,7 +178,9 @@ def _write(request: HttpRequest, found: _Found | None, origin: str) -> HttpRespo
             if found is None or _replaced_by(found.forecast.change) != found.replaces:
                 raise Invalid(_OUTDATED)
             confirm(request, found.forecast, write.ledger)
-            operations.apply_change(found.forecast.change)
+            operations.apply_change(change := found.forecast.change)
+            if change.job and found.file:
+                operations.keep_file(change.job.key, found.file)
     except OutcomeChanged:
         messages.error(request, _OTHER_OUTCOME)
         return redirect(request.get_full_path())
@@ -176,6 +195,7 @@ def _replaced_by(change: Change) -> list[object]:
     """What is stored in the places that the change writes to."""
     return [
         change.job and models.Job.find(models.of_job(change.job.key)),
+        change.job and stored_file(change.job.key),
         change.scheduler_config and models.Ledger.read().config,
         *(models.Quota.find(name=quota.name) for quota in change.quotas),
         *(models.Node.where(uuid__in=ids) for ids in batches([node.id for node in change.nodes])),
@@ -186,11 +206,12 @@ def _replaced_by(change: Change) -> list[object]:
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
     change, role = remedy.change, _role_for(remedy.change)
     text = as_json(change) if not change.all_jobs or sees_whole_jobs(request, *change.all_jobs) else ""
-    forecast = foresee(change)
+    forecast, by_hand = foresee(change), ByHand(remedy, _readable_file(request, change.job.key) if change.job else None)
     return {
         "remedy": remedy,
         "forecast": forecast,
-        "lines": change_lines(request, current_snapshot(), change),
+        "by_hand": by_hand,
+        "lines": by_hand.lines(request),
         "role": role,
         "permitted": may(request, role),
         "json": text if len(text) <= _LONGEST_COPY else "",

@@ -72,7 +72,7 @@ def submit(request: HttpRequest) -> HttpResponse:
                 return _run(request, admitted.job, draft, int(index[:20]))
             except OutcomeChanged:
                 not_run = "other outcome"
-        return _form(request, draft, _plan(request, admitted) | {"digest": draft.digest, "not_run": not_run})
+        return _form(request, draft, _plan(request, admitted, draft) | {"digest": draft.digest, "not_run": not_run})
     except Refusal as refusal:
         return _form(request, draft, {"problems": draft.problems(refusal)})
 
@@ -110,14 +110,14 @@ def _form(request: HttpRequest, draft: Draft, context: Context) -> HttpResponse:
 
 
 @reading()
-def _plan(request: HttpRequest, admitted: Admitted) -> Context:
+def _plan(request: HttpRequest, admitted: Admitted, draft: Draft) -> Context:
     job = admitted.job
     explanation, accounts, outcome = preview_job(job, NO_NODES)
     current = models.Job.find(models.of_job(job.key))
     plan, _ = plan_draft(job)
     failures = plan.failed_tg_allocs or {}
     file = current and file_of(current)
-    return advice_in(request, explanation, job) | {
+    return advice_in(request, explanation, draft.submission) | {
         "job": job,
         "plan": plan,
         "forecast": forecast_from(outcome, Change(job=job), besides=job.key),

@@ -28,7 +28,7 @@ def test_every_page_says_how_fresh_it_is_and_none_offers_a_write_or_a_job_to_sub
 
 def test_a_remedy_is_an_edit_to_copy_and_is_never_applied(visitor):
     page = visitor.review(CACHE, "Lower memory")
-    assert "+ MemoryMB = 1000" in page.text
+    assert "+ memory = 1000" in page.text
     assert "read-only" in visitor.post(page.url).text
     assert models.Job.find(job_id="cache").version == 0
 

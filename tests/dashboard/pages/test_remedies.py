@@ -10,7 +10,7 @@ CACHE = "/jobs/default/cache"
 def test_reviewing_shows_the_change_and_stores_nothing(stuck, visitor):
     index = models.Ledger.read().index
     page = visitor.review(CACHE, "Lower memory")
-    assert "- MemoryMB = 2048 + MemoryMB = 1000" in page.text
+    assert 'group "app" › task "main" › resources - memory = 2048 + memory = 1000' in page.text
     assert "1 allocation of cache would be placed" in page.text
     assert models.Ledger.read().index == index
 

@@ -36,7 +36,7 @@ def test_from_the_front_page_to_the_cause_to_an_applied_remedy(server, page):
     remedy = page.locator("#remedies li", has_text="Lower memory")
     remedy.get_by_role("button", name="Copy").click()
     expect(remedy.get_by_role("button", name="Copied")).to_be_focused()
-    assert "- MemoryMB = 2048\n+ MemoryMB = 1500" in page.evaluate("navigator.clipboard.readText()")
+    assert "- memory = 2048\n+ memory = 1500" in page.evaluate("navigator.clipboard.readText()")
 
     remedy.get_by_role("link", name="Review").click()
     page.get_by_role("button", name="Apply this change").click()
