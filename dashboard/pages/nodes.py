@@ -1,7 +1,6 @@
 """Nodes: all of them as a map and a list, one in full, and what draining it would do."""
 
 import re
-import shlex
 from collections import Counter
 from operator import attrgetter
 
@@ -11,6 +10,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from cluster import models
+from cluster.spec.commands import shell_command
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.node import Node
 from dashboard.pages.allocations import allocation_page
@@ -143,7 +143,7 @@ def _why_not(request: HttpRequest, at: int) -> Context:
 @live("drain")
 def drain(request: HttpRequest, id: str) -> Context:
     context = _present(current_snapshot(), id)
-    return context | {"command": f"nomad node drain -enable {shlex.quote(context['node'].id)}"}
+    return context | {"command": shell_command("nomad", "node", "drain", "-enable", names=[context["node"].id])}
 
 
 @question

@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from tests.support.builders import group, job, node, node_id
 from tests.support.failures import gpus
@@ -87,3 +88,9 @@ def test_the_smaller_shares_can_be_opened(lab, visitor):
     lab.settle()
     assert "j13" not in visitor.open("/namespaces/default").text
     assert "j13 100 MHz" in visitor.follow("/namespaces/default", "and 2 more").text
+
+
+@pytest.mark.parametrize(("id", "written"), [("-force", "-- -force"), ("a\x1b\rb", r"$'a\033\015b'")])
+def test_the_drain_command_is_safe_to_paste(lab, client, id, written):
+    lab.add_nodes([node("odd") | {"ID": id}])
+    assert client.get(reverse("pages:drain", args=[id])).context["command"] == f"nomad node drain -enable {written}"
