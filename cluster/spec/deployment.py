@@ -94,6 +94,10 @@ class Deployment(Document, frozen=True):
         return any(group.awaits_promotion for group in self.task_groups.values())
 
     @property
+    def auto_reverts(self) -> bool:
+        return any(group.auto_revert for group in self.task_groups.values())
+
+    @property
     def deadline(self) -> int:
         """When it fails unless something becomes healthy first; 0 for never."""
         waiting = (group for group in self.task_groups.values() if group.awaits_health)

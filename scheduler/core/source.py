@@ -3,7 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
+from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
+from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import Evaluation
 from cluster.spec.job import Job
 from cluster.spec.standing import Outcome
@@ -41,6 +43,13 @@ class Source(Records, Protocol):
 
     def outcome(self, key: JobKey) -> Outcome:
         """Of the job's last evaluation."""
+
+    def deployment_of(self, key: JobKey, version: int) -> Deployment | None: ...
+
+    def members_of(self, deployment: Deployment) -> Sequence[Allocation]:
+        """Also those that were replaced."""
+
+    def unfinished_children(self, key: JobKey) -> Sequence[Job]: ...
 
     def as_stored(self, job: Job) -> Job:
         """A mirror keeps less of a job than is submitted."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple
 
 from cluster.spec.allocation import Allocation
@@ -12,13 +13,21 @@ from cluster.spec.times import unix_ns
 from scheduler.engine.reconcile.changes import JobState
 
 
+class Stays(Enum):
+    TURN = "until more of their group run elsewhere, with their health reported"
+    BATCH = "until they finish"
+    ENDING = "they were told to stop, and have not reported their end"
+
+
 class DrainWait(NamedTuple):
-    """A job's allocations that stay on a draining node for now."""
+    """A group's allocations that stay on a draining node for now."""
 
     node: Node
     key: JobKey
+    group: str
+    stays: Stays
     allocations: list[Allocation]
-    batch: bool  # they are left to finish; else they wait until more of their group run elsewhere
+    unreported: list[Allocation]  # of the group, on any node: they would count if their health were known
 
 
 @dataclass
@@ -31,12 +40,15 @@ class DrainStep:
 def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: int) -> DrainStep:
     """`states` are those of the jobs with allocations on these draining nodes."""
     on_node: dict[str, list[Allocation]] = {}
+    unreported: dict[tuple[JobKey, str], list[Allocation]] = {}
     allowance: Counter[tuple[JobKey, str]] = Counter()
     for state in states.values():
         allowance.update(_allowance(state))
         for one in state.allocations:
             if not one.ended:
                 on_node.setdefault(one.node_id, []).append(one)
+                if one.healthy is None and one.live and not one.desired_transition.migrate:
+                    unreported.setdefault((state.key, one.task_group), []).append(one)
 
     step = DrainStep()
     for node in nodes:
@@ -48,14 +60,18 @@ def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: in
             step.move += [one for one in movable if not (drain.ignore_system_jobs and one.job_type == "system")]
             step.finished.append(node)
             continue
-        staying: dict[JobKey, list[Allocation]] = {}
+        staying: dict[tuple[JobKey, str, Stays], list[Allocation]] = {}
+        for one in present:
+            if one.desired_status != "run":
+                staying.setdefault((one.job_key, one.task_group, Stays.ENDING), []).append(one)
         for one in movable:
             if one.job_type == "service" and allowance[one.job_key, one.task_group] > 0:
                 allowance[one.job_key, one.task_group] -= 1
                 step.move.append(one)
             elif one.job_type != "system":
-                staying.setdefault(one.job_key, []).append(one)
-        step.waits += [DrainWait(node, key, some, some[0].job_type != "service") for key, some in staying.items()]
+                stays = Stays.TURN if one.job_type == "service" else Stays.BATCH
+                staying.setdefault((one.job_key, one.task_group, stays), []).append(one)
+        step.waits += [DrainWait(node, *what, some, unreported.get(what[:2], [])) for what, some in staying.items()]
     return step
 
 

@@ -1,12 +1,17 @@
-"""The next step of a running deployment."""
+"""The next step of a running deployment, and what one waits for that takes none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum
+from typing import NamedTuple
 
 from cluster.spec.allocation import Allocation
+from cluster.spec.base import MINUTE
 from cluster.spec.deployment import Deployment
+from cluster.spec.job import Job, MigrateStrategy, UpdateStrategy
 from scheduler.engine.reconcile.changes import JobState
 from scheduler.engine.reconcile.rescheduling import has_attempt_left
+
+_MOST_PATIENCE = 2 * MINUTE
 
 
 class RolloutStep(Enum):
@@ -16,6 +21,20 @@ class RolloutStep(Enum):
     SUCCEED = "succeed"
     FAIL_UNHEALTHY = "Failed due to unhealthy allocations"
     FAIL_LATE = "Failed due to progress deadline"
+
+
+class Awaits(Enum):
+    PROMOTION = "a person, to promote these canaries"
+    RESUMPTION = "a person, to resume it"
+    REPLACEMENT = "others in the place of these, which are unhealthy or have failed"
+    HEALTH = "reports about these, which are overdue"
+    NEW_VERSION = "a change to the job, having failed with these still to replace"
+
+
+class RolloutWait(NamedTuple):
+    awaits: Awaits
+    deployment: Deployment
+    allocations: list[Allocation]
 
 
 def unhealthy_in(deployment: Deployment, allocations: Iterable[Allocation]) -> list[Allocation]:
@@ -42,10 +61,7 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
     outdated = {one.task_group for one in state.allocations if one.live and one.job_version != job.version}
     if not canaried and not deployment.awaits_health and not outdated & groups.keys():
         return RolloutStep.SUCCEED
-    ready = [one.task_group for one in members if one.canary and one.live and one.healthy]
-    if canaried and all(
-        one.auto_promote and ready.count(name) >= one.desired_canaries for name, one in canaried.items()
-    ):
+    if all(one.auto_promote for one in canaried.values()) and _ready_canaries(deployment, members):
         return RolloutStep.PROMOTE
     # A system job's canaries come in steps too, since each takes an old allocation's place.
     held = {
@@ -57,3 +73,56 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
     ended = (one for one in state.allocations if one.ended and one.desired_status == "run")
     exited = any(one.job_version != job.version or one.client_status == "complete" for one in ended)
     return RolloutStep.EVALUATE if failed or exited or outdated - held else RolloutStep.WAIT
+
+
+def _ready_canaries(deployment: Deployment, members: Iterable[Allocation]) -> list[Allocation]:
+    """None until every group that awaits promotion has all of its own."""
+    wanted = {name: group.desired_canaries for name, group in deployment.task_groups.items() if group.awaits_promotion}
+    ready = [one for one in members if one.canary and one.live and one.healthy and one.task_group in wanted]
+    groups = [one.task_group for one in ready]
+    return ready if all(groups.count(name) >= number for name, number in wanted.items()) else []
+
+
+def waits_of(state: JobState, now: int) -> Iterator[RolloutWait]:
+    """Of the current version's deployment. One that is moving along has none."""
+    job, deployment = state.job, state.deployment
+    if job is None or deployment is None or deployment.job_version != job.version:
+        return
+    members = [one for one in state.allocations if one.deployment_id == deployment.id]
+    unreplaced = (one for one in members if one.desired_status == "run" and not one.next_allocation)
+    broken = [one for one in unreplaced if one.healthy is False or one.client_status == "failed"]
+    unreported = [one for one in members if one.live and one.healthy is None]
+    found: dict[Awaits, list[Allocation]] = {}
+    if deployment.status == "paused":
+        yield RolloutWait(Awaits.RESUMPTION, deployment, [])
+        found = {Awaits.REPLACEMENT: broken}
+    elif deployment.status == "running":
+        manual = not all(group.auto_promote for group in deployment.task_groups.values() if group.awaits_promotion)
+        found = {
+            Awaits.REPLACEMENT: broken,
+            Awaits.HEALTH: [one for one in unreported if _is_overdue(one, job, deployment, now)],
+            Awaits.PROMOTION: _ready_canaries(deployment, members) if manual else [],
+        }
+    elif deployment.status == "failed":
+        late = RolloutStep.FAIL_LATE.value in deployment.status_description
+        found = {Awaits.REPLACEMENT: broken, Awaits.HEALTH: unreported if late else []}
+        outdated = [one for one in state.allocations if one.live and one.job_version != job.version]
+        lacking = sum(one.live for one in state.allocations) < sum(group.count for group in job.task_groups)
+        if not any(found.values()) and (outdated or (lacking and not job.on_every_node)):
+            yield RolloutWait(Awaits.NEW_VERSION, deployment, outdated)
+    yield from (RolloutWait(awaits, deployment, some) for awaits, some in found.items() if some)
+
+
+def patience(strategy: UpdateStrategy | MigrateStrategy) -> int:
+    """How long a report of health may take before that is unusual: well short of the node's own deadline for it."""
+    spare = max(strategy.healthy_deadline - strategy.min_healthy_time, 0)
+    return strategy.min_healthy_time + min(spare // 2, _MOST_PATIENCE)
+
+
+def _is_overdue(allocation: Allocation, job: Job, deployment: Deployment, now: int) -> bool:
+    group = job.group(allocation.task_group)
+    update = (group and group.update) or UpdateStrategy()
+    if update.health_check == "manual" and allocation.client_status == "running":
+        return True  # no node will report it
+    # One that was updated in place is older than its deployment.
+    return max(allocation.create_time, deployment.create_time) + patience(update) <= now

@@ -142,6 +142,15 @@ class JobImpact(Document, frozen=True):
         return max(self.missing_after - self.missing_before, 0)
 
 
+class Action(Document, frozen=True):
+    """Something that a person can do about a stall."""
+
+    verb: str
+    target: str  # the deployment, node, allocation, job or version
+    label: str
+    command: str
+
+
 class Stall(Document, frozen=True):
     """Work that is held up by something other than its own failed placement."""
 
@@ -153,7 +162,11 @@ class Stall(Document, frozen=True):
     since: int = 0
     until: int = 0  # when it ends by itself; 0 for never
     allocs: list[str] = []
-    commands: list[str] = []
+    commands: list[str] = []  # those of the actions
+    then: str = ""  # what happens at `until`
+    actions: list[Action] = []
+    blocked_job: str = ""  # of the same namespace, if its placement is the root
+    remedies: list[Remedy] = []  # for that job; only in the explanation of a job or a node
 
     @property
     def key(self) -> JobKey:
@@ -191,10 +204,10 @@ class Explanation(Document, frozen=True):
     attempts: list[Attempt] = []
     remedies: list[Remedy] = []  # of a job that has room now, and has only to be run again
     warnings: list[str] = []
+    stalls: list[Stall] = []
 
     # Only of a job that is not yet submitted, as in its what-if.
     jobs: list[JobImpact] | None = None
-    stalls: list[Stall] | None = None
     assumes: list[str] | None = None
     cut_short: bool = False
 
@@ -248,3 +261,4 @@ class Stuck(Document, frozen=True):
     causes: list[CauseGroup]
     remedies: list[ClusterRemedy] = []
     notes: list[str] = []
+    stalls: list[Stall] = []

@@ -16,6 +16,8 @@ from scheduler.explain.account import Account, account_of
 from scheduler.explain.diagnosis import diagnose, summary_of
 from scheduler.explain.wording import ORDERINGS, pitfall, quoted
 
+ROOM_FOUND = "Blocked in Nomad, though Placewise finds room"
+
 
 def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
     """Of every failed group, those with something missing first."""

@@ -13,7 +13,8 @@ from scheduler.core.simulation import Simulation
 from scheduler.core.world import World
 from scheduler.explain.answers import JobImpact, Stall, WhatIf
 from scheduler.explain.impacts import impacts
-from scheduler.explain.stalls import stalls_in, why_unplaced
+from scheduler.explain.stalls import stalls_at_rest
+from scheduler.explain.stalls.base import why_unplaced
 from scheduler.explain.wording import listed
 
 WORK = 20_000  # for one preview; see Budget
@@ -64,7 +65,7 @@ class Baseline:
         """Those that the change makes, and those of the jobs that it touches."""
 
         def all_in(simulation: Simulation) -> list[Stall]:
-            return stalls_in(simulation.world, simulation.followed) if simulation.at_rest else []
+            return stalls_at_rest(simulation.world, simulation.followed) if simulation.at_rest else []
 
         found, touched = all_in(simulation), {job.key for job in jobs if not job.anyway}
         known = {(stall.kind, stall.key, stall.node_id) for stall in all_in(self._simulation)} if found else set()

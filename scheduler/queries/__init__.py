@@ -6,6 +6,7 @@ from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account, holders_in, quota_holders
 from scheduler.explain.checks.availability import eligible
 from scheduler.explain.funnel import NodeQuery, explain_group, funnel, is_found_by, reasons_at
+from scheduler.explain.stalls import STALL_TITLES
 from scheduler.queries.agreement import Agreement, agreement_with_nomad
 from scheduler.queries.asking import while_wanted
 from scheduler.queries.explanations import (
@@ -18,12 +19,14 @@ from scheduler.queries.explanations import (
 )
 from scheduler.queries.plans import JobPlan, plan_draft, validate_draft
 from scheduler.queries.previews import preview_drain, preview_job, preview_jobs, what_if
+from scheduler.queries.stalls import all_stalls
 from scheduler.queries.stuck import remedy_for, stuck_jobs
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
 from scheduler.store.snapshots import snapshot_at
 
 __all__ = [
+    "STALL_TITLES",
     "Account",
     "Agreement",
     "Column",
@@ -36,6 +39,7 @@ __all__ = [
     "accounts_now",
     "accounts_recorded",
     "agreement_with_nomad",
+    "all_stalls",
     "current_evaluation",
     "eligible",
     "explain_allocation",

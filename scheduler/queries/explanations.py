@@ -31,6 +31,7 @@ from scheduler.explain.outcome import plan_warnings, room_on_mirror
 from scheduler.explain.remedies import advise, run_again
 from scheduler.explain.remedies.drafts import Draft
 from scheduler.queries.asking import REMEDIES_WORK, world_for
+from scheduler.queries.stalls import stalls_of_job
 from scheduler.store.comparisons import differences_of, latest_differences
 from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
 from scheduler.store.records import accounts_in, record_for
@@ -65,6 +66,7 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
         attempts=attempts_of(key),
         remedies=run_again(world, Draft(job, rerun=rerun)) if remedies and rerun and not groups else [],
         warnings=_marked(differences) + not_modelled(job) + plan_warnings(plan),
+        stalls=stalls_of_job(world, key),
     )
 
 

@@ -8,7 +8,9 @@ from cluster.transactions import reading
 from scheduler.explain.answers import CauseGroup, ClusterRemedy, Stuck
 from scheduler.explain.previews import Baseline
 from scheduler.explain.remedies import fixes_for
+from scheduler.explain.stalls import summary_of_stalls
 from scheduler.queries.asking import REMEDIES_WORK, STUCK_WORK, world_for
+from scheduler.queries.stalls import all_stalls
 from scheduler.store.jobs import stuck_by_cause, stuck_with_cause
 
 _CAUSES_SHOWN, _CAUSES_REMEDIED = 50, 20
@@ -24,7 +26,9 @@ def stuck_jobs(*, remedies: bool = True) -> Stuck:
     state = "stuck" if any(group.failed_count for group in causes) else "blocked"
     summary = f"{counted(total, 'job')} {'is' if total == 1 else 'are'} {state}, by {counted(len(causes), 'cause')}."
     fixes, notes = _fixes(causes) if remedies and causes else ([], [])
-    return Stuck(summary if total else "No job is blocked.", causes[:_CAUSES_SHOWN], fixes, notes)
+    stalls = all_stalls()
+    summary = " ".join(filter(None, [summary if total else "", summary_of_stalls(stalls)])) or "No job is blocked."
+    return Stuck(summary, causes[:_CAUSES_SHOWN], fixes, notes, stalls)
 
 
 def _fixes(causes: Sequence[CauseGroup]) -> tuple[list[ClusterRemedy], list[str]]:

@@ -10,6 +10,7 @@ from cluster import models
 from cluster.mirror.allowed import allowed
 from cluster.models import of_job, select
 from cluster.operations.records import StoredRecords
+from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.deployment import Deployment
 from cluster.spec.evaluation import Evaluation
@@ -107,6 +108,15 @@ class Database(StoredRecords):
     def outcome(self, key: JobKey) -> Outcome:
         row = models.Job.objects.filter(of_job(key)).only("outcome_document").first()
         return row.outcome if row else Outcome()
+
+    def deployment_of(self, key: JobKey, version: int) -> Deployment | None:
+        return models.Deployment.find(of_job(key), job_version=version)
+
+    def members_of(self, deployment: Deployment) -> Sequence[Allocation]:
+        return models.Allocation.where(of_job(deployment.job_key), deployment_id=deployment.id)
+
+    def unfinished_children(self, key: JobKey) -> Sequence[Job]:
+        return models.Job.where(namespace=key[0], parent_id=key[1], status__in=["pending", "running"])
 
     def as_stored(self, job: Job) -> Job:
         return allowed(job) if self.is_mirror else job

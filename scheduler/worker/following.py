@@ -22,7 +22,7 @@ from scheduler.core.plans import plan_now
 from scheduler.core.world import World
 from scheduler.explain.account import Account
 from scheduler.explain.assessment import assess
-from scheduler.explain.outcome import room_on_mirror, signature_of
+from scheduler.explain.outcome import ROOM_FOUND, room_on_mirror, signature_of
 from scheduler.store import mirrored
 from scheduler.store.records import keep_record
 from scheduler.store.source import read_world
@@ -30,7 +30,6 @@ from scheduler.worker.comparing import Comparer
 
 log = logging.getLogger(__name__)
 
-ROOM_FOUND = "Blocked in Nomad, though Placewise finds room"
 _JOBS_A_ROUND = 10
 _REFRESH_SECONDS = 1  # at least, between two looks at the jobs that did not change themselves
 _REST = 4  # and no sooner than this many times as long as the last look took

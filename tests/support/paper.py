@@ -28,6 +28,9 @@ class Nothing:
     def job(self, key):
         return None
 
+    def deployment_of(self, key, version):
+        return None
+
     def outcome(self, key):
         return Outcome()
 
@@ -38,7 +41,7 @@ class Nothing:
         return {}
 
     jobs = system_jobs = versions = allocations_on = open_evaluations = pending = blocked = _no_list
-    rollouts = read_ahead = _no_list
+    rollouts = read_ahead = members_of = unfinished_children = _no_list
     allocations = deployments = deployments_due = _no_dict
 
 

@@ -62,8 +62,8 @@ def succeed(state: State, deployment: Deployment) -> Effects:
 def fail(state: State, deployment: Deployment, description: str) -> tuple[Effects, Job | None]:
     """Also gives the version that the job reverts to, if any."""
     job, stable = stored_job(state, deployment.job_key), None
-    if job.version == deployment.job_version and any(group.auto_revert for group in deployment.task_groups.values()):
-        stable, words = _revert_target(state, job)
+    if job.version == deployment.job_version and deployment.auto_reverts:
+        stable, words = revert_target(state, job)
         description += f" - {words}"
     reverted = next_version(stable, job, state.index, state.now) if stable else None
     effects = carry_on(state, deployment, reverted or job)
@@ -72,8 +72,13 @@ def fail(state: State, deployment: Deployment, description: str) -> tuple[Effect
     return effects, stable
 
 
-def _revert_target(state: State, job: Job) -> tuple[Job | None, str]:
-    stable = next((version for version in state.versions(job.key) if version.stable), None)
+def stable_version(state: State, job: Job) -> Job | None:
+    return next((version for version in state.versions(job.key) if version.stable), None)
+
+
+def revert_target(state: State, job: Job) -> tuple[Job | None, str]:
+    """Where an automatic rollback goes, and what the deployment then says."""
+    stable = stable_version(state, job)
     if stable is None:
         return None, "no stable job version to auto revert to"
     if same_spec(stable, job):

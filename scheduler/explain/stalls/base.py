@@ -1,0 +1,81 @@
+"""What every kind of stall is made of."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import JobKey
+from cluster.spec.job import Job
+from scheduler.core.plans import plan_now
+from scheduler.core.status import is_blocked
+from scheduler.core.world import World
+from scheduler.engine.reconcile.changes import JobState
+from scheduler.explain.answers import Action, Stall
+from scheduler.explain.assessment import assess
+
+_MOST_ALLOCATIONS = 100  # named by one stall
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One job that is meant to run, in its world."""
+
+    world: World
+    state: JobState
+    at_rest: bool = False  # the end of a dry run, where whatever still waits will wait on
+    brief: bool = False  # no plan is made for the sake of a sentence
+
+    @property
+    def job(self) -> Job:
+        assert self.state.job
+        return self.state.job
+
+    @property
+    def blocked(self) -> bool:
+        return is_blocked(self.world, self.state.key)
+
+    @property
+    def why_blocked(self) -> str:
+        """A dry run stores no words."""
+        if not self.at_rest:
+            return self.world.outcome(self.state.key).summary
+        return "" if self.brief else why_unplaced(self.world, self.state.key)
+
+    def stall(
+        self,
+        kind: str,
+        text: str,
+        *,
+        since: int,
+        until: int = 0,
+        then: str = "",
+        allocations: Sequence[Allocation] = (),
+        actions: Sequence[Action] = (),
+        node_id: str = "",
+        blocked_job: str = "",
+    ) -> Stall:
+        return Stall(
+            kind,
+            *self.state.key,
+            text,
+            node_id=node_id,
+            since=since,
+            until=until,
+            then=then if until else "",
+            allocs=[allocation.id for allocation in allocations[:_MOST_ALLOCATIONS]],
+            commands=[action.command for action in actions],
+            actions=list(actions),
+            blocked_job=blocked_job,
+        )
+
+
+class Kind(NamedTuple):
+    name: str
+    title: str  # what a list says of a job that has it
+    find: Callable[[Scene], Iterable[Stall]]
+
+
+def why_unplaced(world: World, key: JobKey) -> str:
+    """Empty if it would fit."""
+    return assess(world, plan_now(world, world.state(key)), unsubmitted=True).outcome.summary

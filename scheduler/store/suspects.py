@@ -1,0 +1,58 @@
+"""Which jobs may have a stall of each kind. They are found without reading allocations, and may be too many."""
+
+from collections.abc import Callable, Iterable
+
+from cluster import models
+from cluster.models import select
+from cluster.spec.base import JobKey
+from scheduler.core.world import World
+from scheduler.explain.outcome import ROOM_FOUND
+from scheduler.explain.stalls.reverted import ROLLED_BACK
+
+_WITH_DEPLOYMENTS = """
+    SELECT namespace, job_id FROM cluster_deployment AS rollout JOIN cluster_job USING (namespace, job_id) WHERE
+"""
+_UNFINISHED = f"{_WITH_DEPLOYMENTS} rollout.status IN ('running', 'paused', 'failed') AND job_version = version"
+_ROLLED_BACK = (
+    f"{_WITH_DEPLOYMENTS} rollout.status = 'failed' AND job_version = version - 1 AND rollout.document LIKE %s"
+)
+
+
+def _rolling_out(world: World) -> Iterable[JobKey]:
+    return map(tuple, select(_UNFINISHED))
+
+
+def _rolled_back(world: World) -> Iterable[JobKey]:
+    return map(tuple, select(_ROLLED_BACK, f"%{ROLLED_BACK}%"))
+
+
+def _on_draining_nodes(world: World) -> Iterable[JobKey]:
+    return (holding.job_key for holding in world.holdings_on(world.draining_nodes()))
+
+
+def _with_unfinished_children(world: World) -> Iterable[JobKey]:
+    children = models.Job.objects.exclude(parent_id="").exclude(status="dead")
+    return children.values_list("namespace", "parent_id").distinct()
+
+
+def _with_room_found(world: World) -> Iterable[JobKey]:
+    return models.Job.objects.filter(state="blocked", cause=ROOM_FOUND).values_list("namespace", "job_id")
+
+
+Search = Callable[[World], Iterable[JobKey]]
+SEARCHES: dict[Search, tuple[str, ...]] = {
+    _rolling_out: ("promotion", "paused", "health", "unhealthy"),
+    _rolled_back: ("reverted",),
+    _on_draining_nodes: ("drain",),
+    _with_unfinished_children: ("overlap",),
+    _with_room_found: ("not-retried",),
+}
+
+
+def suspects(world: World) -> dict[JobKey, set[str]]:
+    """With the kinds that each may have."""
+    found: dict[JobKey, set[str]] = {}
+    for search, kinds in SEARCHES.items():
+        for key in set(search(world)):
+            found.setdefault(key, set()).update(kinds)
+    return found
