@@ -58,6 +58,7 @@ GUIDE = {
     "PUT nodes": Entry("Add or replace nodes", {"Nodes": [_NODE]}),
     "GET node/{id}": Entry("Read a node"),
     "GET node/{id}/allocations": Entry("List a node's allocations"),
+    "GET node/{id}/explain": Entry("Explain what holds up a node's drain, with remedies"),
     "PUT node/{id}/evaluate": Entry("Evaluate the jobs that a node bears on"),
     "PUT node/{id}/status": Entry("Mark a node ready or down", {"Status": "ready"}),
     "PUT node/{id}/eligibility": Entry("Allow or forbid new work on a node", {"Eligibility": "eligible"}),

@@ -61,6 +61,7 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "node/<id>/allocations": allocations.OfNode,
     "node/<id>/drain": nodes.Drain,
     "node/<id>/eligibility": nodes.Eligibility,
+    "node/<id>/explain": explanations.OfNode,
     "node/<id>/evaluate": nodes.Evaluate,
     "node/<id>/purge": nodes.Purge,
     "node/<id>/status": nodes.Status,

@@ -1,6 +1,7 @@
 """Prometheus metrics. All are read from the database, so every server gives the same."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
@@ -18,7 +19,7 @@ from cluster.spec.evaluation import OPEN
 from cluster.spec.quota import REGION, by_dimension
 from cluster.transactions import reading
 from dashboard.monitoring.workers import living_workers
-from scheduler.queries import agreement_with_nomad, queue_age_ns, snapshot_at
+from scheduler.queries import STALL_TITLES, agreement_with_nomad, all_stalls, queue_age_ns, snapshot_at
 from scheduler.worker.pulse import BUCKET_SECONDS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -32,7 +33,7 @@ def exposition() -> bytes:
 class _Cluster(Collector):
     def collect(self) -> Iterable[Metric]:
         now = time.time_ns()
-        return [*_counts(now), *_blocked_jobs(now), *_quotas(), *_workers(), *_mirror(now)]
+        return [*_counts(now), *_blocked_jobs(now), *_stalls(now), *_quotas(), *_workers(), *_mirror(now)]
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:
@@ -61,6 +62,15 @@ def _blocked_jobs(now: int) -> Iterator[Metric]:
     yield _gauge("blocked_allocations", "Allocations that a blocked job is missing.", labels, missing)
     waits = [(*job, (now - since) / SECOND) for *job, _, since in rows]
     yield _gauge("blocked_seconds", "How long a job has been blocked.", labels, waits)
+
+
+def _stalls(now: int) -> Iterator[Metric]:
+    # The longest wait of each comes first, and so is the one that is kept.
+    began = {(*stall.key, stall.kind): stall.since for stall in reversed(all_stalls())}
+    jobs = Counter(kind for *_, kind in began)
+    yield _gauge("stalled_jobs", "Jobs with a stall of a kind.", ["kind"], [(one, jobs[one]) for one in STALL_TITLES])
+    waits = [(*labels, max(now - (since or now), 0) / SECOND) for labels, since in began.items()]
+    yield _gauge("stalled_seconds", "How long a job has been stalled.", ["namespace", "job_id", "kind"], waits)
 
 
 def _quotas() -> Iterator[Metric]:

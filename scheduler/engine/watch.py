@@ -1,6 +1,6 @@
 """The next step of a running deployment, and what one waits for that takes none."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
@@ -83,7 +83,7 @@ def _ready_canaries(deployment: Deployment, members: Iterable[Allocation]) -> li
     return ready if all(groups.count(name) >= number for name, number in wanted.items()) else []
 
 
-def waits_of(state: JobState, now: int) -> Iterator[RolloutWait]:
+def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[RolloutWait]:
     """Of the current version's deployment. One that is moving along has none."""
     job, deployment = state.job, state.deployment
     if job is None or deployment is None or deployment.job_version != job.version:
@@ -100,7 +100,7 @@ def waits_of(state: JobState, now: int) -> Iterator[RolloutWait]:
         manual = not all(group.auto_promote for group in deployment.task_groups.values() if group.awaits_promotion)
         found = {
             Awaits.REPLACEMENT: broken,
-            Awaits.HEALTH: [one for one in unreported if _is_overdue(one, job, deployment, now)],
+            Awaits.HEALTH: [one for one in unreported if has_come(_overdue_at(one, job, deployment))],
             Awaits.PROMOTION: _ready_canaries(deployment, members) if manual else [],
         }
     elif deployment.status == "failed":
@@ -119,10 +119,10 @@ def patience(strategy: UpdateStrategy | MigrateStrategy) -> int:
     return strategy.min_healthy_time + min(spare // 2, _MOST_PATIENCE)
 
 
-def _is_overdue(allocation: Allocation, job: Job, deployment: Deployment, now: int) -> bool:
+def _overdue_at(allocation: Allocation, job: Job, deployment: Deployment) -> int:
     group = job.group(allocation.task_group)
     update = (group and group.update) or UpdateStrategy()
     if update.health_check == "manual" and allocation.client_status == "running":
-        return True  # no node will report it
+        return 0  # no node will report it
     # One that was updated in place is older than its deployment.
-    return max(allocation.create_time, deployment.create_time) + patience(update) <= now
+    return max(allocation.create_time, deployment.create_time) + patience(update)

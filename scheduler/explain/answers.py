@@ -173,6 +173,44 @@ class Stall(Document, frozen=True):
         return self.namespace, self.job_id
 
 
+class GroupProgress(Document, frozen=True):
+    desired: int
+    canaries: int  # that are wanted before a promotion; 0 after it
+    # Of the new version.
+    healthy: int
+    starting: int
+    unhealthy: int
+    old: int
+
+
+class Rollout(Document, frozen=True):
+    version: int
+    status: str  # the deployment's; "running" where allocations start without one
+    groups: dict[str, GroupProgress]
+    deployment_id: str = ""
+    since: int = 0
+    until: int = 0  # the progress deadline
+
+
+class DrainProgress(Document, frozen=True):
+    since: int
+    until: int  # the deadline; 0 for none
+    gone: int
+    leaving: int
+    staying: int
+
+
+class NodeExplanation(Document, frozen=True):
+    summary: str
+    node_id: str
+    name: str
+    state: str
+    drain: DrainProgress | None
+    stalls: list[Stall]
+    time: int
+    warnings: list[str] = []
+
+
 class ClusterRemedy(Instructions, frozen=True):
     text: str
     cause: str
@@ -205,6 +243,7 @@ class Explanation(Document, frozen=True):
     remedies: list[Remedy] = []  # of a job that has room now, and has only to be run again
     warnings: list[str] = []
     stalls: list[Stall] = []
+    rollout: Rollout | None = None
 
     # Only of a job that is not yet submitted, as in its what-if.
     jobs: list[JobImpact] | None = None

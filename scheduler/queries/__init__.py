@@ -19,7 +19,8 @@ from scheduler.queries.explanations import (
 )
 from scheduler.queries.plans import JobPlan, plan_draft, validate_draft
 from scheduler.queries.previews import preview_drain, preview_job, preview_jobs, what_if
-from scheduler.queries.stalls import all_stalls
+from scheduler.queries.stalls import all_stalls, stalls_now
+from scheduler.queries.nodes import explain_node
 from scheduler.queries.stuck import remedy_for, stuck_jobs
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
@@ -46,6 +47,7 @@ __all__ = [
     "explain_evaluation",
     "explain_group",
     "explain_job",
+    "explain_node",
     "funnel",
     "headroom",
     "holders_in",
@@ -59,6 +61,7 @@ __all__ = [
     "reasons_at",
     "remedy_for",
     "snapshot_at",
+    "stalls_now",
     "stuck_jobs",
     "validate_draft",
     "what_if",

@@ -1,6 +1,6 @@
 """The answers to "why not?"."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from scheduler.explain.answers import (
     Explanation,
     GroupExplanation,
     Headroom,
+    Stall,
     Waiting,
 )
 from scheduler.explain.assessment import assess
@@ -28,6 +29,7 @@ from scheduler.explain.diagnosis import WAITING_FOR
 from scheduler.explain.funnel import NodeQuery, explain_group
 from scheduler.explain.headroom import headroom_of
 from scheduler.explain.outcome import plan_warnings, room_on_mirror
+from scheduler.explain.progress import rollout_of
 from scheduler.explain.remedies import advise, run_again
 from scheduler.explain.remedies.drafts import Draft
 from scheduler.queries.asking import REMEDIES_WORK, world_for
@@ -38,6 +40,7 @@ from scheduler.store.records import accounts_in, record_for
 from scheduler.store.source import read_world
 
 FIRST_PAGE = NodeQuery()
+_ROOTS_REMEDIED, _REMEDIES_A_GROUP = 5, 2
 
 
 @reading()
@@ -53,10 +56,14 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
     if placement.state == "blocked" and not outcome.summary:
         fits = f"{job.id} fits now, and the scheduler's next pass will place it."
         summary = room_on_mirror(plan) if world.source.is_mirror else fits
+    stalls = stalls_of_job(world, key)
+    if stalls and not outcome.summary and placement.state != "blocked":
+        summary = stalls[0].text
+    groups = with_remedies(world, job, groups, rerun) if remedies else groups
     differences = latest_differences(job) if world.source.is_mirror and placement.state == "blocked" else ""
     return Explanation(
         summary,
-        with_remedies(world, job, groups, rerun) if remedies else groups,
+        groups,
         job.id,
         job.namespace,
         placement.state,
@@ -66,7 +73,8 @@ def explain_job(key: JobKey, query: NodeQuery = FIRST_PAGE, *, remedies: bool = 
         attempts=attempts_of(key),
         remedies=run_again(world, Draft(job, rerun=rerun)) if remedies and rerun and not groups else [],
         warnings=_marked(differences) + not_modelled(job) + plan_warnings(plan),
-        stalls=stalls_of_job(world, key),
+        stalls=with_roots_remedied(world, stalls, {key: groups}) if remedies else stalls,
+        rollout=rollout_of(plan.state),
     )
 
 
@@ -129,6 +137,23 @@ def with_remedies(
     start = Draft(job, rerun=rerun, nowhere=frozenset(name for name in groups if groups[name].matches_no_node))
     advice = advise(world, start, {name: group.missing for name, group in groups.items()}) if groups else {}
     return {name: replace(groups[name], remedies=found.remedies, notes=found.notes) for name, found in advice.items()}
+
+
+def with_roots_remedied(
+    world: World, stalls: Sequence[Stall], known: Mapping[JobKey, dict[str, GroupExplanation]] | None = None
+) -> list[Stall]:
+    """Where a job's placement is the root, with that job's first remedies. `known` are those found already."""
+    found = dict(known or {})
+    roots = dict.fromkeys((stall.namespace, stall.blocked_job) for stall in stalls if stall.blocked_job)
+    for key in [key for key in roots if key not in found][:_ROOTS_REMEDIED]:
+        _, accounts, rerun = assess(world, plan_now(world, world.state(key)))
+        found[key] = with_remedies(world, stored_job(world, key), groups_of(accounts, NodeQuery(limit=0)), rerun)
+
+    def remedied(stall: Stall) -> Stall:
+        groups = found.get((stall.namespace, stall.blocked_job), {}).values()
+        return replace(stall, remedies=[remedy for group in groups for remedy in group.remedies[:_REMEDIES_A_GROUP]])
+
+    return list(map(remedied, stalls))
 
 
 def _waiting(blocked_id: str, groups: dict[str, GroupExplanation]) -> Waiting | None:

@@ -29,9 +29,8 @@ _MOST_EXPLAINED = 20  # jobs of one preview
 
 
 def stalls_of(scene: Scene, kinds: Iterable[Kind] = KINDS) -> list[Stall]:
-    """A job that is stopped waits for nothing."""
     job = scene.state.job
-    return [stall for kind in kinds for stall in kind.find(scene)] if job and not job.stop else []
+    return [stall for kind in kinds if job and (kind.outlasts_stop or not job.stop) for stall in kind.find(scene)]
 
 
 def in_order(stalls: Iterable[Stall]) -> list[Stall]:

@@ -1,5 +1,6 @@
 """What every kind of stall is made of."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,14 +18,20 @@ from scheduler.explain.assessment import assess
 _MOST_ALLOCATIONS = 100  # named by one stall
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scene:
-    """One job that is meant to run, in its world."""
+    """One job in its world."""
 
     world: World
     state: JobState
     at_rest: bool = False  # the end of a dry run, where whatever still waits will wait on
     brief: bool = False  # no plan is made for the sake of a sentence
+    good_until: float = math.inf  # the first time still to come that was asked about
+
+    def has_come(self, time: int) -> bool:
+        if time > self.world.now:
+            self.good_until = min(self.good_until, time)
+        return time <= self.world.now
 
     @property
     def job(self) -> Job:
@@ -74,6 +81,9 @@ class Kind(NamedTuple):
     name: str
     title: str  # what a list says of a job that has it
     find: Callable[[Scene], Iterable[Stall]]
+    # What it finds changes only with the job's own rows, its nodes, and times that it asks `has_come` about.
+    steady: bool = False
+    outlasts_stop: bool = False  # a job that is stopped may have it
 
 
 def why_unplaced(world: World, key: JobKey) -> str:

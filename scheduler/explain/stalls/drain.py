@@ -10,6 +10,7 @@ from scheduler.core.events import drain_deadline
 from scheduler.engine.drain import DrainWait, Stays, drain_step
 from scheduler.engine.watch import patience
 from scheduler.explain.answers import Stall
+from scheduler.explain.progress import drain_began
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
 from scheduler.explain.wording import listed
@@ -20,7 +21,9 @@ _TIME_TO_END = 2 * MINUTE  # beyond its tasks' kill_timeout
 def _find(scene: Scene) -> Iterator[Stall]:
     world, state = scene.world, scene.state
     hosts = {allocation.node_id for allocation in state.allocations if not allocation.ended}
-    step = drain_step([node for node in world.draining_nodes() if node.id in hosts], {state.key: state}, world.now)
+    draining = (node for node in world.nodes(sorted(hosts)).values() if node.drain_strategy)
+    in_time = [node for node in draining if not (drain_deadline(node) and scene.has_come(drain_deadline(node)))]
+    step = drain_step(in_time, {state.key: state}, world.now)
     moving = {allocation.task_group for allocation in step.move}
     for wait in step.waits:
         if wait.stays is Stays.TURN and wait.group in moving:
@@ -31,7 +34,7 @@ def _find(scene: Scene) -> Iterator[Stall]:
             yield scene.stall(
                 "drain",
                 f"{staying} on {node.name} until {awaited}".strip(),
-                since=unix_ns(node.drain_strategy.started_at) if node.drain_strategy else 0,
+                since=drain_began(node),
                 until=drain_deadline(node),
                 then=f"the drain stops whatever is left on {node.name}",
                 allocations=wait.allocations,
@@ -69,18 +72,19 @@ def _lacks_room(scene: Scene, wait: DrainWait) -> bool:
 def _is_under_way(scene: Scene, wait: DrainWait) -> bool:
     """A replacement is about to be placed, or has not yet had its time to turn healthy."""
     world, group = scene.world, scene.job.group(wait.group)
-    if any(one.status == "pending" and unix_ns(one.wait_until) <= world.now for one in world.queue.of_job(wait.key)):
+    if any(one.status == "pending" and scene.has_come(unix_ns(one.wait_until)) for one in world.queue.of_job(wait.key)):
         return True
-    lately = world.now - patience((group and group.migrate) or MigrateStrategy())
+    allowed = patience((group and group.migrate) or MigrateStrategy())
     peers = (allocation for allocation in scene.state.allocations if allocation.task_group == wait.group)
     told_to_leave = (one.modify_time for one in peers if one.live and one.desired_transition.migrate)
-    return any(time > lately for time in (*told_to_leave, *(one.create_time for one in wait.unreported)))
+    latest = max((*told_to_leave, *(one.create_time for one in wait.unreported)), default=0)
+    return not scene.has_come(latest + allowed)
 
 
 def _slow_to_end(scene: Scene, wait: DrainWait) -> bool:
     group = scene.job.group(wait.group)
     allowed = _TIME_TO_END + (max((task.kill_timeout or 0 for task in group.tasks), default=0) if group else 0)
-    return not scene.at_rest and all(one.modify_time + allowed <= scene.world.now for one in wait.allocations)
+    return not scene.at_rest and scene.has_come(min(one.modify_time for one in wait.allocations) + allowed)
 
 
-KIND = Kind("drain", "Holds up a drain", _find)
+KIND = Kind("drain", "Holds up a drain", _find, steady=True, outlasts_stop=True)

@@ -28,4 +28,4 @@ def _find(scene: Scene) -> Iterator[Stall]:
     yield scene.stall("reverted", text, since=failed.modify_time, allocations=unhealthy, actions=[again])
 
 
-KIND = Kind("reverted", "Rolled back", _find)
+KIND = Kind("reverted", "Rolled back", _find, steady=True)

@@ -15,7 +15,7 @@ from scheduler.explain.wording import listed
 
 
 def _waits(scene: Scene, awaits: Awaits) -> Iterator[RolloutWait]:
-    return (wait for wait in waits_of(scene.state, scene.world.now) if wait.awaits is awaits)
+    return (wait for wait in waits_of(scene.state, scene.has_come) if wait.awaits is awaits)
 
 
 def _promotion(scene: Scene) -> Iterator[Stall]:
@@ -104,7 +104,7 @@ def _nodes(allocations: Sequence[Allocation]) -> str:
     return listed(allocation.node_name for allocation in allocations)
 
 
-PROMOTION = Kind("promotion", "Awaits promotion", _promotion)
-PAUSED = Kind("paused", "Rollout halted", _paused)
-UNHEALTHY = Kind("unhealthy", "Unhealthy rollout", _unhealthy)
-HEALTH = Kind("health", "Awaits health", _health)
+PROMOTION = Kind("promotion", "Awaits promotion", _promotion, steady=True)
+PAUSED = Kind("paused", "Rollout halted", _paused, steady=True)
+UNHEALTHY = Kind("unhealthy", "Unhealthy rollout", _unhealthy, steady=True)
+HEALTH = Kind("health", "Awaits health", _health, steady=True)

@@ -1,0 +1,61 @@
+"""How far a rollout or a drain has come."""
+
+from collections import Counter
+
+from cluster.spec.allocation import Allocation
+from cluster.spec.node import Node
+from cluster.spec.times import unix_ns
+from scheduler.core.events import drain_deadline
+from scheduler.core.world import World
+from scheduler.engine.reconcile.changes import JobState
+from scheduler.explain.answers import DrainProgress, GroupProgress, Rollout
+
+
+def rollout_of(state: JobState) -> Rollout | None:
+    """Of the current version, while that is not all up and healthy."""
+    job, deployment = state.job, state.deployment
+    if job is None or job.stop or job.is_template:
+        return None
+    if deployment and (deployment.job_version != job.version or deployment.status == "successful"):
+        deployment = None
+    present = [one for one in state.allocations if one.desired_status == "run" and not one.next_allocation]
+    tally = Counter((one.task_group, _standing(one, job.version, deployment.id if deployment else "")) for one in present)
+    if not deployment and not any(standing == "starting" for _, standing in tally):
+        return None
+    groups = {}
+    for group in job.task_groups:
+        counts = {standing: tally[group.name, standing] for standing in ("healthy", "starting", "unhealthy", "old")}
+        part = deployment.task_groups.get(group.name) if deployment else None
+        everywhere = part.desired_total if part else sum(counts.values())
+        canaries = part.desired_canaries if part and part.awaits_promotion else 0
+        groups[group.name] = GroupProgress(everywhere if job.on_every_node else group.count, canaries, **counts)
+    if deployment is None:
+        return Rollout(job.version, "running", groups)
+    until = deployment.deadline if deployment.status == "running" else 0
+    return Rollout(job.version, deployment.status, groups, deployment.id, deployment.create_time, until)
+
+
+def _standing(allocation: Allocation, version: int, deployment_id: str) -> str:
+    """Outside a deployment nobody waits for health, so to run is enough."""
+    if allocation.job_version != version:
+        return "old" if allocation.live else "gone"
+    if allocation.healthy is False or allocation.client_status == "failed":
+        return "unhealthy"
+    if allocation.ended:
+        return "gone"
+    watched = deployment_id and allocation.deployment_id == deployment_id
+    return "healthy" if (allocation.healthy if watched else allocation.client_status != "pending") else "starting"
+
+
+def drain_began(node: Node) -> int:
+    return unix_ns(node.drain_strategy.started_at) if node.drain_strategy else 0
+
+
+def drain_of(world: World, node: Node, gone: int) -> DrainProgress | None:
+    if node.drain_strategy is None:
+        return None
+    spared = node.drain_strategy.ignore_system_jobs
+    present = (one for one in world.allocations_on([node.id]) if not one.ended)
+    left = [one for one in present if not (spared and one.job_type == "system")]
+    leaving = sum(not one.live or bool(one.desired_transition.migrate) for one in left)
+    return DrainProgress(drain_began(node), drain_deadline(node), gone, leaving, len(left) - leaving)
