@@ -55,7 +55,7 @@ def _explain_for_ever(changed: threading.Event) -> None:
     while changed.wait():
         changed.clear()
         try:
-            if comparer.run_round() | explainer.run_round():
+            if explainer.run_round() | comparer.run_round():
                 changed.set()
         except Exception:
             log.exception("The mirror's jobs could not be explained, and will be tried again")

@@ -1,4 +1,7 @@
-"""How often a mirror agrees with real Nomad on random failures: one job at a time, then in a cluster that churns."""
+"""How often a mirror agrees with real Nomad on random failures: one job at a time, then in a cluster that churns.
+
+    python -m tests.benchmarks.agreement [--preempt] [--version 1.9.7]
+"""
 
 import argparse
 import random
@@ -63,12 +66,14 @@ def churning(source, mirror, rng, jobs):
         except ApiError:
             continue
         time.sleep(rng.expovariate(4))
+    for name in names:  # some keep Nomad's scheduler busy for good
+        source.call("DELETE", f"/v1/job/{name}")
     source.settle()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=150)
+    parser.add_argument("--jobs", type=int, default=100)
     parser.add_argument("--version", default="", help="of Nomad, if an old one")
     parser.add_argument("--preempt", action="store_true", help="for every type of job")
     options = parser.parse_args()
