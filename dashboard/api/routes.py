@@ -10,6 +10,7 @@ from dashboard.api import (
     mirror,
     nodes,
     scopes,
+    stalls,
     system,
 )
 from dashboard.api.endpoint import Endpoint
@@ -61,7 +62,7 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "node/<id>/allocations": allocations.OfNode,
     "node/<id>/drain": nodes.Drain,
     "node/<id>/eligibility": nodes.Eligibility,
-    "node/<id>/explain": explanations.OfNode,
+    "node/<id>/explain": stalls.OfNode,
     "node/<id>/evaluate": nodes.Evaluate,
     "node/<id>/purge": nodes.Purge,
     "node/<id>/status": nodes.Status,

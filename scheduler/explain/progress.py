@@ -19,7 +19,9 @@ def rollout_of(state: JobState) -> Rollout | None:
     if deployment and (deployment.job_version != job.version or deployment.status == "successful"):
         deployment = None
     present = [one for one in state.allocations if one.desired_status == "run" and not one.next_allocation]
-    tally = Counter((one.task_group, _standing(one, job.version, deployment.id if deployment else "")) for one in present)
+    tally = Counter(
+        (one.task_group, _standing(one, job.version, deployment.id if deployment else "")) for one in present
+    )
     if not deployment and not any(standing == "starting" for _, standing in tally):
         return None
     groups = {}

@@ -17,10 +17,10 @@ from scheduler.queries.explanations import (
     explain_job,
     headroom,
 )
+from scheduler.queries.nodes import explain_node
 from scheduler.queries.plans import JobPlan, plan_draft, validate_draft
 from scheduler.queries.previews import preview_drain, preview_job, preview_jobs, what_if
 from scheduler.queries.stalls import all_stalls, stalls_now
-from scheduler.queries.nodes import explain_node
 from scheduler.queries.stuck import remedy_for, stuck_jobs
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
