@@ -15,6 +15,7 @@ REDIS_URL = environment.redis_url()
 RETENTION_DAYS = environment.number("PLACEWISE_RETENTION_DAYS", 7)  # 0 keeps everything
 FROZEN_SECONDS = environment.number("PLACEWISE_FROZEN_SECONDS", 30)  # 0 waits for ever
 PUBLIC_URL = environment.public_url()  # set behind a proxy
+KEEP_TASK_MESSAGES = environment.flag("PLACEWISE_KEEP_TASK_MESSAGES")  # of a mirror or a snapshot
 HEALTH_PATH = "/v1/agent/health"
 
 _POSTGRES = environment.postgres()

@@ -7,10 +7,11 @@ from itertools import zip_longest
 from typing import Any, TypeVar
 
 import msgspec
+from django.conf import settings
 from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
 
-from cluster.spec import allocation, blocks, job, node, quota, scopes
+from cluster.spec import allocation, blocks, job, node, quota, scopes, tasks
 from cluster.spec.admission.defaults import DEFAULT_IDENTITY
 from cluster.spec.base import SECOND, Json
 from cluster.spec.job_updates import comparable, fixed_in_group, spec_of
@@ -48,8 +49,9 @@ _KEPT: dict[type, str] = {
         reserved_resources node_max_allocs {_INDEXES}""",
     allocation.Allocation: f"""id name namespace job_id job_type job_version job_priority task_group eval_id node_id
         node_name allocated_resources metrics desired_status desired_description desired_transition client_status
-        client_description deployment_id deployment_status previous_allocation next_allocation followup_eval_id
-        reschedule_tracker preempted_allocations preempted_by_allocation create_time modify_time {_INDEXES}""",
+        client_description task_states deployment_id deployment_status previous_allocation next_allocation
+        followup_eval_id reschedule_tracker preempted_allocations preempted_by_allocation finish_time create_time
+        modify_time {_INDEXES}""",
     scopes.Namespace: f"name description quota {_INDEXES}",
     scopes.NodePool: f"name description scheduler_configuration {_INDEXES}",
     quota.Amounts: "cpu cores memory_mb memory_max_mb devices",
@@ -77,7 +79,16 @@ def _any_check(checks: list[blocks.Check]) -> list[blocks.Check]:
     return [replace(blocks.Check(WITHHELD, "tcp", port_label=WITHHELD, interval=SECOND, timeout=SECOND), **owner)]
 
 
+def _task_states(states: tasks.TaskStates) -> tasks.TaskStates:
+    """They are classified while their messages are still there."""
+    stored = tasks.as_stored(states, 0)
+    if settings.KEEP_TASK_MESSAGES:
+        return stored
+    return {name: replace(task, events=[one.without_text() for one in task.events]) for name, task in stored.items()}
+
+
 _REDUCED: dict[tuple[type, str], Callable[[Any], Any]] = {
+    (allocation.Allocation, "task_states"): _task_states,
     (job.Job, "multiregion"): _region_names,
     (job.Task, "templates"): _signals_only,
     (job.Task, "schedule"): _naming("Cron"),

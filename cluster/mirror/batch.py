@@ -17,6 +17,7 @@ from cluster.spec.evaluation import OPEN, Evaluation
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.node_rules import with_cpu_sums
+from cluster.spec.times import unix_ns
 from cluster.spec.writes.state import Effects
 
 COLLECTED = "Nomad no longer has this evaluation"
@@ -38,7 +39,7 @@ class Batch:
         _store_jobs(write, allowed(self.jobs))
         write.copy(models.JobVersion, allowed(self.versions))
         write.copy(models.Deployment, allowed(self.deployments))
-        write.copy(models.Allocation, _with_priorities(allowed(self.allocations)))
+        write.copy(models.Allocation, _with_priorities([_with_end(one) for one in allowed(self.allocations)]))
         write.copy(models.Evaluation, _with_waits(allowed(self.evaluations)))
 
 
@@ -52,6 +53,13 @@ def _store_jobs(write: Write, jobs: list[Job]) -> None:
 
 def stored_jobs(keys: list[JobKey]) -> dict[JobKey, Job]:
     return {job.key: job for some in batches(set(keys)) for job in models.Job.where(of_jobs(some))}
+
+
+def _with_end(allocation: Allocation) -> Allocation:
+    """Nomad counts the delay before a reschedule from the end of the last task."""
+    if not (allocation.ended and allocation.task_states):
+        return allocation
+    return replace(allocation, finish_time=max(unix_ns(task.finished_at) for task in allocation.task_states.values()))
 
 
 def _with_priorities(allocations: list[Allocation]) -> list[Allocation]:

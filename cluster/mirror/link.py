@@ -2,14 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass
+
+from django.conf import settings
 
 from cluster.mirror.client import Client, LinkError, Refused
 from cluster.mirror.copier import Copier
 from cluster.mirror.freshness import Freshness
-from cluster.mirror.status import Gap, Progress, read_status, update_status
+from cluster.mirror.status import Gap, MirrorStatus, Progress, read_status, update_status
 from cluster.mirror.stream import Stream
 from cluster.mirror.tables import ALLOCATIONS, NODES, READ_JOB, TABLES, Table
 from cluster.mirror.target import Target
@@ -18,7 +20,9 @@ from cluster.spec.base import SECOND
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1  # since which nodes have their cores, jobs a digest of all that is left out, and holdings a task's ports
+# Since 1, nodes have their cores, jobs a digest of all that is left out, and holdings a task's ports.
+# Since 2, allocations have their tasks' states.
+FORMAT = 2
 POLL_SECONDS = 1.5  # for what has no events, and to learn that Nomad is there
 RELIST_SECONDS = 60  # for what has, since Nomad collects garbage in silence
 _REST = 15  # a list is read again no sooner than this many times as long as it took
@@ -49,12 +53,19 @@ class _Read:
         return time.monotonic() >= self.ended + min(max(period, rest * self.seconds), _MOST_SLOWED * (period or 1))
 
 
+def _outdated(status: MirrorStatus | None) -> Collection[Table]:
+    """The tables whose rows would be stored otherwise today."""
+    if status is None or status.format < FORMAT:
+        return TABLES
+    return [ALLOCATIONS] if status.keeps_task_messages != settings.KEEP_TASK_MESSAGES else []
+
+
 class Link:
     def __init__(self, target: Target, client: Client, on_current: Callable[[], None]) -> None:
         """The stream is opened before the lists are read, so that no change falls between them."""
         self._target, self._client, self._on_current = target, client, on_current
         self._status = read_status()
-        self._copier = Copier(client, outdated=[] if self._status and self._status.format >= FORMAT else TABLES)
+        self._copier = Copier(client, outdated=_outdated(self._status))
         self._freshness = Freshness(client, self._copier)
         self._reads = {table: _Read() for table in TABLES}
         self._poll_due = self._event_at = 0.0
@@ -75,7 +86,9 @@ class Link:
         for table in TABLES:
             self._relist(table, self._show if first else lambda progress: None)
         removed_index = max(self._copier.listings[table].as_of for table in (NODES, ALLOCATIONS))
-        self._report(polling=polling, removed_index=removed_index, format=FORMAT)
+        self._report(
+            polling=polling, removed_index=removed_index, format=FORMAT, keeps_task_messages=settings.KEEP_TASK_MESSAGES
+        )
         self._confirm()
         self._poll_due = 0
 

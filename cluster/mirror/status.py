@@ -44,6 +44,7 @@ class MirrorStatus(Document, frozen=True):
     settled_at: int = 0  # as `heard_at`, and it also has the changes that Nomad sends no event for
     removed_index: int = 0  # Nomad's index, up to which nodes or allocations may have gone without a trace
     format: int = 0  # of the stored documents
+    keeps_task_messages: bool = False  # as those were stored
 
     def age(self, now: int) -> int:
         return max(now - self.heard_at, 0) if self.heard_at else 0

@@ -130,7 +130,7 @@ ALLOCATIONS = Table(
     Gap(READ_JOB, "Allocations are missing, so nodes look empty.", vital=True),
     _with_their_jobs,
     _deleting(models.Allocation),
-    parameters={"resources": "true", "task_states": "false"},
+    parameters={"resources": "true"},
 )
 EVALUATIONS = Table(
     "Evaluation",

@@ -6,9 +6,10 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
-from cluster.spec.base import Document, JobKey, Json
+from cluster.spec.base import Document, JobKey
 from cluster.spec.job import Lifecycle, Network, TaskGroup
 from cluster.spec.metrics import Metrics
+from cluster.spec.tasks import TaskState, all_dead
 from cluster.spec.times import NEVER, rfc3339
 
 ENDED = ("complete", "failed", "lost")
@@ -187,7 +188,7 @@ class Allocation(Document, frozen=True):
     desired_transition: Transition = field(default_factory=Transition)
     client_status: str = "pending"
     client_description: str = ""
-    task_states: Json | None = None
+    task_states: dict[str, TaskState] | None = None
     deployment_id: str = ""
     deployment_status: Health | None = None
     previous_allocation: str = ""
@@ -236,6 +237,15 @@ class Allocation(Document, frozen=True):
     def canary(self) -> bool:
         return bool(self.deployment_status and self.deployment_status.canary)
 
+    @property
+    def failure(self) -> str:
+        """What last went wrong with a task, such as `main exited with code 1`. It quotes no message."""
+        found = [(task, name, event) for name, task in (self.task_states or {}).items() if (event := task.last_failure)]
+        if not found:
+            return ""
+        _, name, event = max(found, key=lambda one: (one[2].cause != "deadline", one[0].failed, one[2].time))
+        return f"{name} {event.failure}"
+
     def holding(self) -> Holding | None:
         # A stopped allocation keeps its resources until its node reports the end.
         if self.ended:
@@ -258,7 +268,10 @@ class Allocation(Document, frozen=True):
             health = Health(healthy, self.canary, rfc3339(now))
         if self.ended:
             return replace(self, deployment_status=health)
-        return replace(self, client_status=status, deployment_status=health, finish_time=now if status in ENDED else 0)
+        if status not in ENDED:
+            return replace(self, client_status=status, deployment_status=health, finish_time=0)
+        tasks = self.task_states and all_dead(self.task_states, now)
+        return replace(self, client_status=status, deployment_status=health, task_states=tasks, finish_time=now)
 
     def migrating(self) -> "Allocation":
         """Marked for its job's next evaluation to stop, and to place again."""

@@ -16,4 +16,7 @@ MAX_AMOUNT = 10**12  # MHz, MB, cores or devices in one request, so that sums st
 MAX_CRON_SPECS = 100  # in a periodic job
 MAX_CRON_LENGTH = 1_024  # characters in one of them
 MAX_NAME_LENGTH = 512  # bytes in the ID or name of a job, group, task or service
+MAX_TASK_EVENTS = 10  # kept of one task, the latest, as in Nomad
+MAX_EVENT_TEXT = 1_024  # characters kept of each text in an event
+MAX_EVENT_DETAILS = 16  # entries kept of its Details
 MAX_PROBLEMS = 100  # listed in one refusal

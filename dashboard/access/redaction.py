@@ -1,4 +1,4 @@
-"""Keeps from viewers the parts of a job where people put passwords. Scheduling reads none of them."""
+"""Keeps from viewers the parts of a job where people put passwords, and task events' messages, which may quote them."""
 
 from functools import cache
 from typing import Any, TypeVar, get_args
@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from cluster.spec import blocks, job
 from cluster.spec.diff import JobDiff, diff_jobs
+from cluster.spec.tasks import TaskEvent
 from cluster.spec.withheld import like_for_like
 from dashboard.access.roles import Role, may
 
@@ -26,7 +27,7 @@ _HIDDEN: dict[type[Struct], tuple[str, ...]] = {
 
 
 def visible(request: HttpRequest, value: T) -> T:
-    """A document as this request may see it, wherever in it a job may lie."""
+    """A document as this request may see it, wherever in it a job or a task's event may lie."""
     return value if may(request, SEES_SECRETS) else _redacted(value)
 
 
@@ -43,6 +44,8 @@ def _redacted(value: Any) -> Any:
         return {key: _redacted(item) for key, item in value.items()}
     if not isinstance(value, Struct):
         return value
+    if isinstance(value, TaskEvent):
+        return value.without_text()
     kind = type(value)
     changes = {name: _redacted(getattr(value, name)) for name in _fields_above_secrets(kind)}
     changes |= {name: getattr(kind(), name) for name in _HIDDEN.get(kind, ())}
@@ -58,5 +61,5 @@ def _fields_above_secrets(kind: type[Struct]) -> list[str]:
 def _leads_to_secrets(kind: Any, path: tuple[type, ...]) -> bool:
     if isinstance(kind, type) and issubclass(kind, Struct):
         below = (_leads_to_secrets(field.type, (*path, kind)) for field in structs.fields(kind))
-        return kind in _HIDDEN or (kind not in path and any(below))
+        return kind in _HIDDEN or kind is TaskEvent or (kind not in path and any(below))
     return any(_leads_to_secrets(argument, path) for argument in get_args(kind))

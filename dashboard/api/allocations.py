@@ -12,9 +12,10 @@ from rest_framework.request import Request
 from cluster import models, operations
 from cluster.models import of_job
 from cluster.spec import allocation as spec
-from cluster.spec.base import Document, JobKey, Json
+from cluster.spec.base import Document, JobKey
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job, Resources, TaskGroup
+from cluster.spec.tasks import TaskState
 from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.listing import Listing
 
@@ -39,7 +40,7 @@ class Stub(Document, frozen=True):
     desired_transition: spec.Transition
     client_status: str
     client_description: str
-    task_states: Json | None
+    task_states: dict[str, TaskState] | None
     deployment_id: str
     deployment_status: spec.Health | None
     followup_eval_id: str
@@ -106,13 +107,15 @@ def _whole(allocation: spec.Allocation, job: Job) -> Whole:
 
 class AllocationList(Listing):
     tables = ("allocations",)
-    parameters = ("resources",)
+    parameters = ("resources", "task_states")
 
     def stubs(self, *conditions: Q) -> list[Stub]:
         texts = self.page(models.Allocation.objects.filter(*conditions), ("id",))
         if self.flag("resources"):
-            return list(_itemized([msgspec.json.decode(text, type=StubWithResources) for text in texts]))
-        return [msgspec.json.decode(text, type=Stub) for text in texts]
+            stubs = list(_itemized([msgspec.json.decode(text, type=StubWithResources) for text in texts]))
+        else:
+            stubs = [msgspec.json.decode(text, type=Stub) for text in texts]
+        return stubs if self.flag("task_states", True) else [replace(stub, task_states=None) for stub in stubs]
 
 
 class Allocations(AllocationList):

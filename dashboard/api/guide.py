@@ -98,7 +98,8 @@ GUIDE = {
     "GET allocation/{id}": Entry("Read an allocation"),
     "GET allocation/{id}/explain": Entry("Explain why an allocation is on its node"),
     "PUT allocations/status": Entry(
-        "Report on allocations, as a node would", {"Allocs": [{"ID": ALLOCATION_ID, "ClientStatus": "running"}]}
+        "Report on allocations and their tasks, as a node would",
+        {"Allocs": [{"ID": ALLOCATION_ID, "ClientStatus": "running"}]},
     ),
     "PUT allocation/{id}/stop": Entry("Stop an allocation, and have it replaced"),
     "GET deployments": Entry("List the deployments"),

@@ -32,6 +32,13 @@ def number(name: str, default: float) -> float:
     return value
 
 
+def flag(name: str) -> bool:
+    text = _text(name).lower()
+    if text not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise ImproperlyConfigured(f"{name} must be true or false, not {text!r}")
+    return text in ("1", "true", "yes", "on")
+
+
 def log_level() -> str:
     level = _text("PLACEWISE_LOG_LEVEL").upper() or "INFO"
     if level not in logging.getLevelNamesMapping():

@@ -6,6 +6,7 @@ import subprocess
 from tests.conformance.moves import deployment, of_version
 from tests.support.builders import node, node_id
 from tests.support.programs import require
+from tests.support.task_events import OUT_OF_MEMORY, report_events
 
 JOB = """
 job "{name}" {{
@@ -98,6 +99,7 @@ STEPS = [
     ("node drain -enable -yes -detach {node}", 0, "drain strategy set"),
     ("node drain -disable -yes {node}", 0, "drain strategy unset"),
     ("node drain -enable -yes {spare-node}", 0, "Drain complete"),
+    ("alloc status {failed-alloc}", 0, "OOM Killed"),
     ("node pool apply pool.hcl", 0, "Successfully"),
     ("node pool list", 0, "lab"),
     ("node pool info lab", 0, "lab"),
@@ -131,7 +133,14 @@ def healthy_deployment(server):
     return deployment(server, "api")["ID"]
 
 
+def failed_allocation(server):
+    [first, *_] = server.live("calc")
+    report_events(server, [first], OUT_OF_MEMORY)
+    return first["ID"]
+
+
 IDS = {
+    "{failed-alloc}": failed_allocation,
     "{spare-node}": lambda c: node_id("spare"),
     "{child}": lambda c: c.get("/v1/jobs?prefix=call/")[0]["ID"],
     "{evaluation}": lambda c: c.evals("calc")[0]["ID"][:8],

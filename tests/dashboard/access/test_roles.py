@@ -10,6 +10,7 @@ from django.urls import URLResolver, get_resolver
 from cluster import models
 from dashboard.api.urls import ROUTES
 from tests.support.builders import group, job, node, node_id
+from tests.support.task_events import driver_failure, report_events
 
 RANKS = {"anonymous": 0, "no-role": 0, "viewer": 1, "submitter": 2, "operator": 3}
 SECRET = "s3cret"
@@ -54,6 +55,7 @@ def names(lab):
     lab.submit(job("task", kind="batch", ParameterizedJob={}))
     child = lab.put("/v1/job/task/dispatch", {"Payload": f"{SECRET}AA"})["DispatchedJobID"]
     lab.settle()
+    report_events(lab, lab.allocs("web")[:1], [driver_failure(SECRET)], "running")
     firsts = [lab.get(f"/v1/job/web/{kind}")[0]["ID"] for kind in ("allocations", "evaluations", "deployments")]
     return ["web", child, node_id("n1"), "team", "default", *firsts]
 
@@ -117,6 +119,8 @@ def test_a_viewer_sees_no_secret_where_a_submitter_does(names, caller):
         f"/v1/job/{names[1]}",
         f"/v1/node/{names[2]}/allocations",
         f"/v1/allocation/{names[5]}",
+        f"/allocations/{names[5]}",
+        "/v1/allocations",
         "PUT /v1/job/web/plan",
         "/jobs/default/web/definition",
         "/jobs/default/web/versions",
