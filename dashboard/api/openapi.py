@@ -45,6 +45,7 @@ _PARAMETERS = {
     "related": ("boolean", "Adds the rest of the chain."),
     "remedies": ("boolean", "`false` leaves them out, which is quicker."),
     "resources": ("boolean", "Adds resources."),
+    "task_states": ("boolean", "false leaves out TaskStates."),
     "status": ("string", "Only those with this status."),
     "type": ("string", "`server` leaves the scheduler out of the status code."),
     "version": ("integer", "Of the job."),

@@ -134,7 +134,7 @@ def healthy_deployment(server):
 
 
 def failed_allocation(server):
-    [first, *_] = server.live("calc")
+    first = server.allocs("api")[0]
     report_events(server, [first], OUT_OF_MEMORY)
     return first["ID"]
 
