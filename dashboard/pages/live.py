@@ -63,6 +63,14 @@ def show(request: HttpRequest, template: str, context: Context, status: int = 20
     return response
 
 
+def _export(context: Context) -> HttpResponse:
+    """A file has no place for a notice, so its name tells of a mirror that is stale or not whole."""
+    response, mirror = exported(context), read_status()
+    if mirror and mirror.doubt(time_ns()):
+        response["Content-Disposition"] = response["Content-Disposition"].replace(".csv", "-stale.csv")
+    return response
+
+
 def live(template: str) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
     """Makes a view of a function that gives the template's context."""
 
@@ -74,7 +82,7 @@ def live(template: str) -> Callable[[Callable[..., Context]], Callable[..., Http
                 return HttpResponse(status=204)
             try:
                 context = gather(request, **names)
-                return exported(context) if request.GET.get("format") == "csv" else show(request, template, context)
+                return _export(context) if request.GET.get("format") == "csv" else show(request, template, context)
             except NotFound as error:
                 return show(request, "missing", {"problem": error}, 404)
 

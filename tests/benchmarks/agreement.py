@@ -1,6 +1,6 @@
 """How often a mirror agrees with real Nomad on random failures: one job at a time, then in a cluster that churns.
 
-    python -m tests.benchmarks.agreement [--preempt] [--version 1.9.7]
+python -m tests.benchmarks.agreement [--preempt] [--version 1.9.7]
 """
 
 import argparse

@@ -73,6 +73,12 @@ def test_the_admin_says_so_too(lab, admin_client):
     assert b"Stale." in admin_client.get("/admin/cluster/node/").content
 
 
+def test_an_export_says_so_in_its_name(lab, visitor):
+    assert '"jobs.csv"' in visitor.client.get("/jobs?format=csv")["Content-Disposition"]
+    lab.ahead += 10 * SECOND
+    assert '"jobs-stale.csv"' in visitor.client.get("/jobs?format=csv")["Content-Disposition"]
+
+
 def test_a_mirror_that_is_not_whole_says_so(visitor):
     update_status(NOMAD, heard_at=0, progress=Progress("jobs", 500))
     assert "Not whole yet. First sync: reading jobs" in visitor.open(CACHE).text
