@@ -36,9 +36,7 @@ def planned(visitor, raw):
 def test_the_file_that_runs_is_unchanged(visitor):
     text = planned(visitor, FILE)
     assert "The job is unchanged" in text
-    assert not [
-        words for words in ("placewise_withheld", "Env[", "Config", UNSEEN) if words in text.split("A dry run")[1]
-    ]
+    assert not [words for words in ("placewise_withheld", "Env[", "Config {", UNSEEN) if words in text]
 
 
 def test_another_password_is_a_change_that_is_not_shown(visitor):
