@@ -24,6 +24,22 @@ class AmountField(forms.IntegerField):
         return super().clean(value) or 0
 
 
+class NamesField(forms.CharField):
+    """A list of names, with commas or spaces between them."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=forms.TextInput({"class": "long"}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return list(dict.fromkeys(super().clean(value).replace(",", " ").split()))
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return super().has_changed(self.prepare_value(initial), data)
+
+
 class PairsField(forms.CharField):
     """A mapping, as `key=value` lines. Text that a line would not keep as it is stands in JSON's quotes."""
 

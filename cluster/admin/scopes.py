@@ -4,12 +4,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from msgspec.structs import replace
+from msgspec import to_builtins
+from msgspec.structs import asdict, replace
 
 from cluster import models, operations
 from cluster.admin.editing import DocumentAdmin, NamedForm
-from cluster.admin.fields import PairsField
+from cluster.admin.fields import NamesField, PairsField
 from cluster.spec.scopes import ALGORITHMS, ALL_POOLS, Namespace, NodePool, PoolConfig
+from cluster.spec.writes.namespaces import Capabilities, PoolRules, capabilities_of, pool_rules_of
 
 _AS_THE_CLUSTER = "As in the scheduler configuration"
 
@@ -17,6 +19,13 @@ _AS_THE_CLUSTER = "As in the scheduler configuration"
 class NamespaceForm(NamedForm):
     quota = forms.ChoiceField(required=False)
     meta = PairsField(help_text="One key=value a line.")
+    enabled_task_drivers = NamesField(help_text="Such as: docker, exec. Left empty, all are enabled.")
+    disabled_task_drivers = NamesField()
+    enabled_network_modes = NamesField(help_text="Such as: bridge, cni/mesh. Left empty, all are enabled.")
+    disabled_network_modes = NamesField()
+    default_pool = forms.CharField(required=False, help_text="For jobs that name none. It is always allowed.")
+    allowed_pools = NamesField(help_text="Such as: gpu, team-*. Left empty, all are allowed.")
+    denied_pools = NamesField(help_text="Give allowed pools or denied ones, not both.")
 
     blank = Namespace()
 
@@ -26,11 +35,28 @@ class NamespaceForm(NamedForm):
         self.offer("quota", {"": "None"} | {name: name for name in quotas})
 
     def values(self) -> dict[str, Any]:
-        return {"quota": self.document.quota, "meta": self.document.meta}
+        pools = pool_rules_of(self.document)
+        return {
+            "quota": self.document.quota,
+            "meta": self.document.meta,
+            **asdict(capabilities_of(self.document)),
+            "default_pool": pools.default,
+            "allowed_pools": [pools.default_pool] if pools.allowed == [] else pools.allowed,
+            "denied_pools": pools.denied,
+        }
 
     def store(self) -> Any:
         data = self.cleaned_data
-        namespace = replace(self.document, **self.named(), quota=data["quota"], meta=data["meta"] or None)
+        capabilities = Capabilities(*(data[name] for name in Capabilities.__struct_fields__))
+        pools = PoolRules(data["default_pool"], data["allowed_pools"] or None, data["denied_pools"])
+        namespace = replace(
+            self.document,
+            **self.named(),
+            quota=data["quota"],
+            meta=data["meta"] or None,
+            capabilities=to_builtins(capabilities) or None,
+            node_pool_configuration=to_builtins(pools) or None,
+        )
         operations.apply_namespace(namespace)
         return self.row()
 
@@ -38,7 +64,11 @@ class NamespaceForm(NamedForm):
 @admin.register(models.Namespace)
 class NamespaceAdmin(DocumentAdmin):
     form = NamespaceForm
-    fields = ["name", "description", "quota", "meta"]
+    fieldsets = [
+        (None, {"fields": ["name", "description", "quota", "meta"]}),
+        ("Drivers and network modes that its jobs may use", {"fields": Capabilities.__struct_fields__}),
+        ("Node pools that its jobs may use", {"fields": ["default_pool", "allowed_pools", "denied_pools"]}),
+    ]
     list_display = ["name", "described", "quota_name"]
     search_fields = ["name"]
     ordering = ["name"]

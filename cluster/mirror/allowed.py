@@ -17,6 +17,7 @@ from cluster.spec.base import SECOND, Json
 from cluster.spec.job_updates import comparable, fixed_in_group, spec_of
 from cluster.spec.reading import folded
 from cluster.spec.withheld import DIGEST, is_stripped
+from cluster.spec.writes.namespaces import Capabilities, PoolRules, rules_in
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ _KEPT: dict[type, str] = {
         client_description task_states deployment_id deployment_status previous_allocation next_allocation
         followup_eval_id reschedule_tracker preempted_allocations preempted_by_allocation finish_time create_time
         modify_time {_INDEXES}""",
-    scopes.Namespace: f"name description quota {_INDEXES}",
+    scopes.Namespace: f"name description quota capabilities node_pool_configuration {_INDEXES}",
     scopes.NodePool: f"name description scheduler_configuration {_INDEXES}",
     quota.Amounts: "cpu cores memory_mb memory_max_mb devices",
 }
@@ -89,6 +90,8 @@ def _task_states(states: tasks.TaskStates) -> tasks.TaskStates:
 
 _REDUCED: dict[tuple[type, str], Callable[[Any], Any]] = {
     (allocation.Allocation, "task_states"): _task_states,
+    (scopes.Namespace, "capabilities"): lambda block: msgspec.to_builtins(rules_in(block, Capabilities)),
+    (scopes.Namespace, "node_pool_configuration"): lambda block: msgspec.to_builtins(rules_in(block, PoolRules)),
     (job.Job, "multiregion"): _region_names,
     (job.Task, "templates"): _signals_only,
     (job.Task, "schedule"): _naming("Cron"),

@@ -6,6 +6,7 @@ import msgspec
 
 from cluster.models.stored import Columns, KeyField, Stored
 from cluster.spec import quota, scopes
+from cluster.spec.writes.namespaces import pool_rules_of
 
 N = TypeVar("N", scopes.Namespace, scopes.NodePool, quota.Quota)
 
@@ -29,6 +30,10 @@ class Named(Stored[N]):
 class Namespace(Named[scopes.Namespace]):
     decoder = msgspec.json.Decoder(scopes.Namespace)
     table = "namespaces"
+
+    @classmethod
+    def default_pool(cls, name: str) -> str:
+        return pool_rules_of(cls.known_as(name)).default_pool
 
 
 class NodePool(Named[scopes.NodePool]):

@@ -43,7 +43,7 @@ def register_job(
     """Takes a job from `admit`. `enforce_index` is the JobModifyIndex that the caller last saw, or 0 for a new job."""
     with writing() as write:
         check_accepting(write)
-        current = write.job(job.key)
+        job, current = rules.with_pool(write, job), write.job(job.key)
         if enforce_index is not None:
             _enforce(enforce_index, current)
         warnings = rules.check_job(write, job, current)
@@ -165,6 +165,7 @@ def revert_job(key: JobKey, version: int, *, enforce_prior_version: int | None =
         earlier = _stored_version(key, version)
         check_accepting(write)
         check_scopes(write, earlier)
+        rules.check_allowed(write, earlier)
         if same_spec(earlier, current):
             return _stored(write, current, rules.evaluate(write, current, "job-register"))
         return add_version(write, earlier, current, "job-register")

@@ -13,6 +13,7 @@ from cluster.spec.quota import Quota
 from cluster.spec.scope_rules import check_algorithm, check_named
 from cluster.spec.scopes import ALL_POOLS, Namespace, NodePool, SchedulerConfig
 from cluster.spec.writes.allocations import reported
+from cluster.spec.writes.namespaces import check_rules
 from cluster.spec.writes.scopes import configure, put_quota
 
 
@@ -35,6 +36,7 @@ def _refuse_if_used(what: str, jobs: QuerySet[models.Job]) -> None:
 
 def apply_namespace(namespace: Namespace) -> int:
     check_named("namespace", namespace)
+    check_rules(namespace)
     with writing() as write:
         if namespace.quota and not models.Quota.find(name=namespace.quota):
             raise Invalid(f'namespace "{namespace.name}" using non-existent Quota "{namespace.quota}"')

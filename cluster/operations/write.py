@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from django.db import transaction
@@ -62,7 +62,9 @@ class Write(StoredRecords):
         return str(uuid.uuid4())
 
     def namespace(self, name: str) -> Namespace | None:
-        return models.Namespace.known_as(name)
+        if models.Namespace.table in self.tables:
+            return models.Namespace.known_as(name)
+        return _namespace_at(name, self.ledger.epoch, self.ledger.index_of(models.Namespace.table))
 
     def pool(self, name: str) -> NodePool | None:
         return models.NodePool.known_as(name)
@@ -180,6 +182,12 @@ class Write(StoredRecords):
             self.ledger.tables |= dict.fromkeys(self.tables, self.index)
             self.ledger.store()
             transaction.on_commit(partial(committed.send, Write, ledger=self.ledger, origin=origin))
+
+
+@lru_cache(1024)
+def _namespace_at(name: str, epoch: str, index: int) -> Namespace | None:
+    """Every registration asks for its namespace's rules, which seldom change."""
+    return models.Namespace.known_as(name)
 
 
 @contextmanager

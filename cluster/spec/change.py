@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cluster.spec.admission import Admitted, admit, unwrap
+from cluster.spec.admission import Admitted, DefaultPool, admit, unwrap
 from cluster.spec.admission.placement_rules import constraint_problems
 from cluster.spec.base import Document
 from cluster.spec.errors import Invalid, NotFound
@@ -57,7 +57,7 @@ class Change(Document, frozen=True, omit_defaults=True):
         )
 
 
-def admit_change(raw: Any, namespace: str = "") -> Change:
+def admit_change(raw: Any, namespace: str = "", default_pool: DefaultPool | None = None) -> Change:
     if not isinstance(raw, dict):
         raise Invalid("a change must be a JSON object")
     fields = dict(folded(raw))
@@ -72,8 +72,8 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
         raise Invalid("two of the Nodes have the same ID")
     return replace(
         change,
-        job=admit(unwrap(job), namespace=namespace).job if job else None,
-        jobs=[admitted.job for admitted in admit_jobs(jobs, namespace)],
+        job=admit(unwrap(job), namespace=namespace, default_pool=default_pool).job if job else None,
+        jobs=[admitted.job for admitted in admit_jobs(jobs, namespace, default_pool)],
         nodes=[admit_node(node) for node in change.nodes],
         quotas=[admit_quota(quota) for quota in change.quotas],
         scheduler_config=admit_config(read(config, SchedulerConfig, path="SchedulerConfig")) if config else None,
@@ -82,15 +82,15 @@ def admit_change(raw: Any, namespace: str = "") -> Change:
     )
 
 
-def admit_jobs(raw: Any, namespace: str = "") -> list[Admitted]:
+def admit_jobs(raw: Any, namespace: str = "", default_pool: DefaultPool | None = None) -> list[Admitted]:
     if not isinstance(raw, list) or len(raw) > MAX_JOBS:
         raise Invalid(f"Jobs must be a list of at most {MAX_JOBS} jobs")
-    return [_admit_listed(listed, position, namespace) for position, listed in enumerate(raw)]
+    return [_admit_listed(listed, position, namespace, default_pool) for position, listed in enumerate(raw)]
 
 
-def _admit_listed(raw: Any, position: int, namespace: str) -> Admitted:
+def _admit_listed(raw: Any, position: int, namespace: str, default_pool: DefaultPool | None) -> Admitted:
     try:
-        return admit(unwrap(raw), namespace=namespace)
+        return admit(unwrap(raw), namespace=namespace, default_pool=default_pool)
     except Invalid as error:
         raise Invalid(*(f"Jobs[{position}]: {problem}" for problem in error.problems)) from None
 

@@ -11,9 +11,13 @@ ALL_POOLS = "all"
 ALGORITHMS = ("binpack", "spread")
 
 
-def in_datacenters(patterns: Iterable[str], datacenter: str) -> bool:
+def matches_any(patterns: Iterable[str], name: str) -> bool:
     """Only `*` is special in a pattern."""
-    return any(fnmatchcase(datacenter, pattern.replace("[", "[[]").replace("?", "[?]")) for pattern in patterns)
+    return any(fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")) for pattern in patterns)
+
+
+def in_datacenters(patterns: Iterable[str], datacenter: str) -> bool:
+    return matches_any(patterns, datacenter)
 
 
 def in_pool(wanted: str, pool: str) -> bool:

@@ -72,7 +72,7 @@ class OfDrafts(Explaining):
     parameters = (*_OF_NODES, "remedies")
 
     def put(self, request: Request) -> Explanations:
-        admitted = admit_jobs(folded(self.json).get("jobs"), self.text("namespace"))
+        admitted = admit_jobs(folded(self.json).get("jobs"), self.text("namespace"), models.Namespace.default_pool)
         jobs = [job for job, _ in admitted]
         if not jobs or len({job.key for job in jobs}) < len(jobs):
             raise Invalid("Jobs must list at least one job, and none twice")
@@ -116,5 +116,5 @@ class WhatIfChanged(Explaining):
     parameters = ("remedies",)
 
     def put(self, request: Request) -> WhatIf:
-        change = admit_change(self.json, self.text("namespace"))
+        change = admit_change(self.json, self.text("namespace"), models.Namespace.default_pool)
         return queries.what_if(change, remedies=self.flag("remedies", True))

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from cluster import models, operations
 from cluster.operations import Receipt
-from cluster.spec.admission import Admitted, admit, canonical, unwrap
+from cluster.spec.admission import Admitted, DefaultPool, admit, canonical, unwrap
 from cluster.spec.base import Document, Json
 from cluster.spec.children import Dispatch
 from cluster.spec.diff import annotate
@@ -52,10 +52,11 @@ def warning_text(warnings: list[str]) -> str:
 class JobEndpoint(Endpoint):
     writer: ClassVar[Role] = "submitter"
 
-    def admitted(self, id: str = "") -> Admitted:
+    def admitted(self, id: str = "", default_pool: DefaultPool = models.Namespace.default_pool) -> Admitted:
         raw = unwrap(self.json)
         wrapper = folded(self.json).get("namespace") if raw is not self.json else None
-        admitted = admit(raw, namespace=self.text("namespace") or read(wrapper or "", str, path="Namespace"))
+        namespace = self.text("namespace") or read(wrapper or "", str, path="Namespace")
+        admitted = admit(raw, namespace=namespace, default_pool=default_pool)
         same_id("Job ID", admitted.job.id, id)
         return admitted
 
@@ -67,7 +68,8 @@ class JobEndpoint(Endpoint):
         )
 
     def register(self, id: str = "") -> JobReply:
-        (job, warnings), asked = self.admitted(id), self.body(RegisterRequest)
+        job, warnings = self.admitted(id, lambda _: "")  # the write fills it in, which takes no query
+        asked = self.body(RegisterRequest)
         if asked.preserve_resources:
             raise Invalid("PreserveResources is not supported")
         receipt = operations.register_job(

@@ -103,7 +103,7 @@ class ChangeForm(forms.Form):
         if not isinstance(written, dict):
             raise Invalid("The change must be a JSON object")
         fields = msgspec.json.decode(msgspec.json.encode(change))
-        admitted = admit_change({**folded(fields), **folded(written)})
+        admitted = admit_change({**folded(fields), **folded(written)}, default_pool=models.Namespace.default_pool)
         if admitted == Change():
             raise Invalid("Fill in at least one change")
         return admitted

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.http import HttpRequest
 
+from cluster import models
 from cluster.models.stored import to_text
 from cluster.spec.admission import Admitted, admit
 from cluster.spec.base import Json
@@ -89,7 +90,7 @@ class Draft:
         return None if printout else self.submission
 
     def admitted(self) -> Admitted:
-        return admit(self._read(self.source))
+        return admit(self._read(self.source), default_pool=models.Namespace.default_pool)
 
     def _read(self, text: str) -> Json:
         var_files = [self.var_file] if self.var_file.strip() else []

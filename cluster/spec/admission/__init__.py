@@ -1,8 +1,10 @@
 """From a submitted job to a stored one: read it, fill in defaults, add what it implies, and validate it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from cluster.spec.admission.connect import with_proxies
 from cluster.spec.admission.defaults import with_defaults
@@ -16,7 +18,9 @@ from cluster.spec.job import Job
 from cluster.spec.limits import MAX_PROBLEMS
 from cluster.spec.reading import folded, read, require_storable
 
-__all__ = ["Admitted", "admit", "canonical", "implied_by", "not_modelled", "unwrap"]
+__all__ = ["Admitted", "DefaultPool", "admit", "canonical", "implied_by", "not_modelled", "unwrap"]
+
+DefaultPool = Callable[[str], str]  # a namespace's, for a job that names none
 
 
 class Admitted(NamedTuple):
@@ -33,7 +37,7 @@ def unwrap(document: Any) -> Json:
     return job
 
 
-def admit(raw: Json, *, namespace: str = "") -> Admitted:
+def admit(raw: Json, *, namespace: str = "", default_pool: DefaultPool | None = None) -> Admitted:
     """The job as it would be stored. As in Nomad, a request's `namespace` wins over the job's own."""
     require_storable([raw, namespace])
     submitted = read(raw, Job, path="Job")
@@ -41,6 +45,8 @@ def admit(raw: Json, *, namespace: str = "") -> Admitted:
     job = _completed(submitted, raw, namespace)
     _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
     _refuse_any(job_problems(job))
+    if default_pool and not folded(raw).get("nodepool"):
+        job = replace(job, node_pool=default_pool(job.namespace))
     return Admitted(job, warnings_for(job, submitted))
 
 

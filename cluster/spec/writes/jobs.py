@@ -7,6 +7,7 @@ from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Job
 from cluster.spec.scopes import ALL_POOLS, NodePool
 from cluster.spec.succession import as_registered, check_succession
+from cluster.spec.writes.namespaces import pool_rules_of, refusal_of
 from cluster.spec.writes.state import Effects, Records, State, evaluations
 
 
@@ -37,9 +38,20 @@ def check_scopes(state: State, job: Job) -> NodePool | None:
     return pool
 
 
+def with_pool(state: State, job: Job) -> Job:
+    """One that was admitted with its pool left open gets its namespace's."""
+    return job if job.node_pool else replace(job, node_pool=pool_rules_of(state.namespace(job.namespace)).default_pool)
+
+
+def check_allowed(state: State, job: Job) -> None:
+    if refusal := refusal_of(state.namespace(job.namespace), job):
+        raise Invalid(refusal)
+
+
 def check_job(state: State, job: Job, current: Job | None) -> list[str]:
     """The rules that depend on the cluster. Gives warnings."""
     pool = check_scopes(state, job)
+    check_allowed(state, job)
     check_succession(job, current)
     ignored = [
         f'Memory oversubscription is not enabled; Task "{group.name}.{task.name}" memory_max value will be ignored.'

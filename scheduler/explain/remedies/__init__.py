@@ -7,6 +7,7 @@ from itertools import groupby, islice
 
 from cluster.spec.base import JobKey
 from cluster.spec.job import Job
+from cluster.spec.writes.namespaces import refusal_of
 from scheduler.core.budget import Budget, OverBudget
 from scheduler.core.plans import plan_now, proposed
 from scheduler.core.status import is_blocked
@@ -60,13 +61,16 @@ def advise(world: World, start: Draft, groups: Mapping[str, int]) -> dict[str, A
         offers = {trial: _remedy(trial, start, groups[group] - trial.blocked, baseline) for trial in helping}
         note, remedies = search.note if all(confirmed) else _CUT_SHORT, _safest_first(offers)
         advice[group] = Advice(remedies, [] if remedies and note == _NONE_FOUND else [note])
+    if refusal := refusal_of(world.namespace(start.job.namespace), start.job):
+        for one in advice.values():
+            one.notes.append(f"This job can't be submitted again as it is, which rules out most edits: {refusal}.")
     return advice
 
 
 def run_again(world: World, start: Draft) -> list[Remedy]:
     """For a job that has room now, but is not tried again."""
     baseline = Baseline(world)
-    confirmed = (_confirmed(trial, baseline) for trial in _as_it_is(world, start))
+    confirmed = (_confirmed(trial, baseline) for trial in _as_it_is(world, start) if not start.is_refused_in(world))
     return [
         _remedy(trial, start, places, baseline)
         for trial in filter(None, confirmed)

@@ -14,6 +14,7 @@ from cluster.spec.job_updates import spec_of
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig
+from cluster.spec.writes.namespaces import refusal_of
 from scheduler.core.budget import Budget
 from scheduler.core.plans import failures_of
 from scheduler.core.simulation import Simulation
@@ -74,6 +75,10 @@ class Draft:
     def submitted(self) -> Job | None:
         """What the job's owner is to submit."""
         return self.job if self.edits_job else self.rerun
+
+    def is_refused_in(self, world: World) -> bool:
+        """By the rules of the job's namespace."""
+        return bool(self.submitted and refusal_of(world.namespace(self.job.namespace), self.submitted))
 
     @property
     def cluster_change(self) -> Change:

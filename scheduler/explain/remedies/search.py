@@ -22,7 +22,8 @@ _FURTHER_STEPS = 3
 
 def helpful(runs: DryRuns, start: Trial) -> Iterator[Trial]:
     """Those that most often place everything come early, since the budget may end the search."""
-    return (trial for trial in _candidates(runs, start) if trial and trial.missing < start.missing)
+    trials = filter(None, _candidates(runs, start))
+    return (trial for trial in trials if trial.missing < start.missing and not trial.draft.is_refused_in(runs.world))
 
 
 def _candidates(runs: DryRuns, start: Trial) -> Iterator[Trial | None]:
@@ -66,12 +67,17 @@ def _without_canary(runs: DryRuns, start: Trial) -> Trial | None:
 def _cleared(runs: DryRuns, start: Trial) -> Iterator[Trial]:
     """Leaves out one that only adds steps to an earlier one."""
     found: list[set[object]] = []
-    for fix_set in fix_sets(start)[:_FIX_SETS_TRIED]:
+    for fix_set in islice(_allowed_fix_sets(runs, start), _FIX_SETS_TRIED):
         draft = fix_set.applied(start)
         steps = {*draft.steps, *fix_set.short} - {*start.draft.steps}
         if not any(earlier <= steps for earlier in found) and (trial := _tried(runs, start, fix_set)):
             found += [steps] if steps else []
             yield trial
+
+
+def _allowed_fix_sets(runs: DryRuns, start: Trial) -> Iterator[FixSet]:
+    """So that one which the namespace would refuse takes no other's place."""
+    return (fix_set for fix_set in fix_sets(start) if not fix_set.on_job(start.draft).is_refused_in(runs.world))
 
 
 def _tried(runs: DryRuns, start: Trial, fix_set: FixSet) -> Trial | None:
@@ -100,7 +106,7 @@ def _carried_on(runs: DryRuns, trial: Trial) -> Trial | None:
     """A remedy that places some, with further steps until it places all."""
     for _ in range(_FURTHER_STEPS):
         raised = raise_quota(runs, trial)
-        ways = (fix_set for fix_set in fix_sets(trial) if fix_set.fixes and not fix_set.short)
+        ways = (fix_set for fix_set in _allowed_fix_sets(runs, trial) if fix_set.fixes and not fix_set.short)
         further = (_tried(runs, trial, fix_set) for fix_set in islice(ways, 2))
         better = raised if raised is not trial else next(filter(None, further), None)
         if better is None or not better.missing:

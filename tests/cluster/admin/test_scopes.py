@@ -34,6 +34,18 @@ def test_editing_a_namespace_keeps_its_capabilities(lab, operator):
     assert shop.capabilities == {"EnabledTaskDrivers": ["docker"]}
 
 
+def test_a_namespaces_rules_are_edited_and_then_hold(lab, operator):
+    assert not operator.add(Namespace, name="shop", disabled_task_drivers="raw_exec,  java", allowed_pools="team-*")
+    shop = lab.get("/v1/namespace/shop")
+    assert shop["Capabilities"] == {"DisabledTaskDrivers": ["raw_exec", "java"]}
+    assert shop["NodePoolConfiguration"] == {"Allowed": ["team-*"]}
+    draft = {"Job": job("web", group(driver="java"), Namespace="shop")}
+    assert "is not allowed" in lab.put("/v1/validate/job", draft)["Error"]
+    assert "can't be used together" in operator.edit(Namespace, "shop", denied_pools="gpu")["__all__"][0]
+    assert not operator.edit(Namespace, "shop", disabled_task_drivers="")
+    assert lab.put("/v1/validate/job", draft)["Error"] == ""
+
+
 def test_an_operations_refusal_is_a_form_error_and_writes_nothing(operator):
     index = Ledger.read().index
     assert "letters, digits and -" in operator.add(Namespace, name="my team")["__all__"][0]
