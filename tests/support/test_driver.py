@@ -11,7 +11,7 @@ from tests.support.expect import REJECTED, refused
 
 @pytest.mark.parametrize("status", [500, 502, 503])
 def test_a_server_error_is_no_refusal(lab, monkeypatch, status):
-    monkeypatch.setattr(lab.client, "generic", lambda *_: HttpResponse(status=status))
+    monkeypatch.setattr(lab.client, "generic", lambda *_, **__: HttpResponse(status=status))
     with pytest.raises(ServerError), suppress(ApiError):
         lab.get("/v1/jobs")
     with pytest.raises(ServerError):
