@@ -123,6 +123,11 @@ class NodeResources(Document, frozen=True):
     def cores(self) -> tuple[Core, ...]:
         return self.processors.topology.cores if self.processors else ()
 
+    @property
+    def addresses(self) -> list[Address]:
+        """One address is listed once for each host network that has it."""
+        return [address for network in self.node_networks for address in network.addresses]
+
 
 class ReservedCpu(Document, frozen=True):
     cpu_shares: int = field(default=0, name="CpuShares")

@@ -112,7 +112,7 @@ def _resource_problems(node: Node) -> list[str]:
 
 def _text_problems(node: Node) -> list[str]:
     problems = []
-    addresses = (address for network in node.node_resources.node_networks for address in network.addresses)
+    addresses = node.node_resources.addresses
     for text in (node.reserved_resources.networks.reserved_host_ports, *(one.reserved_ports for one in addresses)):
         try:
             port_ranges(text)

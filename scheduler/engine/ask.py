@@ -21,6 +21,7 @@ from cluster.spec.job import (
 )
 
 DISTINCT = ("distinct_hosts", "distinct_property")
+MAIN_ADDRESS = "/main"  # stands for the host network of a task's own ports, which only the node's first address serves
 
 
 class TaskAsk(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -131,12 +132,19 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.cores * core_mhz + peak((task.lifecycle, task.cpu) for task in self.tasks)
 
     def ports(self) -> Iterator[PortAsk]:
-        for network in (*self.networks[:1], *(network for task in self.tasks for network in task.networks[:1])):
+        for network in self.networks[:1]:
             yield from (PortAsk(port, True) for port in network.reserved_ports)
             yield from (PortAsk(port, False) for port in network.dynamic_ports)
+        for network in (network for task in self.tasks for network in task.networks[:1]):
+            yield from (PortAsk(on_main_address(port), True) for port in network.reserved_ports)
+            yield from (PortAsk(on_main_address(port), False) for port in network.dynamic_ports)
 
     def holding(self, id: str, node_id: str, footprint: Footprint) -> Holding:
         return Holding(id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint)
+
+
+def on_main_address(port: Port) -> Port:
+    return msgspec.structs.replace(port, host_network=MAIN_ADDRESS)
 
 
 def _summed(tasks: list[TaskAsk]) -> list[TaskAsk]:

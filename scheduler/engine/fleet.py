@@ -73,9 +73,8 @@ def _resized(array: NDArray[Any], size: int) -> NDArray[Any]:
 def _capacity(node: Node) -> tuple[int, ...]:
     resources = node.node_resources
     low, high = resources.min_dynamic_port, resources.max_dynamic_port + 1
-    # Ports that any one address reserves count too, so that a port which is counted can always be found.
-    addresses = (address for network in resources.node_networks for address in network.addresses)
-    by_address = (ports for address in addresses for ports in port_ranges(address.reserved_ports))
+    # Ports that any one address reserves count too, so that every address has at least as many as are counted.
+    by_address = (ports for address in resources.addresses for ports in port_ranges(address.reserved_ports))
     reserved = [*reserved_ports(node), *by_address]
     return (
         node.usable_cpu,

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
 from random import Random
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cluster.spec.allocation import (
-    AllocatedPort,
     AllocatedResources,
     Footprint,
     Holding,
@@ -20,15 +18,13 @@ from cluster.spec.allocation import (
     TaskResources,
 )
 from cluster.spec.job import Network, Port
-from cluster.spec.node import Address, Node
+from cluster.spec.node import Node
 from cluster.spec.node_rules import MAX_CORES
-from scheduler.engine.ask import Ask, TaskAsk
+from scheduler.engine.ask import MAIN_ADDRESS, Ask, TaskAsk, on_main_address
 from scheduler.engine.checks import devices
-from scheduler.engine.checks.networks import address_of, closed_ports
 from scheduler.engine.cores import free_cores
+from scheduler.engine.ports import PortBook, bindings_of
 from scheduler.engine.snapshot import Snapshot
-
-_RANDOM_TRIES = 20
 
 
 class Grant(NamedTuple):
@@ -51,9 +47,8 @@ class Granter:
         offers = iter(
             devices.offers(node.node_resources.devices, self.ask.devices, devices.held_devices(holdings)) or ()
         )
-        ports = {port for holding in holdings for _, port in holding.footprint.ports}
-        ports |= {port.value for port, static in self.ask.ports() if static}
-        networks = tuple(self._network(node, network, ports) for network in self.ask.networks[:1])
+        book = PortBook(node, holdings, self.ask)
+        networks = tuple(self._network(node, network, book) for network in self.ask.networks[:1])
         tasks = {}
         for task in self.ask.tasks:
             reserved = tuple(next(cores) for _ in range(task.cores))
@@ -62,14 +57,9 @@ class Granter:
                 cpu=TaskCpu(task.cpu + sum(speeds[core] for core in reserved), reserved),
                 memory=self._memory(task),
                 devices=tuple(TaskDevices(model.vendor, model.type, model.name, ids) for model, ids, _ in made),
-                networks=tuple(self._network(node, network, ports) for network in task.networks[:1]),
+                networks=tuple(self._network(node, network, book, of_task=True) for network in task.networks[:1]),
             )
-        shared = tuple(
-            AllocatedPort(port.label, port.value, port.to, _ip(node, port.host_network))
-            for network in chain(networks, *(task.networks for task in tasks.values()))
-            for port in (*network.reserved_ports, *network.dynamic_ports)
-        )
-        return self._granted(tasks, SharedResources(self.ask.disk_mb, shared, networks))
+        return self._granted(tasks, SharedResources(self.ask.disk_mb, tuple(book.given), networks))
 
     @cached_property
     def plain(self) -> Grant:
@@ -91,23 +81,19 @@ class Granter:
     def _memory(self, task: TaskAsk) -> TaskMemory:
         return TaskMemory(task.memory_mb, task.memory_max_mb if self.oversubscribes else 0)
 
-    def _network(self, node: Node, network: Network, taken: set[int]) -> Network:
-        dynamic = [replace(port, value=self._dynamic_port(node, port, taken)) for port in network.dynamic_ports]
-        dynamic = [replace(port, to=port.value) if port.to == -1 else port for port in dynamic]
-        return replace(network, ip=_ip(node, "default"), dynamic_ports=dynamic)
+    def _network(self, node: Node, network: Network, book: PortBook, *, of_task: bool = False) -> Network:
+        """With its dynamic ports chosen. The book lists all of its ports, each on its address."""
 
-    def _dynamic_port(self, node: Node, port: Port, taken: set[int]) -> int:
-        span = range(node.node_resources.min_dynamic_port, node.node_resources.max_dynamic_port + 1)
-        closed = closed_ports(node, port.host_network)
-        guesses = (self.random.choice(span) for _ in range(_RANDOM_TRIES))
-        unused = (number for number in chain(guesses, span) if number not in taken)
-        value = next(number for number in unused if not any(number in ports for ports in closed))
-        taken.add(value)
-        return value
+        def asked(port: Port) -> Port:
+            return on_main_address(port) if of_task else port
 
-
-def _ip(node: Node, host_network: str) -> str:
-    return (address_of(node, host_network) or Address()).address
+        for port in network.reserved_ports:
+            book.take_static(asked(port))
+        taken = [book.take_dynamic(asked(port), self.random) for port in network.dynamic_ports]
+        dynamic = [
+            replace(port, value=got.value, to=got.to) for port, got in zip(network.dynamic_ports, taken, strict=True)
+        ]
+        return replace(network, ip=bindings_of(node, MAIN_ADDRESS)[0].ip, dynamic_ports=dynamic)
 
 
 def _as_model(name: str) -> str:

@@ -10,9 +10,9 @@ from cluster.spec.base import JobKey
 from cluster.spec.node import Node
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import devices
-from scheduler.engine.checks.networks import address_of
 from scheduler.engine.cores import cpu_on
 from scheduler.engine.fleet import Row
+from scheduler.engine.ports import bindings_of
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
 
@@ -63,7 +63,7 @@ def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -
     if not lesser:
         return None
     lesser.sort(key=lambda holding: (holding.priority, _tie_break(holding)))
-    forced = _port_holders(node, lesser, ask)
+    forced = _port_holders(node, holdings, lesser, ask)
     forced += _device_holders(node, [holding for holding in holdings if holding not in forced], lesser, ask)
     needed = (cpu_on(node, holdings, ask), ask.memory_mb, ask.disk_mb)
     rest = [holding for holding in lesser if holding not in forced]
@@ -71,13 +71,18 @@ def _victims(node: Node, holdings: Sequence[Holding], free: Amounts, ask: Ask) -
     return None if chosen is None else forced + chosen
 
 
-def _port_holders(node: Node, lesser: Sequence[Holding], ask: Ask) -> list[Holding]:
-    wanted = {
-        (address.address, port.value)
-        for port, static in ask.ports()
-        if static and not port.ignore_collision and (address := address_of(node, port.host_network))
-    }
-    return [holding for holding in lesser if not wanted.isdisjoint(holding.footprint.ports)]
+def _port_holders(node: Node, holdings: Sequence[Holding], lesser: Sequence[Holding], ask: Ask) -> list[Holding]:
+    """For each static port, those on the one address that is the cheapest to clear."""
+    victims: list[Holding] = []
+    for port in (port for port, static in ask.ports() if static and not port.ignore_collision):
+        ips = (binding.ip for binding in bindings_of(node, port.host_network) if binding.is_open(port.value))
+        left = [holding for holding in holdings if holding not in victims]
+        by_address = ([holding for holding in left if (ip, port.value) in holding.footprint.ports] for ip in ips)
+        clearable = (holders for holders in by_address if all(holder in lesser for holder in holders))
+        victims += min(
+            clearable, key=lambda holders: sorted((one.priority for one in holders), reverse=True), default=[]
+        )
+    return [holding for holding in lesser if holding in victims]
 
 
 def _device_holders(node: Node, holdings: list[Holding], lesser: Sequence[Holding], ask: Ask) -> list[Holding]:

@@ -144,7 +144,7 @@ def _check_of(finding: Finding, survey: Survey, implied: Mapping[Constraint, str
         **vars(finding),
         job_key=survey.ask.job_key,
         nodes=snapshot.fleet.nodes,
-        capacity=None if entry.row is None else snapshot.fleet.capacity[entry.row],
+        capacity=entry.capacity_of(finding, survey),
         implied_by=implied.get(need.constraint, "") if need.constraint else "",
         correction=entry.correct(snapshot.fleet, survey.ask, finding),
         holders=holders,

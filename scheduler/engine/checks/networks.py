@@ -4,30 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cluster.spec.allocation import Holding
 from cluster.spec.job import Port
-from cluster.spec.node import Address, Node
-from cluster.spec.node_rules import port_ranges
+from cluster.spec.node import Node
 from cluster.spec.targets import resolver
 from scheduler.engine.ask import Ask
-from scheduler.engine.findings import Finding, Need, Seen, judged, one_each, shortage
-from scheduler.engine.fleet import Fleet, Row, reserved_ports
+from scheduler.engine.findings import Finding, Need, Seen, judged, shortage
+from scheduler.engine.fleet import Fleet, Mask, Numbers, Row
+from scheduler.engine.ports import Binding, PortBook, bindings_of
 from scheduler.engine.snapshot import Snapshot
 
-_PORT_STATES = [Seen("free"), Seen("reserved"), Seen("held")]
-
-
-def address_of(node: Node, host_network: str) -> Address | None:
-    """The address that a port on this host network is bound to. The network's name may be a node variable."""
-    alias = resolver(host_network or "default")(node)
-    addresses = (address for network in node.node_resources.node_networks for address in network.addresses)
-    return next((address for address in addresses if address.alias == alias), None)
-
-
-def closed_ports(node: Node, host_network: str) -> tuple[range, ...]:
-    """The ports that the node itself reserves."""
-    address = address_of(node, host_network)
-    return (*reserved_ports(node), *port_ranges(address.reserved_ports if address else ""))
+_FEW_PORTS = 500  # fewer may limit how many allocations a node takes
+_PORT_STATES = [Seen("free"), Seen("reserved"), Seen("held"), Seen("held", "everywhere"), Seen("asked twice")]
+_FREE, _RESERVED, _HELD, _HELD_EVERYWHERE, _ASKED_TWICE = range(len(_PORT_STATES))
 
 
 def modes(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
@@ -50,7 +38,7 @@ def _host_network(fleet: Fleet, port: Port) -> Finding:
     name = port.host_network or "default"
 
     def read(node: Node) -> tuple[str | None, tuple[str, ...]]:
-        aliases = (address.alias for network in node.node_resources.node_networks for address in network.addresses)
+        aliases = (address.alias for address in node.node_resources.addresses)
         return resolver(name)(node), tuple(dict.fromkeys(aliases))
 
     def judge(found: tuple[str | None, tuple[str, ...]]) -> tuple[bool, Seen]:
@@ -63,40 +51,64 @@ def _host_network(fleet: Fleet, port: Port) -> Finding:
 
 
 def static_ports(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
+    by_number: dict[int, list[Port]] = {}
     for port, static in ask.ports():
         if static and not port.ignore_collision:
-            yield _static_port(snapshot, port)
+            by_number.setdefault(port.value, []).append(port)
+            yield _static_port(snapshot, by_number[port.value])
 
 
-def _static_port(snapshot: Snapshot, port: Port) -> Finding:
-    fleet, network = snapshot.fleet, port.host_network
-    closed = fleet.column(("closed ports", network), lambda node: closed_ports(node, network))
-    have = closed.where(lambda ranges: any(port.value in ports for ports in ranges)).astype(np.intp)
-    addresses = fleet.column(("address", network), lambda node: (address_of(node, network) or Address()).address)
-    for holding in snapshot.usage.on_port[port.value]:
-        at = fleet.position.get(holding.node_id)
-        if at is not None and (addresses.values[addresses.codes[at]], port.value) in holding.footprint.ports:
-            have[at] = 2
+def _static_port(snapshot: Snapshot, alike: Sequence[Port]) -> Finding:
+    """For the last of the ports that have one number. A node takes as many allocations as it has addresses free."""
+    port = alike[-1]
+    unreserved = _unreserved(snapshot.fleet, port)
+    free = unreserved - _held(snapshot, port)
+    have = np.where(free > 0, _FREE, _RESERVED + np.minimum(unreserved, _HELD_EVERYWHERE - _RESERVED))
+    if len(alike) > 1:  # Nomad chooses each one's address alone, and then rejects its own plan
+        have[_share_an_address(snapshot.fleet, alike)] = _ASKED_TWICE
     reason = f"network: reserved port collision {port.label}={port.value}"
-    return Finding(
-        Need("port", "exhausted", reason, port.label, port.value), have == 0, have, _PORT_STATES, room=one_each
-    )
+    need = Need("port", "exhausted", reason, port.label, port.value)
+    return Finding(need, have == _FREE, have, _PORT_STATES, room=lambda at: np.maximum(free[at], 1))
+
+
+def _unreserved(fleet: Fleet, port: Port) -> Numbers:
+    """On how many of each node's addresses the node itself leaves the port open."""
+    network = port.host_network
+    closed = fleet.column(("closed", network), lambda node: tuple(one.closed for one in bindings_of(node, network)))
+    counts = [sum(Binding("", ranges).is_open(port.value) for ranges in by_address) for by_address in closed.values]
+    return np.array(counts, np.int64)[closed.codes]
+
+
+def _held(snapshot: Snapshot, port: Port) -> Numbers:
+    """On how many of those an allocation holds it."""
+    fleet, network, number = snapshot.fleet, port.host_network, port.value
+    bindings, held = fleet.column(("bindings", network), lambda node: bindings_of(node, network)), set()
+    for holding in snapshot.usage.on_port[number]:
+        if (at := fleet.position.get(holding.node_id)) is not None:
+            for binding in bindings.values[bindings.codes[at]]:
+                if (binding.ip, number) in holding.footprint.ports and (not binding.closed or binding.is_open(number)):
+                    held.add((at, binding.ip))
+    return np.bincount(np.array([at for at, _ in held], np.intp), minlength=len(fleet))
+
+
+def _share_an_address(fleet: Fleet, ports: Sequence[Port]) -> Mask:
+    networks = tuple(port.host_network for port in ports)
+
+    def share(node: Node) -> bool:
+        ips = [binding.ip for network in networks for binding in bindings_of(node, network) if binding.ip]
+        return len(set(ips)) < len(ips)
+
+    return fleet.column(("share an address", networks), share).where(bool)
 
 
 def dynamic_ports(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
     asked = list(ask.ports())
-    if needed := sum(not static for _, static in asked):
-        static = [port.value for port, is_static in asked if is_static]
-        # A low estimate, which takes every port to lie in the dynamic range. Only where it matters is it made exact.
-        have = snapshot.free(Row.PORTS) - len(static)
-        for at in np.flatnonzero(have < needed).tolist():
-            inside = _in_range(snapshot.fleet.nodes[at], snapshot.holdings_at(at), static)
-            have[at] = snapshot.fleet.capacity[Row.PORTS, at] - inside
-        yield shortage(
-            Need("dynamic_ports", "exhausted", "network: dynamic port selection failed", needed=needed), have
-        )
-
-
-def _in_range(node: Node, holdings: Sequence[Holding], static: list[int]) -> int:
-    taken = {*static, *(port for holding in holdings for _, port in holding.footprint.ports)}
-    return sum(node.node_resources.min_dynamic_port <= port <= node.node_resources.max_dynamic_port for port in taken)
+    if dynamic := [port for port, static in asked if not static]:
+        # A low estimate, which takes all ports to lie on one address and in the dynamic range.
+        # Only where it matters is it made exact.
+        have = snapshot.free(Row.PORTS) - (len(asked) - len(dynamic))
+        several = snapshot.fleet.column("addresses", lambda node: len(node.node_resources.addresses) > 1).where(bool)
+        for at in np.flatnonzero(have < np.where(several, max(_FEW_PORTS, len(dynamic)), len(dynamic))).tolist():
+            have[at] = PortBook(snapshot.fleet.nodes[at], snapshot.holdings_at(at), ask).dynamic_left(dynamic)
+        need = Need("dynamic_ports", "exhausted", "network: dynamic port selection failed", needed=len(dynamic))
+        yield shortage(need, have)

@@ -52,6 +52,10 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
         return 0
 
     @classmethod
+    def capacity_of(cls, finding: Finding, survey: Survey) -> Numbers | None:
+        return None if cls.row is None else survey.snapshot.fleet.capacity[cls.row]
+
+    @classmethod
     def find_unhealthy(cls, finding: Finding, survey: Survey) -> dict[int, list[str]]:
         return {}
 

@@ -6,17 +6,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from cluster.spec.allocation import Holding
+from cluster.spec.job import Port
 from cluster.spec.node import Interface, Node
 from cluster.spec.node_rules import MAX_PORT
 from cluster.spec.standing import counted
-from scheduler.engine.checks.networks import address_of, closed_ports
-from scheduler.engine.findings import Need
-from scheduler.engine.fleet import Fleet, Mask, Row
+from scheduler.engine.findings import Finding, Need
+from scheduler.engine.fleet import Fleet, Mask, Numbers, Row
+from scheduler.engine.ports import Binding, PortBook, bindings_of
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Amount, Exhaustible, Requirement
 from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
 from scheduler.explain.spelling import Correction, correct_among_nodes
+
+_NOT_HELD = {"reserved": "reserved by the node", "asked twice": "asked for twice on one address"}
 
 
 class Mode(Requirement):
@@ -41,7 +44,7 @@ class HostNetwork(Requirement):
     @classmethod
     def misspelling(cls, fleet: Fleet, need: Need) -> Correction | None:
         def names(node: Node) -> Iterator[str]:
-            return (address.alias for network in node.node_resources.node_networks for address in network.addresses)
+            return (address.alias for address in node.node_resources.addresses)
 
         return correct_among_nodes(str(need.needed), fleet, need.check, names)
 
@@ -63,9 +66,11 @@ class HostNetwork(Requirement):
         )
 
 
-def _host_network_of(need: Need, survey: Survey) -> str:
-    ports = (port for port, _ in survey.ask.ports() if (port.label, port.value) == (need.subject, need.needed))
-    return next(ports).host_network
+def _bindings(node_id: str, need: Need, survey: Survey) -> tuple[Binding, ...]:
+    """The node's addresses that the static port could be on."""
+    node = survey.snapshot.fleet.node(node_id)
+    port = next(port for port, _ in survey.ask.ports() if (port.label, port.value) == (need.subject, need.needed))
+    return bindings_of(node, port.host_network) if node else ()
 
 
 class StaticPort(Exhaustible):
@@ -74,9 +79,9 @@ class StaticPort(Exhaustible):
     @classmethod
     def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
         """The same number on another address is not in the way."""
-        node = survey.snapshot.fleet.node(holding.node_id)
-        address = address_of(node, _host_network_of(need, survey)) if node else None
-        return (address.address if address else "", need.needed) in holding.footprint.ports
+        number = int(need.needed)
+        unreserved = (binding for binding in _bindings(holding.node_id, need, survey) if binding.is_open(number))
+        return sum((binding.ip, number) in holding.footprint.ports for binding in unreserved)
 
     def short_by(self, at: int) -> int:
         return 1
@@ -91,18 +96,19 @@ class StaticPort(Exhaustible):
 
     @property
     def passed_if_empty(self) -> Mask:
-        return ~self.where_seen("reserved")
+        return self.passed | self.where_seen("held")
 
     def shortfall(self, at: int) -> str:
-        if self.seen_at(at).value == "held":
-            return f"{self.asked} is held by {self.held_on([at]) or 'another allocation'}"
-        return f"{self.asked} is reserved by the node"
+        seen = self.seen_at(at)
+        if seen.value != "held":
+            return f"{self.asked} is {_NOT_HELD[seen.value or '']}"
+        where = " on each of its addresses" if seen.detail else ""
+        return f"{self.asked} is held{where} by {self.held_on([at]) or 'another allocation'}"
 
     def nobody_has(self, nodes: Mask, matching: str) -> str:
         holders = self.held_on(np.flatnonzero(nodes).tolist())
         fates = [f"held by {holders}"] if holders else []
-        if not self.passed_if_empty[nodes].all():
-            fates.append("reserved by the node")
+        fates += [words for state, words in _NOT_HELD.items() if self.where_seen(state)[nodes].any()]
         return f"{self.asked} is {' or '.join(fates) or 'taken'} on {matching}"
 
     def job_fix(self, survey: Survey, at: int) -> JobFix:
@@ -115,11 +121,15 @@ class StaticPort(Exhaustible):
 
     def _unused_port(self, survey: Survey, at: int) -> int:
         old, on_port = int(self.need.needed), survey.snapshot.usage.on_port
-        closed = closed_ports(self.nodes[at], _host_network_of(self.need, survey))
+        bindings = _bindings(self.nodes[at].id, self.need, survey)
         asked = {port.value for port, _ in survey.ask.ports()}
         first = old + 8000 if old < 1024 else old + 1  # as 80 becomes 8080, and 443 becomes 8443
         unused = (port for port in range(first, MAX_PORT + 1) if port not in asked and not on_port[port])
-        return next((port for port in unused if not any(port in ports for ports in closed)), 0)
+        return next((port for port in unused if any(binding.is_open(port) for binding in bindings)), 0)
+
+
+def _dynamic(survey: Survey) -> list[Port]:
+    return [port for port, static in survey.ask.ports() if not static]
 
 
 class DynamicPorts(Amount):
@@ -128,7 +138,22 @@ class DynamicPorts(Amount):
 
     @classmethod
     def held(cls, holding: Holding, need: Need, survey: Survey) -> int:
-        return len(holding.footprint.ports)
+        """Only what lies in the dynamic range, on an address that the group would use."""
+        node = survey.snapshot.fleet.node(holding.node_id)
+        if node is None:
+            return 0
+        ips = {binding.ip for port in _dynamic(survey) for binding in bindings_of(node, port.host_network)}
+        low, high = node.node_resources.min_dynamic_port, node.node_resources.max_dynamic_port
+        return sum(ip in ips and low <= number <= high for ip, number in holding.footprint.ports)
+
+    @classmethod
+    def capacity_of(cls, finding: Finding, survey: Survey) -> Numbers:
+        """The fleet's figure is only a lower bound, so it is made exact where the check failed."""
+        fleet, ports = survey.snapshot.fleet, _dynamic(survey)
+        capacity: Numbers = np.maximum(fleet.capacity[Row.PORTS], finding.have)
+        for at in np.flatnonzero(~finding.passed).tolist():
+            capacity[at] = PortBook(fleet.nodes[at], (), survey.ask).dynamic_left(ports)
+        return capacity
 
     def amount_of(self, number: int | str) -> str:
         return counted(int(number), "dynamic port")
