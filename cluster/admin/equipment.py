@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,7 +10,8 @@ from django.forms import ValidationError
 from msgspec.structs import replace
 
 from cluster.admin.fields import whole_number
-from cluster.spec.node import DeviceInstance, DeviceModel, Driver, HostVolume
+from cluster.spec.node import DeviceAttribute, DeviceInstance, DeviceModel, Driver, HostVolume
+from cluster.spec.units import attribute_text, read_attribute
 
 T = TypeVar("T")
 
@@ -83,6 +84,24 @@ def _device(name: str, text: str, before: DeviceModel | None) -> DeviceModel:
     return replace(model, instances=instances)
 
 
+def attributes_of(models: Iterable[DeviceModel]) -> dict[str, DeviceAttribute]:
+    """Each under `vendor/type/model:attribute`."""
+    return {f"{model.full_name}:{name}": value for model in models for name, value in model.attributes.items()}
+
+
+def with_attributes(
+    models: Sequence[DeviceModel], attributes: Mapping[str, DeviceAttribute]
+) -> tuple[DeviceModel, ...]:
+    by_model: dict[str, dict[str, DeviceAttribute]] = {model.full_name: {} for model in models}
+    for key, value in attributes.items():
+        owner = max((name for name in by_model if key.startswith(f"{name}:")), key=len, default="")
+        if not owner or not (name := key[len(owner) + 1 :].strip()):
+            raise ValidationError(f"{key:.80}: begin with one of the devices above, as in nvidia/gpu/L4:memory=24 GiB")
+        by_model[owner][name] = value
+    return tuple(replace(model, attributes=by_model[model.full_name]) for model in models)
+
+
 DRIVERS = Notation(_driver_text, _driver)
 VOLUMES = Notation(_volume_text, _volume)
 DEVICES = Notation(_device_text, _device)
+DEVICE_ATTRIBUTES = Notation(attribute_text, lambda key, text, before: read_attribute(text))

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from cluster import models, operations
 from cluster.admin.editing import DocumentForm, errors_of
-from cluster.admin.equipment import DEVICES, DRIVERS, VOLUMES
+from cluster.admin.equipment import DEVICE_ATTRIBUTES, DEVICES, DRIVERS, VOLUMES, attributes_of, with_attributes
 from cluster.admin.fields import AmountField, PairsField
+from cluster.admin.host_networks import HOST_NETWORKS, Addresses, with_host_networks
 from cluster.spec import node as spec
 from cluster.spec.base import HOUR, MINUTE
 from cluster.spec.errors import Invalid
-from cluster.spec.node_rules import MAX_CORES, MAX_TEXT, admit_node, port_ranges
+from cluster.spec.node_rules import DEFAULT_INTERFACES, DEFAULT_NETWORKS, MAX_CORES, MAX_TEXT, admit_node, port_ranges
 from cluster.spec.scopes import ALL_POOLS
 
 DEFAULT_DRAIN = spec.DrainSpec(deadline=HOUR)  # as for `nomad node drain`
@@ -51,6 +52,9 @@ class NodeForm(DocumentForm):
     reserved_memory_mb = AmountField("Reserved memory")
     reserved_disk_mb = AmountField("Reserved disk")
     reserved_ports = forms.CharField(required=False, help_text="Such as 22,8000-8100.")
+    host_networks = PairsField(
+        rows=2, help_text="One a line: db=10.0.1.5, 10.0.1.6, which may end with: reserving 22,8000-8100."
+    )
     bridge = forms.BooleanField(label="Has a bridge network", required=False)
 
     attributes = PairsField(rows=7, help_text="One key=value a line. A job reads them as ${attr.key}.")
@@ -58,6 +62,9 @@ class NodeForm(DocumentForm):
     drivers = PairsField(bare="healthy", help_text="One a line: docker, or docker=unhealthy.")
     volumes = PairsField(label="Host volumes", rows=2, help_text="One name=/path a line. End with :ro for read-only.")
     devices = PairsField(rows=2, help_text="One a line: nvidia/gpu/L4=2, or nvidia/gpu/L4=2, 1 unhealthy.")
+    device_attributes = PairsField(
+        rows=2, help_text="One a line: nvidia/gpu/L4:memory=24 GiB. A job reads it as ${device.attr.memory}."
+    )
 
     blank = spec.Node(
         datacenter="dc1",
@@ -69,7 +76,11 @@ class NodeForm(DocumentForm):
         },
         drivers=dict.fromkeys(("docker", "exec", "raw_exec"), spec.Driver(detected=True, healthy=True)),
         node_resources=spec.NodeResources(
-            spec.NodeCpu(4000, 4, (0, 1, 2, 3)), spec.NodeMemory(8192), spec.NodeDisk(100_000)
+            spec.NodeCpu(4000, 4, (0, 1, 2, 3)),
+            spec.NodeMemory(8192),
+            spec.NodeDisk(100_000),
+            networks=DEFAULT_INTERFACES,
+            node_networks=DEFAULT_NETWORKS,
         ),
     )
 
@@ -100,6 +111,8 @@ class NodeForm(DocumentForm):
             "drivers": DRIVERS.lines(node.drivers),
             "volumes": VOLUMES.lines(node.host_volumes),
             "devices": DEVICES.lines(self._devices()),
+            "device_attributes": DEVICE_ATTRIBUTES.lines(attributes_of(has.devices)),
+            "host_networks": HOST_NETWORKS.lines(has.host_networks),
         }
 
     def _devices(self) -> dict[str, spec.DeviceModel]:
@@ -113,6 +126,20 @@ class NodeForm(DocumentForm):
 
     def clean_devices(self) -> tuple[spec.DeviceModel, ...]:
         return tuple(DEVICES.items(self.cleaned_data["devices"], self._devices()).values())
+
+    def clean_device_attributes(self) -> tuple[spec.DeviceModel, ...]:
+        """The devices, with them. A line that was left as it was goes when its device does."""
+        data, has = self.cleaned_data, self.document.node_resources
+        if "devices" not in data:
+            return ()
+        models = data["devices"] if "devices" in self.changed_data else has.devices
+        names = {model.full_name for model in models}
+        gone = attributes_of(model for model in has.devices if model.full_name not in names)
+        lines = DEVICE_ATTRIBUTES.items(data["device_attributes"], attributes_of(has.devices))
+        return with_attributes(models, {key: value for key, value in lines.items() if gone.get(key) != value})
+
+    def clean_host_networks(self) -> dict[str, Addresses]:
+        return HOST_NETWORKS.items(self.cleaned_data["host_networks"], self.document.node_resources.host_networks)
 
     def clean_reserved_ports(self) -> str:
         ports: str = self.cleaned_data["reserved_ports"]
@@ -145,7 +172,7 @@ class NodeForm(DocumentForm):
         if self.is_new:
             attributes = {"unique.hostname": node.name, **node.attributes}
             node = admit_node(replace(node, id=str(uuid.uuid4()), attributes=attributes))
-        kept = node.reserved_resources
+        node, kept = with_host_networks(node, data["host_networks"]), node.reserved_resources
         return replace(
             node,
             scheduling_eligibility="eligible" if data["scheduling"] == "eligible" else "ineligible",
@@ -173,6 +200,8 @@ class NodeForm(DocumentForm):
             processors=None if {"cpu", "cores"} & set(self.changed_data) else has.processors,
             memory=spec.NodeMemory(data["memory_mb"]),
             disk=spec.NodeDisk(data["disk_mb"]),
-            devices=data["devices"] if "devices" in self.changed_data else has.devices,
+            devices=data["device_attributes"]
+            if {"devices", "device_attributes"} & set(self.changed_data)
+            else has.devices,
             networks=networks,
         )

@@ -31,11 +31,15 @@ class NodeAdmin(UploadingAdmin):
                     "cores",
                     "max_allocations",
                     "reserved_ports",
+                    "host_networks",
                     "bridge",
                 ]
             },
         ),
-        ("What jobs can ask for", {"fields": ["attributes", "meta", "drivers", "volumes", "devices"]}),
+        (
+            "What jobs can ask for",
+            {"fields": ["attributes", "meta", "drivers", "volumes", "devices", "device_attributes"]},
+        ),
         ("State", {"fields": ["status", "scheduling", "drain_minutes", "drain_keeps_system_jobs"]}),
     ]
     list_display = ["name", "state", "datacenter", "node_pool", "node_class", "cpu_mhz", "memory", "short_id"]

@@ -128,6 +128,13 @@ class NodeResources(Document, frozen=True):
         """One address is listed once for each host network that has it."""
         return [address for network in self.node_networks for address in network.addresses]
 
+    @property
+    def host_networks(self) -> dict[str, tuple[Address, ...]]:
+        by_name: dict[str, list[Address]] = {}
+        for address in self.addresses:
+            by_name.setdefault(address.alias, []).append(address)
+        return {name: tuple(addresses) for name, addresses in by_name.items()}
+
 
 class ReservedCpu(Document, frozen=True):
     cpu_shares: int = field(default=0, name="CpuShares")

@@ -18,6 +18,8 @@ MAX_PORT = 65_535
 STATUSES = ("ready", "down", "initializing", "disconnected")
 ELIGIBILITIES = ("eligible", "ineligible")
 _LOOPBACK = "127.0.0.1"
+DEFAULT_INTERFACES = (Interface(mode="host", ip=_LOOPBACK),)
+DEFAULT_NETWORKS = (NodeNetwork(mode="host", addresses=(Address(alias="default", address=_LOOPBACK),)),)
 
 
 @lru_cache(maxsize=1024)
@@ -45,12 +47,7 @@ def with_cpu_sums(node: Node) -> Node:
 def admit_node(node: Node) -> Node:
     resources = with_cpu_sums(node).node_resources
     if not resources.networks and not resources.node_networks:
-        address = Address(alias="default", address=_LOOPBACK)
-        resources = replace(
-            resources,
-            networks=(Interface(mode="host", ip=_LOOPBACK),),
-            node_networks=(NodeNetwork(mode="host", addresses=(address,)),),
-        )
+        resources = replace(resources, networks=DEFAULT_INTERFACES, node_networks=DEFAULT_NETWORKS)
     if not resources.max_dynamic_port:
         resources = replace(resources, min_dynamic_port=20000, max_dynamic_port=32000)
     drain = node.drain_strategy or (DrainStrategy(DEFAULT_DRAIN.deadline) if node.drain else None)

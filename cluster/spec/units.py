@@ -1,5 +1,6 @@
 """Constraints on devices. Unlike a node's attributes, a device's are typed, and numbers may carry a unit."""
 
+import math
 import operator
 from fractions import Fraction
 from typing import NamedTuple
@@ -80,8 +81,26 @@ def instance_allowed(constraint: Constraint, instance_id: str) -> bool:
 def device_value(target: str, model: DeviceModel) -> str | None:
     """A target's value on a model, as a person would write it: `16384 MiB`."""
     value = _resolve(target, model)
-    if value is None:
-        return None
+    return None if value is None else _written(value)
+
+
+def attribute_text(attribute: DeviceAttribute) -> str:
+    return _written(_typed(attribute) or _Value(""))
+
+
+def read_attribute(text: str) -> DeviceAttribute:
+    """Typed as a constraint's side is, so that the two compare."""
+    content, unit = _literal(text)
+    if isinstance(content, bool):
+        return DeviceAttribute(bool_value=content)
+    if isinstance(content, int):
+        return DeviceAttribute(int_value=content, unit=unit)
+    if isinstance(content, float) and math.isfinite(content):
+        return DeviceAttribute(float_value=content, unit=unit)
+    return DeviceAttribute(string_value=text)
+
+
+def _written(value: _Value) -> str:
     return str(value.content).lower() if isinstance(value.content, bool) else f"{value.content} {value.unit}".strip()
 
 

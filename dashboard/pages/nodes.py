@@ -13,6 +13,7 @@ from cluster import models
 from cluster.spec.commands import shell_command
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.node import Node
+from dashboard.pages.addresses import addresses_of
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.gauges import NODE_ROWS, node_gauges
 from dashboard.pages.listing import asked, filters, full_id, menu, paged
@@ -109,12 +110,10 @@ def node(request: HttpRequest, id: str) -> Context:
     context = _present(snapshot, id)
     found = context["node"]
     at = snapshot.fleet.position[found.id]
-    ports = {(port, address, *one.job_key) for one in snapshot.holdings_at(at) for address, port in one.footprint.ports}
     context |= {
         "capacity": node_gauges(snapshot, [at]),
         "page": allocation_page(request, Q(node_id=found.id)),
-        "ports": sorted(ports),
-        "several_addresses": len({address for _, address, *_ in ports}) > 1,
+        "addresses": addresses_of(found, snapshot.holdings_at(at)),
         "properties": [
             (f"{scope}.{key}", value)
             for scope, values in (("meta", found.meta), ("attr", found.attributes))

@@ -14,6 +14,7 @@ from cluster.spec import amounts
 from cluster.spec.base import SECOND
 from cluster.spec.standing import GroupPlacement, Placement
 from cluster.spec.times import moment
+from cluster.spec.units import attribute_text
 from dashboard.access import Role, may
 from dashboard.pages.analysis import counts_of
 from dashboard.pages.gauges import percent
@@ -22,6 +23,7 @@ from scheduler.explain.answers import NAMED, Holder, Reason
 register = template.Library()
 register.filter(percent)
 register.filter(counts_of)
+register.filter(attribute_text)
 
 # Each tone has a shape of its own, so that a state never rests on colour.
 _SHAPES = {
@@ -33,7 +35,7 @@ _SHAPES = {
 }
 _STATES = {
     "good": ("placed", "ready", "running", "successful", "succeeded"),
-    "warn": ("blocked", "fell short", "draining", "ineligible", "paused", "stalled"),
+    "warn": ("blocked", "fell short", "draining", "ineligible", "paused", "stalled", "disconnected", "unknown"),
     "bad": ("failed", "down", "lost"),
     "busy": ("pending", "rolling out"),
 }

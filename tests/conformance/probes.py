@@ -1,13 +1,14 @@
 """Random clusters and jobs whose outcome doesn't depend on the order in which nodes are tried.
 
-The `core` tier has constraints, drivers, sizes and ports. `full` adds pools, volumes and devices. `wide` adds several
-tasks and groups, cores, distinct_property, networks and allocation caps. SEED picks another draw, PROBES its size.
+The `core` tier has constraints, drivers, sizes and ports. `full` adds pools, volumes, devices and addresses.
+`wide` adds several tasks and groups, cores, distinct_property, networks and allocation caps.
+SEED picks another draw, PROBES its size.
 """
 
 import os
 import random
 
-from tests.support.builders import Json, constraint, group, job, node, on_node
+from tests.support.builders import Json, constraint, group, job, node, on_node, with_addresses
 from tests.support.clusters import Cluster
 
 SEED = int(os.environ.get("SEED", "1"))
@@ -22,6 +23,12 @@ LIFECYCLES = [
     {"Hook": "poststart", "Sidecar": False},
     {"Hook": "poststart", "Sidecar": True},
     {"Hook": "poststop", "Sidecar": False},
+]
+ADDRESSES = [
+    [],
+    [("db", "127.0.1.1", ""), ("db", "127.0.1.2", "")],
+    [("db", "127.0.1.1", "8080"), ("db", "127.0.1.2", ""), ("admin", "127.0.1.1", "")],
+    [("db", "127.0.0.1", ""), ("admin", "127.0.1.3", "9050"), ("default", "127.0.1.3", "")],
 ]
 CONSTRAINTS = [
     ("${node.class}", ["=", "!=", "is", "not", "=="], ["small", "large", "Large"]),
@@ -49,7 +56,7 @@ def random_node(rng: random.Random, name: str, full: bool) -> Json:
         "home": rng.choice(["r1", "r2"]),
         "tags": rng.choice(["ssd", "ssd,fast", "fast, edge", "edge,ssd,fast"]),
     }
-    return node(
+    host = node(
         name,
         cpu=rng.choice([2000, 4000, 8000]),
         memory=rng.choice([2048, 4096, 16384]),
@@ -71,6 +78,10 @@ def random_node(rng: random.Random, name: str, full: bool) -> Json:
         gpu_model=rng.choice(["T4", "A100"]),
         gpu_memory_mib=rng.choice([16384, 40960]),
     )
+    if full:
+        layout = rng.randrange(len(ADDRESSES))
+        with_addresses(host, *ADDRESSES[layout])["Meta"]["addresses"] = str(layout)  # so that Nomad tells them apart
+    return host
 
 
 def random_constraints(rng: random.Random, chance: float) -> list[Json]:
@@ -99,6 +110,8 @@ def random_probe(rng: random.Random, full: bool) -> Json:
         if rng.random() < 0.25:
             volume = {"Name": "v", "Type": "host", "Source": "data", "ReadOnly": rng.random() < 0.5}
             probe["Volumes"] = {"v": volume}
+        for network in probe.get("Networks", []):
+            network["ReservedPorts"][0]["HostNetwork"] = rng.choice(["", "db", "db", "admin"])
         if rng.random() < 0.25:
             wanted = rng.choice([[], [constraint("${device.attr.memory}", ">=", "20 GiB")]])
             name = rng.choice(["gpu", "nvidia/gpu", "nvidia/gpu/A100"])
@@ -137,7 +150,7 @@ def add_network(rng: random.Random, app: Json) -> None:
         ports = [{"Label": "db", "Value": rng.choice([5432, 8080])}]
         app["Tasks"][0]["Resources"]["Networks"] = [{"ReservedPorts": ports}]
         return
-    host_network = rng.choice(["", "private", "private", "public"])
+    host_network = rng.choice(["", "private", "private", "public", "db", "admin"])
     static = {"ReservedPorts": [{"Label": "db", "Value": rng.choice([5432, 8080]), "HostNetwork": host_network}]}
     dynamic = {"DynamicPorts": [{"Label": "rpc", "HostNetwork": host_network}]}
     app["Networks"] = [{"Mode": rng.choice(["", "host", "bridge", "cni/overlay"]), **rng.choice([static, dynamic, {}])}]

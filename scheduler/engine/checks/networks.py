@@ -68,7 +68,8 @@ def _static_port(snapshot: Snapshot, alike: Sequence[Port]) -> Finding:
         have[_share_an_address(snapshot.fleet, alike)] = _ASKED_TWICE
     reason = f"network: reserved port collision {port.label}={port.value}"
     need = Need("port", "exhausted", reason, port.label, port.value)
-    return Finding(need, have == _FREE, have, _PORT_STATES, room=lambda at: np.maximum(free[at], 1))
+    states = _PORT_STATES[: have.max(initial=_HELD) + 1]  # every record stores them
+    return Finding(need, have == _FREE, have, states, room=lambda at: np.maximum(free[at], 1))
 
 
 def _unreserved(fleet: Fleet, port: Port) -> Numbers:

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from cluster.models import Node
 from cluster.spec.base import MINUTE
-from tests.support.builders import constraint, group, job, node, node_id
+from tests.support.builders import constraint, group, job, listening, node, node_id
 
 
 def stored(name):
@@ -48,6 +48,36 @@ def test_drivers_volumes_and_the_bridge_are_read_from_their_fields(operator):
     assert [one.mode for one in n1.node_resources.networks] == ["host", "bridge"]
 
 
+def test_a_second_address_serves_a_port_again(lab, operator):
+    assert not operator.add(Node, name="n1", host_networks="default=10.0.0.5\r\ndb = 10.0.1.5 RESERVING 22, 80")
+    lab.run(listening("store", 9042, "db", count=2))
+    lab.run(listening("web", 80, "db"))
+    assert (lab.where("store"), lab.where("web")) == (["n1"], [])
+    assert operator.open(Node, "n1")[1]["host_networks"] == "default=10.0.0.5\ndb=10.0.1.5 reserving 22,80"
+    assert not operator.edit(Node, "n1", host_networks="db=10.0.1.5,FD00:0::1")
+    lab.settle()
+    assert (lab.where("store"), lab.where("web")) == (["n1", "n1"], ["n1"])
+    found = [(one.alias, one.family, one.address) for one in stored("n1").node_resources.addresses]
+    assert found == [("db", "ipv4", "10.0.1.5"), ("db", "ipv6", "fd00::1")]
+
+
+def test_device_attributes_are_typed_so_that_constraints_match(lab, operator):
+    lab.add_nodes([node("n1", gpus=1)])
+    wants = [constraint("${device.attr.memory}", ">", "20000 MiB"), constraint("${device.attr.ecc}", "=", "true")]
+    lab.run(job("web", group(resources={"Devices": [{"Name": "gpu", "Count": 1, "Constraints": wants}]})))
+    lines = "nvidia/gpu/T4:memory=24 GiB\nnvidia/gpu/T4:ecc=true\nnvidia/gpu/T4:driver=535.54.03"
+    assert not operator.edit(Node, "n1", device_attributes=lines)
+    lab.settle()
+    assert lab.where("web") == ["n1"]
+    assert lab.get(f"/v1/node/{node_id('n1')}")["NodeResources"]["Devices"][0]["Attributes"] == {
+        "memory": {"Int": 24, "Unit": "GiB"},
+        "ecc": {"Bool": True},
+        "driver": {"String": "535.54.03"},
+    }
+    assert not operator.edit(Node, "n1", devices="")
+    assert not stored("n1").node_resources.devices
+
+
 @pytest.mark.parametrize(
     ("field", "value", "complaint"),
     [
@@ -62,6 +92,10 @@ def test_drivers_volumes_and_the_bridge_are_read_from_their_fields(operator):
         ("devices", "gpu=2", "vendor/type/model"),
         ("devices", "a/b/c=99999999", "from 0 to 4096"),
         ("devices", "a/b/c=1, 2 unhealthy", "from 0 to 1"),
+        ("device_attributes", "a/b/c:memory=1 GiB", "one of the devices above"),
+        ("host_networks", "db=", "give from 1 to 1024 addresses"),
+        ("host_networks", "db=10.0.1.0/24", "IPv4 or IPv6 address"),
+        ("host_networks", "db=10.0.1.5 reserving ssh", "not a port"),
         ("reserved_ports", "22,ssh", "not a port"),
         ("reserved_cpu", 5000, "more than the node's 4000"),
         ("memory_mb", "8 GB", "whole number"),

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from tests.support.builders import group, job, node, node_id
+from tests.support.builders import group, job, listening, node, node_id, with_addresses
 from tests.support.failures import gpus
 
 
@@ -29,6 +29,16 @@ def test_a_node_names_the_holders_of_its_ports(lab, visitor):
     lab.add_nodes([node("n1")])
     lab.run(job("proxy", group(port=443)))
     assert "Ports 443 proxy" in visitor.follow("/nodes", "n1").text
+
+
+def test_a_node_lists_its_ports_by_address(lab, visitor):
+    addresses = ("db", "10.0.1.1", ""), ("db", "10.0.1.2", ""), ("admin", "10.0.1.2", "22")
+    lab.add_nodes([with_addresses(node("n1", gpus=1), *addresses)])
+    lab.run(listening("store", 9042, "db", count=3))
+    text = visitor.follow("/nodes", "n1").text
+    assert "10.0.1.1 db 9042 store Address 10.0.1.2 db, admin · reserves 22 9042 store" in text
+    assert "9042 (main) is held on each of its addresses by" in text
+    assert "memory: 16384 MiB" in text
 
 
 def test_nodes_that_take_no_work_are_no_capacity(lab, visitor):

@@ -17,7 +17,7 @@ from scheduler.core.simulation import Simulation
 from scheduler.store.source import read_world
 from scheduler.worker import passes
 from tests.support import clock
-from tests.support.builders import SECOND, constraint, group, job, node, node_id
+from tests.support.builders import SECOND, constraint, group, job, node, node_id, with_addresses
 from tests.support.clusters import ApiError
 from tests.support.invariants import held
 from tests.support.lab import Lab
@@ -26,6 +26,7 @@ FIRST_SEED = int(os.environ.get("SEED", "0"))
 # The first three draw a blocked system rollout, a drain during a canary, and a blocked rollout that awaits a report.
 SEEDS = dict.fromkeys([100, 196, 760, *range(FIRST_SEED, FIRST_SEED + int(os.environ.get("EXAMPLES", "60")))])
 NODES = "abcde"
+ADDRESSES = [[("db", "127.0.1.1", ""), ("db", "127.0.1.2", "")], [("db", "127.0.0.1", "")], []]
 UPDATES = [{}, {}, {"MaxParallel": 2}, {"MaxParallel": 0}, {"Canary": 1, "AutoPromote": True}, {"Canary": 1}]
 
 
@@ -46,8 +47,10 @@ def random_job(rng, name):
     if kind == "service":
         fields["Update"] = rng.choice(UPDATES)
         fields["Constraints"] = [constraint("", "distinct_hosts", "true")] * (rng.random() < 0.15)
-    port = 80 if rng.random() < 0.1 else None
+    port = 80 if (draw := rng.random()) < 0.1 else None
     app = group(count=rng.randint(1, 4), memory=rng.choice([300, 500, 700]), port=port)
+    if draw > 0.85:
+        app["Networks"] = [{"ReservedPorts": [{"Label": "db", "Value": 80, "HostNetwork": "db"}]}]
     return job(name, app, *[group("side", memory=200)] * (rng.random() < 0.2), kind=kind, **fields)
 
 
@@ -140,7 +143,8 @@ def random_cluster(rng, seed):
     lab.quota("team", MemoryMB=rng.choice([1000, 2000, 0]))
     lab.put("/v1/operator/scheduler/configuration", preemption(rng.random() < 0.4))
     sizes = (rng.choice([1000, 2000, 3000]) for _ in NODES)
-    lab.add_nodes([node(name, memory=next(sizes), meta={"rack": str(at // 2)}) for at, name in enumerate(NODES)])
+    hosts = [node(name, memory=next(sizes), meta={"rack": str(at // 2)}) for at, name in enumerate(NODES)]
+    lab.add_nodes([with_addresses(host, *ADDRESSES[at % len(ADDRESSES)]) for at, host in enumerate(hosts)])
     jobs = [random_job(rng, name) for name in rng.sample(["api", "web", "db", "queue", "cache", "mail"], 5)]
     for spec in jobs:
         lab.run(spec)
