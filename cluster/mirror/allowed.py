@@ -107,6 +107,13 @@ def allowed(documents: T) -> T:
     return _kept(documents)  # type: ignore[no-any-return]
 
 
+@cache
+def is_kept(kind: type, attribute: str) -> bool:
+    """Whether a mirror has it, if only in part. What a subclass adds is derived from what is kept."""
+    stored: Any = next((base for base in kind.__mro__ if base in _KEPT), None)
+    return stored is None or attribute not in stored.__struct_fields__ or attribute in _KEPT[stored].split()
+
+
 def _kept(value: Any) -> Any:
     kind: Any = type(value)
     if kind is list or kind is tuple:

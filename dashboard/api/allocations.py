@@ -1,7 +1,8 @@
 """Routes for allocations, and for what nodes report about them."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any
 
 import msgspec
 from django.db.models import Q
@@ -11,6 +12,7 @@ from rest_framework.request import Request
 
 from cluster import models, operations
 from cluster.models import of_job
+from cluster.models.stored import Stored
 from cluster.spec import allocation as spec
 from cluster.spec.base import Document, JobKey
 from cluster.spec.errors import Invalid
@@ -107,7 +109,19 @@ def _whole(allocation: spec.Allocation, job: Job) -> Whole:
 
 class AllocationList(Listing):
     tables = ("allocations",)
+    takes_filter = True
     parameters = ("resources", "task_states")
+
+    def subject(self, model: type[Stored[Any]], *columns: Any) -> spec.Allocation:
+        """Its job is read only for a filter that needs it."""
+        one: spec.Allocation = model.decoder.decode(columns[0])
+        if self.filter.roots.isdisjoint(("Job", "Resources", "TaskResources", "AllocatedResources")):
+            return one
+        return _whole(one, self._jobs(one.job_key, one.job_version, one.task_group))
+
+    @cached_property
+    def _jobs(self) -> Callable[[JobKey, int, str], Job]:
+        return cache(_job_at)
 
     def stubs(self, *conditions: Q) -> list[Stub]:
         texts = self.page(models.Allocation.objects.filter(*conditions), ("id",))

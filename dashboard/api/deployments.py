@@ -18,6 +18,7 @@ from dashboard.api.listing import BY_AGE, Listing, verbatim
 
 class DeploymentList(Listing):
     tables = ("deployments",)
+    takes_filter = True
 
     def deployments(self, *conditions: Q) -> list[spec.Deployment]:
         return verbatim(self.page(models.Deployment.objects.filter(*conditions), BY_AGE), spec.Deployment)

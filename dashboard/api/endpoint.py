@@ -61,7 +61,7 @@ class Endpoint(APIView):
     is_question: ClassVar[bool] = False  # it runs the scheduler or reads a job file, and writes nothing
     takes: ClassVar[type | None] = None  # the body of a PUT, for the OpenAPI document
     parameters: ClassVar[tuple[str, ...]] = ()  # its own query parameters, likewise
-    known_filters: ClassVar[tuple[str, ...]] = ()
+    takes_filter: ClassVar[bool] = False
 
     renderer_classes = [JSONRenderer]
     content_negotiation_class = _AlwaysJson
@@ -94,8 +94,8 @@ class Endpoint(APIView):
         if request.method != "GET":
             actor.set(request.user.get_username())
         require_storable([*kwargs.values(), *request.query_params.values()])
-        if self.text("filter") not in ("", *self.known_filters):
-            raise Invalid(f"The filter expression {self.text('filter')!r:.200} is not supported")
+        if self.text("filter") and not (self.takes_filter and request.method == "GET"):
+            raise Invalid("This route takes no filter expression")
 
     def handle_exception(self, exc: Exception) -> Any:
         match exc:

@@ -13,6 +13,7 @@ from dashboard.api.listing import BY_AGE, Listing, verbatim
 
 class EvaluationList(Listing):
     tables = ("evaluations",)
+    takes_filter = True
 
     def evaluations(self, *conditions: Q) -> list[spec.Evaluation]:
         return verbatim(self.page(models.Evaluation.objects.filter(*conditions), BY_AGE), spec.Evaluation)

@@ -1,12 +1,14 @@
 """Routes that read jobs."""
 
 from itertools import pairwise
+from typing import Any
 
 from django.db.models import Q
 from rest_framework.request import Request
 
 from cluster import models
 from cluster.models import of_job
+from cluster.models.stored import Stored
 from cluster.operations.write import VERSIONS_KEPT
 from cluster.spec import job as spec
 from cluster.spec.base import Document
@@ -19,23 +21,17 @@ from dashboard.api.endpoint import Endpoint, found
 from dashboard.api.job_writes import JobEndpoint, JobReply, RegisterRequest
 from dashboard.api.listing import Listing, verbatim
 
-# The expressions that Nomad's own command line sends. Both kinds of job are marked in their listing.
-_PERIODIC = Q(listing_document__contains='"Periodic":true')
-_FILTERS = {
-    "Periodic is not nil": _PERIODIC,
-    'ParentID == "" and ParameterizedJob is not nil': Q(
-        parent_id="", listing_document__contains='"ParameterizedJob":true'
-    ),
-}
-
 
 class JobList(Listing):
     tables = ("jobs",)
-    known_filters = tuple(_FILTERS)
+    takes_filter = True
+    subject_columns = ("document", "status", "listing_document")
+
+    def subject(self, model: type[Stored[Any]], *columns: Any) -> spec.Job:
+        return models.Job(**dict(zip(self.subject_columns, columns, strict=True))).current
 
     def jobs(self, *conditions: Q) -> list[JobListing]:
-        wanted = _FILTERS.get(self.text("filter"), Q())
-        rows = models.Job.objects.filter(self.in_namespace(), self.prefixed("job_id"), wanted, *conditions)
+        rows = models.Job.objects.filter(self.in_namespace(), self.prefixed("job_id"), *conditions)
         return verbatim(self.page(rows, ("namespace", "job_id"), "listing_document"), JobListing)
 
 

@@ -81,6 +81,7 @@ class NodeEndpoint(Endpoint):
 
 class NodeList(Listing):
     tables = ("nodes",)
+    takes_filter = True
     parameters = ("resources", "os")
 
     def stubs(self, *conditions: Q) -> list[NodeStub]:

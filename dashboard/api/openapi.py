@@ -33,6 +33,7 @@ _PARAMETERS = {
     "cas": ("integer", "Changes nothing unless this is the configuration's index."),
     "diffs": ("boolean", "Adds the difference between each version and the one before."),
     "eval_priority": ("integer", "Of the evaluation that a DELETE makes."),
+    "filter": ("string", 'An expression in Nomad\'s language, such as `Status == "running"`.'),
     "format": ("string", "`prometheus`."),
     "idempotency_token": ("string", "A repeated token gives the same child job."),
     "job": ("string", "Only those of this job."),
@@ -133,6 +134,8 @@ def _parameters(route: str, endpoint: type[Endpoint], method: str) -> list[Json]
         names += ["index", "wait"]
     if method == "get" and issubclass(endpoint, Listing) and get_origin(_answer(endpoint, method)) is list:
         names += ["prefix", "per_page", "next_token", "reverse"]
+    if method == "get" and endpoint.takes_filter:
+        names += ["filter"]
     example = next(({"example": value} for start, value in _PATH_EXAMPLES.items() if route.startswith(start)), {})
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}, **example}

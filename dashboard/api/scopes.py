@@ -81,6 +81,7 @@ class NamespaceUsages(Named):
 
 class Pools(Named):
     tables = ("node_pools",)
+    takes_filter = True
     takes = scopes.NodePool
 
     def get(self, request: Request) -> list[scopes.NodePool]:
