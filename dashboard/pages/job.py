@@ -23,9 +23,10 @@ from dashboard.pages.listing import asked, paged
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
+from dashboard.pages.stalls import cards_of, rollout_pictures
 from dashboard.pages.stories import metrics_of, stories_of
 from dashboard.server.threads import question
-from scheduler.queries import accounts_now, current_evaluation, explain_job, headroom
+from scheduler.queries import accounts_now, all_stalls, current_evaluation, explain_job, headroom, stalls_now
 
 _TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition")
 _MOST_NODES_FOR_INLINE_REMEDIES = 100  # with more, they follow the page
@@ -48,6 +49,7 @@ def _heading(key: JobKey, tab: str) -> Context:
         "tab": tab,
         "question": question,
         "stripped": is_stripped(row.spec),
+        "stall": next((stall for stall in all_stalls(key[0]) if stall.key == key), None),
     }
 
 
@@ -59,7 +61,7 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
     row: models.Job = context["row"]
     if row.spec.is_template:
         children = models.Job.objects.filter(namespace=namespace, parent_id=id)
-        return context | {"page": job_page(request, children)}
+        return context | {"page": job_page(request, children, all_stalls())} | cards_of(request, stalls_now(key))
     inline = len(current_snapshot().fleet) <= _MOST_NODES_FOR_INLINE_REMEDIES
     explanation = explain_job(key, NO_NODES, remedies=inline)
     mirrored = models.Ledger.read().mirror_of and row.state == "blocked"
@@ -70,6 +72,8 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
         "explanation": explanation,
         "analysis": analyse(request, accounts_now(key), reported),
         "reported": reported,
+        "pictures": rollout_pictures(explanation.rollout) if explanation.rollout else [],
+        **cards_of(request, explanation.stalls),
         "groups": [(name, group, room.get(name)) for name, group in row.placement.groups.items()],
     }
     if not explanation.groups:

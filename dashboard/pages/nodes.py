@@ -19,9 +19,21 @@ from dashboard.pages.gauges import NODE_ROWS, node_gauges
 from dashboard.pages.listing import asked, filters, full_id, menu, paged
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.maps import NodeMap, Square, node_map
+from dashboard.pages.stalls import cards_of, chosen, drain_picture, stall_menu
 from dashboard.pages.tables import node_table
 from dashboard.server.threads import question
-from scheduler.queries import Column, Positions, Row, Snapshot, accounts_now, is_found_by, preview_drain, reasons_at
+from scheduler.queries import (
+    Column,
+    Positions,
+    Row,
+    Snapshot,
+    accounts_now,
+    all_stalls,
+    explain_node,
+    is_found_by,
+    preview_drain,
+    reasons_at,
+)
 
 _FILTERS = {
     "state": "All states",
@@ -52,6 +64,9 @@ def node_list(request: HttpRequest) -> Context:
     if words := asked(request, "q"):
         named = np.array([is_found_by(node, words) for node in fleet.nodes], bool)
         order = order[named[order]]
+    stalls = [stall for stall in all_stalls() if stall.node_id in fleet.position]
+    if asked(request, "stall"):
+        order = order[np.isin(order, [fleet.position[stall.node_id] for stall in chosen(request, stalls)])]
     fill = 100 * snapshot.usage.used // np.maximum(fleet.capacity, 1)
     if (row := NODE_ROWS.get(asked(request, "sort"))) is not None:
         order = order[np.argsort(-fill[row, order], kind="stable")]
@@ -67,7 +82,11 @@ def node_list(request: HttpRequest) -> Context:
         "capacity": node_gauges(snapshot, counted) if len(counted) else [],
         "left_out": dict(Counter(fleet.nodes[at].state for at in np.setdiff1d(order, counted).tolist())),
         "kept": filters(request, "sort"),
-        "menus": [menu(request, name, label, _column(snapshot, name).counts()) for name, label in _FILTERS.items()],
+        "stalled": {stall.node_id for stall in stalls},
+        "menus": [
+            *(menu(request, name, label, _column(snapshot, name).counts()) for name, label in _FILTERS.items()),
+            stall_menu(request, stalls),
+        ],
     }
 
 
@@ -120,7 +139,9 @@ def node(request: HttpRequest, id: str) -> Context:
             for key, value in sorted(values.items())
         ],
     }
-    return context | _why_not(request, at)
+    explanation = explain_node(found.id, remedies=False)
+    drain = {"drain": explanation.drain, "picture": drain_picture(explanation.drain)} if explanation.drain else {}
+    return context | drain | cards_of(request, explanation.stalls) | _why_not(request, at)
 
 
 def _why_not(request: HttpRequest, at: int) -> Context:

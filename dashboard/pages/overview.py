@@ -12,6 +12,7 @@ from dashboard.pages.gauges import node_gauges, quota_gauges
 from dashboard.pages.jobs import count_by_state
 from dashboard.pages.live import Context, current_snapshot, live
 from dashboard.pages.nodes import states_of
+from dashboard.pages.stalls import by_kind, gravest
 from scheduler.queries import stuck_jobs
 
 _CAUSES_SHOWN, _OTHER_JOBS_SHOWN, _QUOTAS_SHOWN = 20, 8, 3
@@ -29,8 +30,10 @@ def overview(request: HttpRequest) -> Context:
     unsettled = models.Job.objects.filter(state__in=["failed", "pending"], cause="").order_by(
         "state", "namespace", "job_id"
     )
+    unsettled = unsettled.exclude(models.of_jobs(gravest(stuck.stalls))) if stuck.stalls else unsettled
     return {
         "stuck": stuck,
+        "stalled": by_kind(stuck.stalls),
         "causes": [(group, crc32(group.cause.encode())) for group in stuck.causes[:_CAUSES_SHOWN]],
         "unsettled": unsettled[:_OTHER_JOBS_SHOWN],
         "jobs": count_by_state(models.Job.objects.all()),

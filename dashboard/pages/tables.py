@@ -1,28 +1,31 @@
 """The columns of each list's CSV file. None holds a part of a job that viewers may not see."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from django.db.models import QuerySet
 
 from cluster import models
 from cluster.spec.amounts import unit_of
+from cluster.spec.base import JobKey
 from cluster.spec.quota import by_dimension
 from dashboard.pages.export import Cells, Table, utc
 from dashboard.pages.gauges import NODE_ROWS
+from scheduler.explain.answers import Stall
 from scheduler.queries import Row, Snapshot
 
 
-def job_table(jobs: QuerySet[models.Job]) -> Table:
+def job_table(jobs: QuerySet[models.Job], stalled: Mapping[JobKey, Stall]) -> Table:
     def rows() -> Iterator[Cells]:
         for job in jobs.iterator():
             placement = job.placement
             desired = sum(group.desired for group in placement.groups.values())
             old = sum(group.outdated for group in placement.groups.values())
             told = job.state, job.cause, placement.summary
-            yield job.job_id, job.namespace, job.type, *told, desired, job.missing, old, utc(job.waiting_since)
+            stall = (stalled[job.key].kind, stalled[job.key].text) if job.key in stalled else ("", "")
+            yield job.job_id, job.namespace, job.type, *told, desired, job.missing, old, utc(job.waiting_since), *stall
 
     columns = "Job, Namespace, Type, State, Cause, Summary, Desired, Missing, Of older versions, Waiting since (UTC)"
-    return Table("jobs", columns, rows)
+    return Table("jobs", f"{columns}, Stall, Stall in words", rows)
 
 
 def allocation_table(allocations: QuerySet[models.Allocation]) -> Table:

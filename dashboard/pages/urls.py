@@ -1,6 +1,7 @@
 from django.urls import path, register_converter
 
 from dashboard.pages import (
+    acting,
     allocations,
     evaluations,
     job,
@@ -31,6 +32,7 @@ urlpatterns = [
     path(f"{_JOB}/deployments", job.deployments, name="job-deployments"),
     path(f"{_JOB}/versions", job.versions, name="job-versions"),
     path(f"{_JOB}/definition", job.definition, name="job-definition"),
+    path(f"{_JOB}/act", acting.act, name="act"),
     path(f"{_JOB}/remedies", remedies.remedies_for_job, name="job-remedies"),
     path(f"{_JOB}/first-remedy", remedies.first_remedy_for_job, name="job-first-remedy"),
     path(f"{_JOB}/remedies/<slug:mark>", remedies.review_remedy, name="review-remedy"),

@@ -68,6 +68,11 @@ def age(unix_ns: int) -> str:
 
 
 @register.filter
+def is_past(unix_ns: int) -> bool:
+    return unix_ns <= time_ns()
+
+
+@register.filter
 def clock(unix_ns: int) -> str:
     return f"{moment(unix_ns):%Y-%m-%d %H:%M:%S} UTC"
 

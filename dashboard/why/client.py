@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 DEFAULT_ADDRESS = "http://127.0.0.1:4646"
 _LONGEST_BLOCK_SECONDS = 30  # within the idle timeout of common proxies
+_LOOK_EVERY_SECONDS, _REST_SECONDS = 2, 0.25
 _TIMEOUT = httpx.Timeout(_LONGEST_BLOCK_SECONDS + 30, connect=5)
 _LONGEST_COMPLAINT = 2000
 _PAUSES_SECONDS = (1, 2, 4, 8, 0)  # after each answer that the server is busy
@@ -60,12 +61,20 @@ class Client:
 
     def placements(self, key: JobKey, seconds: float) -> Iterator[Placement]:
         """The job's placement now, and again whenever it may have changed, for that long."""
+        return (self.read(one, Placement) for one in self._watch(key, "placement", seconds, _LONGEST_BLOCK_SECONDS))
+
+    def glimpses(self, key: JobKey, seconds: float) -> Iterator[Explanation]:
+        """The same of its explanation, without remedies. Any write changes that, and so may time alone."""
+        for response in self._watch(key, "explain", seconds, _LOOK_EVERY_SECONDS, remedies="false", per_page=1):
+            yield self.read(response, Explanation)
+            time.sleep(_REST_SECONDS)
+
+    def _watch(self, key: JobKey, route: str, seconds: float, block: float, **params: Any) -> Iterator[httpx.Response]:
         deadline = time.monotonic() + seconds
         blocking: dict[str, str] = {}
         while True:
-            response = self._of_job(key, "placement", **blocking)
-            yield self.read(response, Placement)
-            left = min(deadline - time.monotonic(), _LONGEST_BLOCK_SECONDS)
+            yield (response := self._of_job(key, route, **params, **blocking))
+            left = min(deadline - time.monotonic(), block)
             if left <= 0:
                 return
             blocking = {"index": response.headers.get("X-Nomad-Index", "0"), "wait": f"{int(left * 1000) + 1}ms"}

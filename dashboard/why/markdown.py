@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dashboard.why.carrying_out import Snippet, snippets_for
 from dashboard.why.local import LocalJob
 from dashboard.why.report import FIXES_SHOWN, besides, effect_of, printable, verdict_of
+from dashboard.why.stalls import STALLS_SHOWN, timing
 from scheduler.explain.answers import Explanation, GroupExplanation
 
 _MOST_LINES = 60  # of one snippet
@@ -26,11 +27,12 @@ def _text(text: str) -> str:
 
 
 def _of_job(explanation: Explanation, local: LocalJob | None) -> Iterator[str]:
-    mark = "✅" if explanation.state == "placed" else "❌"
+    mark = "❌" if explanation.state != "placed" else "⚠️" if explanation.stalls and not local else "✅"
     where = f" ({_text(local.name)})" if local else ""
     yield f"### {mark} {_text(explanation.job_id)}{where}: {verdict_of(explanation, draft=bool(local))}"
     yield _text(explanation.summary)
     yield from (f"> **Warning:** {_text(warning)}" for warning in explanation.warnings)
+    yield from () if local else _stalled(explanation)
     for name, group in explanation.groups.items():
         yield f"**Fixes{f' for group {_text(name)}' if len(explanation.groups) > 1 else ''}**"
         for number, remedy in enumerate(group.remedies[:FIXES_SHOWN], 1):
@@ -38,8 +40,18 @@ def _of_job(explanation: Explanation, local: LocalJob | None) -> Iterator[str]:
             yield from map(_fenced, snippets_for(remedy, local, _MOST_LINES))
         yield from map(_text, group.notes)
         yield from _funnel(group) if group.node_count else ()
-    for title, lines in besides(explanation):
+    for title, lines in besides(explanation) if local else ():
         yield from (f"**{title}**", "\n".join(f"- {_text(line)}" for line in lines)) if lines else ()
+
+
+def _stalled(explanation: Explanation) -> Iterator[str]:
+    for stall in explanation.stalls[:STALLS_SHOWN]:
+        said = "" if stall.text == explanation.summary else f"{stall.text} "
+        yield f"**Stalled:** {_text(said + timing(stall, explanation.time))}"
+        for remedy in stall.remedies if stall.blocked_job != explanation.job_id else ():
+            yield f"- {_text(f'For {stall.blocked_job}: {remedy.text}')}"
+        for action in stall.actions:
+            yield from (f"-  {_text(action.label)}", _fenced(Snippet("sh", [action.command])))
 
 
 def _fenced(snippet: Snippet) -> str:

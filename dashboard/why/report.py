@@ -8,10 +8,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cluster.spec.base import HOUR, MINUTE, SECOND
-from cluster.spec.standing import counted
 from dashboard.why.carrying_out import snippets_for
 from dashboard.why.local import LocalJob
+from dashboard.why.stalls import STALLS_SHOWN, span, timing
 from scheduler.explain.answers import Explanation, GroupExplanation, JobImpact, Remedy
 
 FIXES_SHOWN, _JOBS_SHOWN, _LINES_SHOWN = 4, 10, 10
@@ -34,12 +33,13 @@ def without_repeats(explanations: list[Explanation]) -> list[Explanation]:
     """Files that are judged together share one preview. It is told after the last, less the files' own jobs."""
     *others, last = explanations
     own = {(explanation.namespace, explanation.job_id) for explanation in explanations}
-    bare = [replace(explanation, jobs=None, stalls=None, assumes=None) for explanation in others]
+    bare = [replace(explanation, jobs=None, stalls=[], assumes=None) for explanation in others]
     return [*bare, replace(last, jobs=[job for job in last.jobs or [] if job.key not in own])]
 
 
 def report(explanation: Explanation, local: LocalJob | None, *, link: str) -> RenderableType:
     parts: list[RenderableType] = [_headline(explanation, draft=bool(local)), _text(explanation.summary)]
+    parts += [] if local else _stalled(explanation)
     for name, group in explanation.groups.items():
         if len(explanation.groups) > 1:
             parts += ["", _text(f"Group {name}: {group.missing} missing", "bold underline")]
@@ -47,13 +47,13 @@ def report(explanation: Explanation, local: LocalJob | None, *, link: str) -> Re
         parts += ["", Text(title, "bold"), _fixes(group, local)]
         for title, body in _evidence(group):
             parts += ["", Text(title, "bold"), _indented(body)]
-    for title, lines in besides(explanation):
+    for title, lines in besides(explanation) if local else ():
         parts += ["", Text(title, "bold"), _indented(Group(*map(_text, lines)))] if lines else []
     if explanation.warnings:
         parts += ["", *(Text.assemble(("Warning: ", "yellow"), _text(one)) for one in explanation.warnings)]
     if explanation.assumes:
         parts += ["", _text(f"Assumes: {' '.join(explanation.assumes)}", "dim")]
-    if link and explanation.groups:
+    if link and (explanation.groups or explanation.stalls):
         parts += ["", _text(f"More: {link}", "dim")]
     return Group(*parts)
 
@@ -63,7 +63,7 @@ def besides(explanation: Explanation) -> Iterator[tuple[str, list[str]]]:
     others = [job for job in explanation.jobs or [] if not job.anyway]
     more = [f"--json has {len(others) - _JOBS_SHOWN} more."] if len(others) > _JOBS_SHOWN else []
     yield "Other jobs", [*map(_effect_on, others[:_JOBS_SHOWN]), *more]
-    yield "Left waiting", [stall.text for stall in explanation.stalls or []]
+    yield "Left waiting", [stall.text for stall in explanation.stalls]
 
 
 def _effect_on(job: JobImpact) -> str:
@@ -75,29 +75,34 @@ def _effect_on(job: JobImpact) -> str:
 
 def verdict_of(explanation: Explanation, *, draft: bool) -> str:
     if not draft:
-        return explanation.state
+        return f"{explanation.state}, and stalled" if explanation.stalls else explanation.state
     return "fits" if explanation.state == "placed" else "not proven" if explanation.cut_short else "does not fit"
 
 
 def _headline(explanation: Explanation, *, draft: bool) -> Text:
     state, word = explanation.state, verdict_of(explanation, draft=draft)
+    colour = "yellow" if state == "placed" and explanation.stalls and not draft else _COLOURS.get(state, "red")
     facts = [] if explanation.namespace == "default" else [f"in {explanation.namespace}"]
     if waiting := explanation.waiting:
-        facts.append(f"waiting {_span(explanation.time - waiting.since)} for {waiting.for_}")
+        facts.append(f"waiting {span(explanation.time - waiting.since)} for {waiting.for_}")
     return Text("  ").join(
         [
-            Text(word.upper(), f"bold {_COLOURS.get(state, 'red')}"),
+            Text(word.upper(), f"bold {colour}"),
             _text(explanation.job_id, "bold"),
             _text(", ".join(facts), "dim"),
         ]
     )
 
 
-def _span(nanoseconds: int) -> str:
-    for unit, size in (("day", 24 * HOUR), ("hour", HOUR), ("minute", MINUTE)):
-        if nanoseconds >= 2 * size:
-            return counted(nanoseconds // size, unit)
-    return counted(max(nanoseconds // SECOND, 0), "second")
+def _stalled(explanation: Explanation) -> Iterator[RenderableType]:
+    for stall in explanation.stalls[:STALLS_SHOWN]:
+        yield from ("", _text(stall.text)) if stall.text != explanation.summary else ()
+        yield _text(timing(stall, explanation.time), "dim")
+        for remedy in stall.remedies if stall.blocked_job != explanation.job_id else ():
+            yield _indented(_text(f"For {stall.blocked_job}: {remedy.text}", "green"))
+        for action in stall.actions:
+            yield _indented(_text(action.label, "green"))
+            yield Text(printable(f"    {action.command}"), "cyan", no_wrap=True, overflow="ignore")
 
 
 def _indented(body: RenderableType) -> Padding:

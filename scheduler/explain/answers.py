@@ -163,6 +163,7 @@ class Stall(Document, frozen=True):
     until: int = 0  # when it ends by itself; 0 for never
     allocs: list[str] = []
     commands: list[str] = []  # those of the actions
+    job_version: int = 0
     then: str = ""  # what happens at `until`
     actions: list[Action] = []
     blocked_job: str = ""  # of the same namespace, if its placement is the root

@@ -21,6 +21,7 @@ from dashboard.why.fixing import fix
 from dashboard.why.local import LocalJob, read_jobs
 from dashboard.why.markdown import markdown
 from dashboard.why.report import printable, report, without_repeats
+from dashboard.why.stalls import health_of, progress_of
 from scheduler.explain.answers import Explanation
 
 PLACED, ERROR, NOT_PLACED = 0, 1, 2
@@ -51,7 +52,7 @@ def _is_file(target: str) -> bool:
 
 
 def _waits(options: dict[str, Any]) -> bool:
-    return bool(options["wait"]) or options["timeout"] is not None
+    return options["wait"] or options["healthy"] or options["timeout"] is not None
 
 
 def _files(options: dict[str, Any], namespace: str) -> list[LocalJob]:
@@ -90,6 +91,7 @@ class Command(BaseCommand):
         add("-format", "--format", choices=("text", "markdown", "json"), type=str.lower, help="default: text")
         add("-fix", "--fix", action="store_true", help="print only a diff, for patch -p1, that makes the files fit")
         add("-wait", "--wait", action="store_true", help="first wait until the job is placed, fails or is stopped")
+        add("-healthy", "--healthy", action="store_true", help="also wait for the rollout; exit 2 if it is stalled")
         add("-timeout", "--timeout", type=_seconds, metavar="DURATION", help="wait at most this long (default: 5m)")
         add("-var", "--var", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="an HCL variable")
         add("-var-file", "--var-file", action="append", default=[], metavar="FILE", help="a file of HCL variables")
@@ -128,10 +130,12 @@ class Command(BaseCommand):
             response = client.explain_drafts([local.raw for local in files], nodes)
         else:
             if _waits(options):
-                self._wait(client, (namespace, options["target"]), options["timeout"])
+                seconds = _WAIT_SECONDS if options["timeout"] is None else options["timeout"]
+                self._wait(client, (namespace, options["target"]), seconds, healthy=options["healthy"])
             response = client.explain_job((namespace, options["target"]), nodes)
         explanations = client.explanations(response)
         placed = all(explanation.state == "placed" for explanation in explanations)
+        placed &= not options["healthy"] or bool(health_of(explanations[0]))
         if form == "json":
             self.stdout.write(json.dumps(response.json(), indent=2))
         elif not options["fix"]:
@@ -149,13 +153,17 @@ class Command(BaseCommand):
         if not client.stale:
             sys.stdout.buffer.write(diff.encode())  # the file's own bytes, whatever the terminal's encoding
 
-    def _wait(self, client: Client, key: JobKey, seconds: float | None) -> None:
+    def _wait(self, client: Client, key: JobKey, seconds: float, *, healthy: bool) -> None:
+        if healthy:
+            looks = ((health_of(one) is not None, progress_of(one)) for one in client.glimpses(key, seconds))
+        else:
+            looks = ((one.state not in ("blocked", "pending"), one.summary) for one in client.placements(key, seconds))
         said = ""
-        for placement in client.placements(key, _WAIT_SECONDS if seconds is None else seconds):
-            if placement.state not in ("blocked", "pending"):
+        for is_settled, words in looks:
+            if is_settled:
                 return
-            if placement.summary != said:
-                said = placement.summary
+            if words != said:
+                said = words
                 self.stderr.write(printable(said), str)
         self.stderr.write("Timed out.\n\n", str)
 

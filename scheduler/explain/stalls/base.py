@@ -69,6 +69,7 @@ class Scene:
             node_id=node_id,
             since=since,
             until=until,
+            job_version=self.job.version,
             then=then if until else "",
             allocs=[allocation.id for allocation in allocations[:_MOST_ALLOCATIONS]],
             commands=[action.command for action in actions],
