@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import clock
-from tests.support.lab import Lab
+from tests.support.lab import EagerLab, Lab
 
 
 @pytest.fixture(autouse=True)
@@ -16,5 +16,13 @@ def _clock_put_back():
 def lab(db):
     """An empty cluster. Whatever the test leaves in it must keep the invariants."""
     cluster = Lab()
+    yield cluster
+    cluster.check()
+
+
+@pytest.fixture
+def reporting(db):
+    """As `lab`, but it waits for nodes' reports, and runs passes after every write."""
+    cluster = EagerLab(wait_for_reports=True)
     yield cluster
     cluster.check()

@@ -1,4 +1,4 @@
-"""The demo cluster: an online shop, three days old, with a stuck job for each kind of cause."""
+"""The demo cluster: an online shop, three days old, with a stuck job for each kind of cause, and some stalls."""
 
 from django.db import transaction
 

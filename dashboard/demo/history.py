@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cluster import operations
+from cluster import models, operations
 from cluster.spec.admission import admit
 from cluster.spec.base import HOUR
 from cluster.spec.files import is_json, read_job_file
@@ -40,6 +40,7 @@ def live_through(past: Past) -> None:
         with past.ago(minutes=minutes):
             _run(name)
     _last_hour(past)
+    _stalls(past)
     past.refresh_reasons()
 
 
@@ -89,6 +90,22 @@ def _ordinary_days(past: Past) -> None:
         _run("thumbnails")
     with past.ago(hours=8):
         _run("search-index", datacenter="fra")
+    with past.ago(hours=7):
+        for name in ("gift-cards", "wishlist", "price-feed"):
+            _run(name)
+        operations.force_periodic(("default", "price-feed"))  # it hangs, so every later launch is skipped
+
+
+def _stalls(past: Past) -> None:
+    with past.ago(minutes=11):
+        operations.set_drain(node_id("spot-ams-03"), DrainSpec(), meta={"message": "Giving the machine back"})
+    with past.ago(minutes=10):
+        _run("wishlist", release="3.2.0")
+    with past.ago(minutes=8):
+        [canary] = models.Allocation.where(job_id="wishlist", job_version=1)
+        operations.set_health(canary.deployment_id, [], [canary.id])  # and the job is rolled back
+    with past.ago(minutes=6):
+        _run("gift-cards", release="1.9.0")  # its canary awaits promotion
 
 
 def _last_hour(past: Past) -> None:

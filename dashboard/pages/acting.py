@@ -31,7 +31,6 @@ BUTTONS = {
     "revert": Button(lambda key, version: operations.revert_job(key, int(version))),
     "reschedule": Button(lambda key, _: operations.evaluate_job(key, force_reschedule=True)),
     "evaluate": Button(lambda key, _: operations.evaluate_job(key)),
-    "replace": Button(lambda _, id: operations.stop_allocation(id)),
     "stop": Button(lambda key, id: operations.stop_job((key[0], id))),
     "end-drain": Button(lambda _, id: operations.set_drain(id, None, mark_eligible=True), "operator"),
 }

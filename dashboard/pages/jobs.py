@@ -32,7 +32,7 @@ def worst_first(jobs: QuerySet[models.Job], stalled: Collection[JobKey] = ()) ->
     return jobs.defer("document", "listing_document", "outcome_document").order_by(rank, "job_id", "namespace")
 
 
-def job_page(request: HttpRequest, jobs: QuerySet[models.Job], stalls: Sequence[Stall]) -> "Page[Any]":
+def job_page(request: HttpRequest, jobs: QuerySet[models.Job], stalls: Sequence[Stall] = ()) -> "Page[Any]":
     """Each row has its job's gravest `stall`, if any."""
     stalled = gravest(stalls)
     rows = worst_first(jobs, stalled)

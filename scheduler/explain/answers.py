@@ -146,7 +146,7 @@ class Action(Document, frozen=True):
     """Something that a person can do about a stall."""
 
     verb: str
-    target: str  # the deployment, node, allocation, job or version
+    target: str  # the deployment, node, job or version
     label: str
     command: str
 

@@ -40,9 +40,9 @@ def demo(lab):
 def test_each_stuck_job_has_its_cause_and_a_complete_remedy_even_a_week_later(demo):
     demo.wait(7 * 24 * 3600)
     unplaced = models.Job.objects.exclude(state__in=["placed", "stopped"])
-    assert {job.job_id: job.state for job in unplaced} == dict.fromkeys(STUCK, "blocked")
-    assert not models.Deployment.objects.filter(status="failed")
-    for job in unplaced:
+    assert {job.job_id: job.state for job in unplaced} == dict.fromkeys(STUCK, "blocked") | {"gift-cards": "pending"}
+    assert [one.job_id for one in models.Deployment.objects.filter(status="failed")] == ["wishlist"]
+    for job in unplaced.filter(state="blocked"):
         explanation = demo.explain(job.job_id, job.namespace)
         [group] = explanation["Groups"].values()
         assert STUCK[job.job_id] in explanation["Summary"]
@@ -68,6 +68,13 @@ def test_a_job_written_for_a_development_agent_fails_only_on_its_own_constraint(
 
 
 def test_the_demo_has_a_history(demo):
+    stalls = {(one["Kind"], one["JobID"].partition("/")[0]) for one in demo.get("/v1/stuck?remedies=false")["Stalls"]}
+    assert stalls >= {
+        ("reverted", "wishlist"),
+        ("drain", "price-feed"),
+        ("overlap", "price-feed"),
+        ("promotion", "gift-cards"),
+    }
     assert [one["Status"] for one in demo.get("/v1/job/storefront/deployments")] == ["successful", "successful"]
     assert demo.evals("checkout", "canceled")
     first, *_, last = demo.explain("search-index")["Attempts"]

@@ -25,7 +25,9 @@ def why(lab, monkeypatch, capsys):
                 steps.pop(0)()
             answer = lab.client.get(path, params)
             request = httpx.Request(method, f"http://lab{path}")
-            return httpx.Response(answer.status_code, headers=dict(answer.headers), content=answer.content, request=request)
+            return httpx.Response(
+                answer.status_code, headers=dict(answer.headers), content=answer.content, request=request
+            )
 
         monkeypatch.setattr(client.Client, "_send", send)
         monkeypatch.setattr(client, "_REST_SECONDS", 0)
@@ -58,7 +60,7 @@ def test_a_stall_with_a_deadline_is_waited_out_and_a_rollback_exits_2(lab, why):
     roll(lab, AutoRevert=True)
     lab.report(newest(lab), "running", healthy=False)
     code, out, err = why("--healthy", meanwhile=[lambda: lab.wait(601)])
-    assert code == 2 and "halted by 1 unhealthy allocation" in err and "was rolled back" in out
+    assert code == 2 and "halted by 1 unhealthy allocation" in err and "Version 1 of web failed" in out
     rest(lab)
     code, out, _ = why()
     assert code == 0 and "PLACED, AND STALLED" in out and "nomad job revert -namespace=default web 1\n" in out

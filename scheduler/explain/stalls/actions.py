@@ -1,6 +1,5 @@
 """What a person can do about a stall. `dashboard/pages/acting.py` carries out each verb that has a button."""
 
-from cluster.spec.allocation import Allocation
 from cluster.spec.commands import shell_command
 from cluster.spec.deployment import Deployment
 from cluster.spec.job import Job
@@ -41,11 +40,6 @@ def reschedule(job: Job) -> Action:
 
 def evaluate(job: Job) -> Action:
     return Action("evaluate", job.id, "Evaluate the job again", _nomad("job", "eval", job.namespace, job.id))
-
-
-def replace(allocation: Allocation) -> Action:
-    command = _nomad("alloc", "stop", allocation.namespace, allocation.id)
-    return Action("replace", allocation.id, f"Replace {allocation.name}", command)
 
 
 def stop(job: Job) -> Action:

@@ -46,8 +46,9 @@ def _unhealthy(scene: Scene) -> Iterator[Stall]:
         if not deployment.active:
             text, offered = f"{text} {_failure(scene, deployment)}", _way_back(scene)
         else:
-            retry = actions.reschedule(scene.job) if failed else actions.replace(unhealthy[0])
-            offered = [actions.fail(deployment), *_way_back(scene), retry]
+            # To stop one that still runs is no way to retry it: the rollout would take an old allocation down too.
+            retry = [actions.reschedule(scene.job)] if failed else []
+            offered = [actions.fail(deployment), *_way_back(scene), *retry]
         yield _stall(scene, "unhealthy", deployment, text, min(map(_judged_at, unhealthy)), unhealthy, offered)
 
 
@@ -63,7 +64,7 @@ def _health(scene: Scene) -> Iterator[Stall]:
             awaited = f"{some} to be reported healthy"
         if deployment.active:
             text = f"The deployment of {scene.job.id} is still waiting for {awaited}."
-            offered = [actions.replace(late[0]), actions.fail(deployment), *_way_back(scene)]
+            offered = [actions.fail(deployment), *_way_back(scene)]
         else:
             text = f"The deployment of {scene.job.id} waited in vain for {awaited}. {_failure(scene, deployment)}"
             offered = _way_back(scene)

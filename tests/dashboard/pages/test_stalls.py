@@ -77,12 +77,11 @@ def test_a_deployment_is_resumed_failed_and_reverted(lab, visitor):
     assert (reverted["Version"], reverted["TaskGroups"][0]["Tasks"][0]["Config"]["image"]) == (2, "app:1")
 
 
-@pytest.mark.parametrize(("status", "label"), [("failed", "Reschedule now"), ("running", "Replace web.app[0]")])
-def test_a_bad_allocation_gets_another_in_its_place(lab, visitor, status, label):
+def test_a_failed_allocation_is_rescheduled_without_its_delay(lab, visitor):
     roll(lab)
     [bad] = newest(lab)
-    lab.report([bad], status, healthy=False)
-    press(visitor, WEB, label)
+    lab.report([bad], "failed", healthy=False)
+    press(visitor, WEB, "Reschedule now")
     lab.settle()
     [new] = newest(lab)
     assert new["ID"] != bad["ID"] and lab.explain("web")["Stalls"] == []

@@ -5,8 +5,8 @@ import copy
 import pytest
 
 from cluster import models
-from cluster.spec.standing import Outcome
 from cluster.operations import writing
+from cluster.spec.standing import Outcome
 from scheduler.explain.outcome import ROOM_FOUND
 from scheduler.explain.stalls import KINDS
 from scheduler.queries import all_stalls
@@ -181,7 +181,11 @@ def test_a_drain_waits_for_a_replacement_and_the_remedy_ends_it(lab):
     change = stall["Remedies"][0]["Change"]
     lab.add_nodes(change["Nodes"]) if change.get("Nodes") else lab.run(change["Job"])
     rest(lab)
-    assert (kinds(lab), lab.placement("web")["State"], lab.get(f"/v1/node/{node_id('a')}")["Drain"]) == ([], "placed", False)
+    assert (kinds(lab), lab.placement("web")["State"], lab.get(f"/v1/node/{node_id('a')}")["Drain"]) == (
+        [],
+        "placed",
+        False,
+    )
 
 
 def test_a_drain_waits_for_health_and_for_an_end_that_are_overdue(lab):
