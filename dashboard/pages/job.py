@@ -54,7 +54,7 @@ def _heading(key: JobKey, tab: str) -> Context:
 
 
 @question
-@live("job/status")
+@live("job/status", stalls=True)
 def status(request: HttpRequest, namespace: str, id: str) -> Context:
     key = namespace, id
     context = _heading(key, "Status")

@@ -42,7 +42,7 @@ def job_page(request: HttpRequest, jobs: QuerySet[models.Job], stalls: Sequence[
     return page
 
 
-@live("jobs")
+@live("jobs", stalls=True)
 def job_list(request: HttpRequest) -> Context:
     jobs = models.Job.objects.filter(**filters(request, "namespace", "type", "cause", "parent_id"))
     if words := asked(request, "q").strip():

@@ -19,7 +19,7 @@ from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
 from cluster.transactions import reading
 from dashboard.pages.listing import exported
-from scheduler.queries import Snapshot, queue_age_ns, snapshot_at
+from scheduler.queries import Snapshot, all_stalls, queue_age_ns, snapshot_at
 
 Context = dict[str, Any]
 _PATIENCE = 10 * SECOND  # with an evaluation that no worker takes
@@ -34,21 +34,24 @@ class Frame:
     mirror: MirrorStatus | None
     paused: bool
     worker_away: bool
+    stalls: int = 0  # how many, on a page that shows them: time alone can bring one
 
     @property
     def version(self) -> str:
         """A mirror's heartbeat alone changes no page."""
         status = self.mirror
         mirror = status and (status.is_current(time_ns()), status.progress, status.gaps, status.polling)
-        return f"{self.index}-{crc32(repr((self.epoch, self.paused, self.worker_away, mirror)).encode()):x}"
+        return (
+            f"{self.index}-{crc32(repr((self.epoch, self.paused, self.worker_away, mirror, self.stalls)).encode()):x}"
+        )
 
 
-def read_frame() -> Frame:
+def read_frame(*, stalls: bool = False) -> Frame:
     ledger = models.Ledger.read()
     mirror = (read_status() or MirrorStatus(ledger.mirror_of)) if ledger.mirror_of else None
     paused = ledger.config.pause_eval_broker
     away = not mirror and not paused and queue_age_ns(time_ns()) > _PATIENCE
-    return Frame(ledger.epoch, ledger.index, mirror, paused, away)
+    return Frame(ledger.epoch, ledger.index, mirror, paused, away, len(all_stalls()) if stalls else 0)
 
 
 def current_snapshot() -> Snapshot:
@@ -57,7 +60,10 @@ def current_snapshot() -> Snapshot:
 
 @reading()
 def show(request: HttpRequest, template: str, context: Context, status: int = 200) -> HttpResponse:
-    common = {"frame": read_frame(), "fleet": SimpleLazyObject(lambda: current_snapshot().fleet)}
+    common = {
+        "frame": context.get("frame") or read_frame(),
+        "fleet": SimpleLazyObject(lambda: current_snapshot().fleet),
+    }
     response = render(request, f"pages/{template}.html", common | context, status=status)
     patch_cache_control(response, private=True, no_cache=True)
     return response
@@ -71,20 +77,21 @@ def _export(context: Context) -> HttpResponse:
     return response
 
 
-def live(template: str) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
-    """Makes a view of a function that gives the template's context."""
+def live(template: str, *, stalls: bool = False) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
+    """Makes a view of a function that gives the template's context. `stalls` says that the page shows them."""
 
     def decorate(gather: Callable[..., Context]) -> Callable[..., HttpResponse]:
         @wraps(gather)
         @reading()
         def view(request: HttpRequest, **names: str) -> HttpResponse:
-            if "X-Seen" in request.headers and request.headers["X-Seen"] == read_frame().version:
+            frame = read_frame(stalls=stalls)
+            if request.headers.get("X-Seen") == frame.version:
                 return HttpResponse(status=204)
             try:
-                context = gather(request, **names)
+                context = gather(request, **names) | {"frame": frame}
                 return _export(context) if request.GET.get("format") == "csv" else show(request, template, context)
             except NotFound as error:
-                return show(request, "missing", {"problem": error}, 404)
+                return show(request, "missing", {"problem": error, "frame": frame}, 404)
 
         return require_safe(view)
 

@@ -54,7 +54,7 @@ def states_of(snapshot: Snapshot) -> Column[str]:
     return _column(snapshot, "state")
 
 
-@live("nodes")
+@live("nodes", stalls=True)
 def node_list(request: HttpRequest) -> Context:
     snapshot = current_snapshot()
     fleet = snapshot.fleet
@@ -123,7 +123,7 @@ def _present(snapshot: Snapshot, id: str) -> Context:
 
 
 @question
-@live("node")
+@live("node", stalls=True)
 def node(request: HttpRequest, id: str) -> Context:
     snapshot = current_snapshot()
     context = _present(snapshot, id)
