@@ -23,7 +23,17 @@ _OF_NODES = ("node", "search", "reason", "step", "per_page", "next_token")
 
 
 class Explaining(Endpoint):
-    tables = ("jobs", "evaluations", "allocations", "nodes", "namespaces", "node_pools", "quotas", "config")
+    tables = (
+        "jobs",
+        "evaluations",
+        "allocations",
+        "deployments",
+        "nodes",
+        "namespaces",
+        "node_pools",
+        "quotas",
+        "config",
+    )
     writer: ClassVar[Role] = "viewer"
     is_question = True
 

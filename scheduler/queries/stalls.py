@@ -1,8 +1,9 @@
 """What is stalled now. Pages and metrics ask often, so a job is looked at again only when its answer may differ."""
 
+import math
 from typing import NamedTuple
 
-from cluster.spec.base import JobKey
+from cluster.spec.base import SECOND, JobKey
 from cluster.transactions import reading
 from scheduler.core.world import World
 from scheduler.explain.answers import Stall
@@ -13,6 +14,7 @@ from scheduler.store.source import read_world
 from scheduler.store.suspects import suspects
 
 _STEADY = frozenset(kind.name for kind in KINDS if kind.steady)
+_UNSTEADY_KEPT = SECOND // 2  # enough for one page, which asks more than once
 
 
 class _Look(NamedTuple):
@@ -28,6 +30,8 @@ class _Memory(NamedTuple):
     as_of: int = 0  # an index
     time: int = 0
     looks: dict[JobKey, _Look] = {}
+    stalls: list[Stall] = []
+    good_until: float = 0  # if nothing is written
 
 
 _memory = _Memory()  # only ever replaced whole, so threads need no lock
@@ -37,32 +41,38 @@ _memory = _Memory()  # only ever replaced whole, so threads need no lock
 def all_stalls(namespace: str = "") -> list[Stall]:
     """Of one namespace, or of all. The gravest kind first. As with snapshots, don't ask inside a write."""
     global _memory
-    world = read_world()
-    suspected, known = suspects(world), _still_true(world)
-    looks, stalls = {}, list[Stall]()
-    for key, kinds in suspected.items():
-        if key in known and known[key].kinds == kinds & _STEADY:
-            looks[key] = known[key]
+    world, memory = read_world(), _memory
+    if memory.epoch != world.snapshot.epoch or memory.as_of > world.snapshot.index or memory.time > world.now:
+        memory = _Memory()
+    if memory.as_of < world.snapshot.index or memory.good_until <= world.now:
+        memory = _memory = _brought_up_to_date(memory, world)
+    return [stall for stall in memory.stalls if namespace in ("", "*", stall.namespace)]
+
+
+def _brought_up_to_date(memory: _Memory, world: World) -> _Memory:
+    suspected, changed = suspects(world), jobs_changed_since(world, memory.as_of) if memory.looks else ()
+    looks = {
+        key: look
+        for key, look in memory.looks.items()
+        if key in suspected
+        and key not in changed
+        and look.kinds == _STEADY & suspected[key]
+        and world.now < look.good_until
+    }
     unknown = [key for key, kinds in suspected.items() if key not in looks or kinds - _STEADY]
     world.source.read_ahead(unknown)
+    stalls, good_until = list[Stall](), math.inf
     for key in unknown:
-        scene = Scene(world, world.state(key))
+        scene, kinds = Scene(world, world.state(key)), [kind for kind in KINDS if kind.name in suspected[key]]
         if key not in looks:
-            steady = _STEADY & suspected[key]
-            found = stalls_of(scene, [kind for kind in KINDS if kind.name in steady])
-            looks[key] = _Look(steady, found, scene.good_until)
-        stalls += stalls_of(scene, [kind for kind in KINDS if kind.name in suspected[key] and not kind.steady])
-    _memory = _Memory(world.snapshot.epoch, world.snapshot.index, world.now, looks)
+            found = stalls_of(scene, [kind for kind in kinds if kind.steady])
+            looks[key] = _Look(_STEADY & suspected[key], found, scene.good_until)
+        if others := [kind for kind in kinds if not kind.steady]:
+            stalls += stalls_of(scene, others)
+            good_until = world.now + _UNSTEADY_KEPT
     stalls += (stall for look in looks.values() for stall in look.stalls)
-    return in_order(stall for stall in stalls if namespace in ("", "*", stall.namespace))
-
-
-def _still_true(world: World) -> dict[JobKey, _Look]:
-    epoch, index, time, looks = _memory
-    if not looks or epoch != world.snapshot.epoch or index > world.snapshot.index or time > world.now:
-        return {}
-    changed = jobs_changed_since(world, index) if index < world.snapshot.index else ()
-    return {key: look for key, look in looks.items() if key not in changed and world.now < look.good_until}
+    good_until = min([good_until, *(look.good_until for look in looks.values())])
+    return _Memory(world.snapshot.epoch, world.snapshot.index, world.now, looks, in_order(stalls), good_until)
 
 
 def stalls_of_job(world: World, key: JobKey) -> list[Stall]:

@@ -1,4 +1,7 @@
-"""Which jobs may have a stall of each kind. They are found without reading allocations, and may be too many."""
+"""Which jobs may have a stall of each kind. They are found without reading allocations, and may be too many.
+
+Only a write may add a job to what a search finds, since the answer is kept until the next.
+"""
 
 from collections.abc import Callable, Iterable
 

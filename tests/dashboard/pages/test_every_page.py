@@ -33,20 +33,20 @@ def test_any_name_shows_as_text_and_every_link_works(lab, visitor):
 @pytest.mark.parametrize("path", ["/jobs", "/evaluations", "/nodes", "/jobs/default/cache/evaluations", "/fix"])
 def test_odd_parameters_do_no_harm(stuck, visitor, path):
     for value in ("%00", "-1", "9" * 5000, "²", "%ff"):
-        names = ("q", "page", "skip", "namespace", "state", "result", "sort", "cause")
+        names = ("q", "page", "skip", "namespace", "state", "result", "sort", "cause", "stall")
         assert visitor.open(f"{path}?{'&'.join(f'{name}={value}' for name in names)}").text
 
 
 @pytest.mark.parametrize(
     ("url", "queries"),
     [
-        ("/", 7),
-        ("/jobs", 6),
+        ("/", 9),
+        ("/jobs", 8),
         ("/evaluations", 6),
-        ("/nodes", 3),
+        ("/nodes", 5),
         ("/quotas", 6),
-        ("/jobs/default/web/allocations", 6),
-        ("/jobs/default/web/evaluations", 9),
+        ("/jobs/default/web/allocations", 7),
+        ("/jobs/default/web/evaluations", 10),
     ],
 )
 def test_a_list_takes_the_same_few_queries_at_any_length(lab, visitor, django_assert_num_queries, url, queries):
@@ -56,7 +56,7 @@ def test_a_list_takes_the_same_few_queries_at_any_length(lab, visitor, django_as
             lab.quota(f"team{number}", CPU=1)
             lab.run(job(f"job{number}", Namespace=f"team{number}"))
             lab.run(job("web", group(count=number + 1)))
-        visitor.open(url)  # brings the snapshot up to date
+        visitor.open(url)  # brings the snapshot and the stalls up to date
         with django_assert_num_queries(queries):
             visitor.open(url)
 
