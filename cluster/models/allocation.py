@@ -3,6 +3,7 @@ from django.db import models
 
 from cluster.models.stored import Columns, KeyField, Stored, to_text
 from cluster.spec import allocation as spec
+from cluster.spec.crashes import failing_until
 
 
 class Allocation(Stored[spec.Allocation]):
@@ -19,6 +20,7 @@ class Allocation(Stored[spec.Allocation]):
     client_status = KeyField()
     modify_time = models.BigIntegerField()
     superseded = models.BooleanField(help_text="Ended and replaced, so no evaluation needs to read it.")
+    failing_until = models.BigIntegerField(db_default=0, help_text="Until then its failures may be a stall.")
     holding = models.TextField(help_text="What snapshots read in place of the document. Empty once it has ended.")
 
     decoder = msgspec.json.Decoder(spec.Allocation)
@@ -34,6 +36,7 @@ class Allocation(Stored[spec.Allocation]):
             ),
             models.Index(name="allocation_on_node", fields=["node_id"]),
             models.Index(name="allocation_stamp", fields=["stamp"]),
+            models.Index(name="allocation_failing", fields=["failing_until"], condition=models.Q(failing_until__gt=0)),
         ]
 
     def __str__(self) -> str:
@@ -56,5 +59,6 @@ class Allocation(Stored[spec.Allocation]):
             "client_status": document.client_status,
             "modify_time": document.modify_time,
             "superseded": document.superseded,
+            "failing_until": failing_until(document),
             "holding": to_text(holding) if holding else "",
         }

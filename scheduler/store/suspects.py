@@ -19,6 +19,8 @@ _UNFINISHED = f"{_WITH_DEPLOYMENTS} rollout.status IN ('running', 'paused', 'fai
 _ROLLED_BACK = (
     f"{_WITH_DEPLOYMENTS} rollout.status = 'failed' AND job_version = version - 1 AND rollout.document LIKE %s"
 )
+# The first condition lets the database use the partial index.
+_FAILING = "SELECT namespace, job_id FROM cluster_allocation WHERE failing_until > 0 AND failing_until > %s"
 
 
 def _rolling_out(world: World) -> Iterable[JobKey]:
@@ -27,6 +29,10 @@ def _rolling_out(world: World) -> Iterable[JobKey]:
 
 def _rolled_back(world: World) -> Iterable[JobKey]:
     return map(tuple, select(_ROLLED_BACK, f"%{ROLLED_BACK}%"))
+
+
+def _with_failures(world: World) -> Iterable[JobKey]:
+    return map(tuple, select(_FAILING, world.now))
 
 
 def _on_draining_nodes(world: World) -> Iterable[JobKey]:
@@ -46,6 +52,7 @@ Search = Callable[[World], Iterable[JobKey]]
 SEARCHES: dict[Search, tuple[str, ...]] = {
     _rolling_out: ("promotion", "paused", "health", "unhealthy"),
     _rolled_back: ("reverted",),
+    _with_failures: ("failing", "gave-up"),
     _on_draining_nodes: ("drain",),
     _with_unfinished_children: ("overlap",),
     _with_room_found: ("not-retried",),

@@ -9,11 +9,13 @@ from cluster.spec.base import JobKey
 from cluster.spec.standing import counted
 from scheduler.core.world import World
 from scheduler.explain.answers import Stall
-from scheduler.explain.stalls import drain, not_retried, overlap, reverted, rollouts
+from scheduler.explain.stalls import drain, failing, not_retried, overlap, reverted, rollouts
 from scheduler.explain.stalls.base import Kind, Scene
 
 # The gravest first, which is the order of every list of stalls.
 KINDS = (
+    failing.GAVE_UP,
+    failing.FAILING,
     rollouts.UNHEALTHY,
     reverted.KIND,
     drain.KIND,

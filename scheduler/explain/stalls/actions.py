@@ -1,9 +1,12 @@
 """What a person can do about a stall. `dashboard/pages/acting.py` carries out each verb that has a button."""
 
+from cluster.spec.allocation import Allocation
 from cluster.spec.commands import shell_command
 from cluster.spec.deployment import Deployment
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.writes.deployments import stable_version
+from cluster.spec.writes.state import State
 from scheduler.explain.answers import Action
 
 
@@ -30,6 +33,17 @@ def fail(deployment: Deployment) -> Action:
 def revert(job: Job, version: int, label: str = "") -> Action:
     command = _nomad("job", "revert", job.namespace, job.id, str(version))
     return Action("revert", str(version), label or f"Revert to version {version}", command)
+
+
+def way_back(state: State, job: Job) -> list[Action]:
+    """To the last stable version, if that is another."""
+    stable = stable_version(state, job)
+    return [revert(job, stable.version)] if stable and stable.version != job.version else []
+
+
+def inspect(allocation: Allocation) -> Action:
+    command = _nomad("alloc", "status", allocation.namespace, allocation.id)
+    return Action("inspect", allocation.id, "See what its tasks did", command)
 
 
 def reschedule(job: Job) -> Action:

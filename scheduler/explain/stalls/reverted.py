@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from scheduler.explain.answers import Stall
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
+from scheduler.explain.stalls.failing import failure_of
 from scheduler.explain.wording import listed
 
 ROLLED_BACK = " - rolling back to job version "  # in a deployment's description, which is all that Nomad keeps of it
@@ -22,7 +23,7 @@ def _find(scene: Scene) -> Iterator[Stall]:
     where = f", on {listed(allocation.node_name for allocation in unhealthy)}" if unhealthy else ""
     text = (
         f'Version {failed.job_version} of {job.id} failed ("{found[1]}"{where}), and was rolled back: '
-        f"version {job.version} is a copy of version {found[2]}."
+        f"version {job.version} is a copy of version {found[2]}.{failure_of(unhealthy)}"
     )
     again = actions.revert(job, failed.job_version, f"Try version {failed.job_version} again")
     yield scene.stall("reverted", text, since=failed.modify_time, allocations=unhealthy, actions=[again])

@@ -6,11 +6,12 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.deployment import Deployment
 from cluster.spec.standing import counted
 from cluster.spec.times import unix_ns
-from cluster.spec.writes.deployments import revert_target, stable_version
+from cluster.spec.writes.deployments import revert_target
 from scheduler.engine.watch import Awaits, RolloutWait, waits_of
 from scheduler.explain.answers import Action, Stall
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
+from scheduler.explain.stalls.failing import failure_of
 from scheduler.explain.wording import listed
 
 
@@ -42,7 +43,7 @@ def _unhealthy(scene: Scene) -> Iterator[Stall]:
     for _, deployment, unhealthy in _waits(scene, Awaits.REPLACEMENT):
         failed = [allocation for allocation in unhealthy if allocation.client_status == "failed"]
         some = counted(len(unhealthy), f"{'failed' if failed == unhealthy else 'unhealthy'} allocation")
-        text = f"The deployment of {scene.job.id} is halted by {some}, on {_nodes(unhealthy)}."
+        text = f"The deployment of {scene.job.id} is halted by {some}, on {_nodes(unhealthy)}.{failure_of(unhealthy)}"
         if not deployment.active:
             text, offered = f"{text} {_failure(scene, deployment)}", _way_back(scene)
         else:
@@ -92,8 +93,7 @@ def _failure(scene: Scene, deployment: Deployment) -> str:
 
 
 def _way_back(scene: Scene) -> list[Action]:
-    stable = stable_version(scene.world, scene.job)
-    return [actions.revert(scene.job, stable.version)] if stable and stable.version != scene.job.version else []
+    return actions.way_back(scene.world, scene.job)
 
 
 def _judged_at(allocation: Allocation) -> int:
