@@ -1,6 +1,7 @@
 """The tables. Read them freely; write them only through `cluster.operations`."""
 
 from cluster.models.allocation import Allocation
+from cluster.models.departure import Departure
 from cluster.models.deployment import Deployment
 from cluster.models.evaluation import Evaluation, Record
 from cluster.models.job import Job, JobVersion
@@ -12,6 +13,7 @@ from cluster.models.stored import of_job, of_jobs, select, select_of_jobs, start
 
 __all__ = [
     "Allocation",
+    "Departure",
     "Deployment",
     "Evaluation",
     "Job",

@@ -10,11 +10,12 @@ from cluster import models
 from cluster.models import of_job
 from cluster.operations.jobs import forget_job
 from cluster.operations.write import writing
-from cluster.spec.base import JobKey
+from cluster.spec.base import HOUR, JobKey
 from cluster.spec.evaluation import OPEN
 from cluster.spec.writes.state import Effects
 
 _ROWS_A_WRITE, _JOBS_A_WRITE = 500, 10
+_DEPARTURES_KEPT = 24 * HOUR
 _SAME_JOB = Q(namespace=OuterRef("namespace"), job_id=OuterRef("job_id"))
 _OVER = Q(status__in=("successful", "failed", "cancelled"))  # of a deployment
 
@@ -31,6 +32,7 @@ def collect_garbage() -> int:
 def sweep(before: int) -> Iterator[int]:
     """Deletes what ended before this time. Makes one write for each step, and yields how much it deleted."""
     yield from _sweep_tombstones()  # first, so that snapshots have until the next sweep to read this one's
+    yield from _sweep_departures()
     if not models.Ledger.read().mirror_of:  # a mirror loses these when Nomad does
         yield from _sweep_jobs(before)
         yield from _sweep_rows(_spent_allocations(before))
@@ -112,6 +114,13 @@ def _needed_evaluations(key: JobKey) -> set[str]:
         chain |= links
         last = models.Evaluation.specs(own.filter(uuid__in=links))
     return chain | set(models.Allocation.objects.filter(of_job(key)).values_list("eval_id", flat=True).distinct())
+
+
+def _sweep_departures() -> Iterator[int]:
+    for page in _pages(models.Departure.objects.filter(time__lt=time.time_ns() - _DEPARTURES_KEPT), _ROWS_A_WRITE):
+        with writing("scheduler"):
+            page.delete()
+        yield 0
 
 
 def _sweep_tombstones() -> Iterator[int]:

@@ -150,6 +150,9 @@ class Write(StoredRecords):
         models.Tombstone.objects.bulk_create(
             models.Tombstone(stamp=self.index, allocation_id=id, node_id=node) for id, node, _ in gone
         )
+        if model in (models.Job, models.NodePool):
+            departures = [models.Departure.of(model.table, one, self.index, self.now) for one in model.specs(rows)]
+            models.Departure.objects.bulk_create(departures)
         deleted = rows.only(*model.identity).delete()[0]
         if deleted:
             self.changed(model.table, room=any(holding for *_, holding in gone) or not hasattr(model, "job_id"))

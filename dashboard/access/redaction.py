@@ -1,5 +1,6 @@
 """Keeps from viewers the parts of a job where people put passwords, and task events' messages, which may quote them."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -29,6 +30,11 @@ _HIDDEN: dict[type[Struct], tuple[str, ...]] = {
 def visible(request: HttpRequest, value: T) -> T:
     """A document as this request may see it, wherever in it a job or a task's event may lie."""
     return value if may(request, SEES_SECRETS) else _redacted(value)
+
+
+def redaction_for(request: HttpRequest) -> Callable[[Any], Any] | None:
+    """What `visible` does, for documents that are sent after the view has returned."""
+    return None if may(request, SEES_SECRETS) else _redacted
 
 
 def visible_diff(request: HttpRequest, old: job.Job | None, new: job.Job, *, contextual: bool = True) -> JobDiff:

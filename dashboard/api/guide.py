@@ -130,6 +130,7 @@ GUIDE = {
     "GET metrics": Entry("Read the metrics"),
     "GET mirror": Entry("Tell how fresh a mirror is, and how often it agrees with Nomad"),
     "GET regions": Entry("List the regions"),
+    "GET event/stream": Entry("Follow what changes"),
     "GET status/leader": Entry("Give this server's address"),
     "PUT system/gc": Entry("Delete all that has ended"),
     "GET openapi.json": Entry("Read this document"),

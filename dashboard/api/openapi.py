@@ -24,7 +24,7 @@ _ABOUT = (
 )
 _PARAMETERS = {
     "namespace": ("string", "`default` unless given. `*` in a list means all."),
-    "index": ("integer", "Waits until the answer is newer than this X-Nomad-Index."),
+    "index": ("integer", "Waits until the answer is newer than this X-Nomad-Index. A stream starts at it."),
     "wait": ("string", "The longest to wait, such as `30s`."),
     "prefix": ("string", "The start of an ID or name."),
     "per_page": ("integer", "The most items in the answer."),
@@ -48,6 +48,7 @@ _PARAMETERS = {
     "resources": ("boolean", "Adds resources."),
     "task_states": ("boolean", "false leaves out TaskStates."),
     "status": ("string", "Only those with this status."),
+    "topic": ("string", "Such as `Job` or `Allocation:web`. It may be repeated."),
     "type": ("string", "`server` leaves the scheduler out of the status code."),
     "version": ("integer", "Of the job."),
 }

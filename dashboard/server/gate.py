@@ -13,6 +13,8 @@ from django.db import Error, connection
 from cluster import models
 from cluster.operations import committed
 from dashboard.server.answers import WATCH, Application, Message, Receive, Refused, Send, disconnection
+from dashboard.server.paths import without_origin
+from dashboard.server.streams import PATH, Streams
 from dashboard.server.threads import MAY_WAIT
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,7 @@ class Watch:
 class Gate:
     def __init__(self, django: Application) -> None:
         self._django = django
+        self._streams = Streams(django)
         self._indexes: dict[str, int] = {}
         self._parked: dict[asyncio.Event, Watch] = {}
         self._waiting = 0  # parked, or being asked again
@@ -42,7 +45,9 @@ class Gate:
         self._poller = ThreadPoolExecutor(1, "ledger poller")
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if scope["method"] != "GET" or b"index=" not in scope["query_string"]:
+        if scope["method"] == "GET" and without_origin(scope)["path"] == PATH:
+            await self._streams(scope, receive, send)
+        elif scope["method"] != "GET" or b"index=" not in scope["query_string"]:
             await self._django(scope, receive, send)
         elif self._waiting >= MOST_PARKED:
             refused = Refused(429, f"{MOST_PARKED} blocking queries are waiting already: try again shortly")
@@ -73,6 +78,7 @@ class Gate:
     def release(self) -> None:
         """Answers every parked request, or the server could not stop."""
         self._closing = True
+        self._streams.release()
         for moved in self._parked:
             moved.set()
 

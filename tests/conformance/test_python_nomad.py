@@ -108,3 +108,19 @@ def test_nodes_and_namespaces(client, server):
     has(client.namespace.get_namespace("team"), "the namespace", Description="ours")
     client.namespace.delete_namespace("team")
     same([n["Name"] for n in client.namespaces.get_namespaces()], ["default"], "namespaces")
+
+
+def test_the_event_stream(client, server):
+    thread, stop, frames = client.event.stream.get_stream(topic="Job:web")
+    thread.start()
+    try:
+        for name in ("api", "web"):
+            server.submit(job(name, kind="batch"))
+        event = only(frames.get(timeout=30)["Events"], "events")
+        has(event, "the event", Topic="Job", Type="JobRegistered", Key="web", Namespace="default")
+        has(event["Payload"]["Job"], "its job", ID="web", Type="batch")
+    finally:
+        stop.set()
+        server.stop("web")  # the thread looks at `stop` after each line
+        thread.join(40)
+        client.event.stream.session.close()

@@ -1,5 +1,6 @@
 """Servers and workers as separate processes."""
 
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,6 +28,12 @@ def test_processes_that_start_together_share_one_cluster(team, tmp_path):
         parked = pool.submit(second.get, f"/v1/job/web/placement?index={index}&wait=10m")
         first.add_nodes([node("n1")])
         assert parked.result(30)["State"] == "placed"
+
+    with httpx.stream("GET", f"{second.url}/v1/event/stream?topic=Job:web", trust_env=False, timeout=30) as stream:
+        events = (event for line in stream.iter_lines() for event in json.loads(line).get("Events", []))
+        assert next(events)["Type"] == "JobRegistered"
+        first.stop("web", purge=True)
+        assert any(event["Payload"].get("Deleted") for event in events), "one server tells what the other deleted"
 
     with httpx.Client(trust_env=False) as browser:
         team.sign_in(browser, first)

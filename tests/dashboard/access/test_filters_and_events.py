@@ -1,5 +1,8 @@
 import pytest
 
+from cluster.events.changes import changes_after
+from cluster.events.frames import encoded
+from dashboard.server.answers import WATCH
 from tests.support.builders import group, job, node
 
 TASK = "TaskGroups.0.Tasks.0"
@@ -20,3 +23,12 @@ def test_a_filter_tells_a_viewer_nothing_that_is_hidden(lab, caller, role, match
     ]:
         assert len(client.get(f"/v1/{route}", {"filter": text}).json()) == matches, text
     assert len(client.get("/v1/allocations", {"filter": f"Job.{TASK}.Driver == docker"}).json()) == 1
+
+
+@pytest.mark.parametrize("role", ["viewer", "submitter"])
+def test_a_viewers_events_are_redacted(lab, caller, role):
+    lab.run(job("web"))
+    subscription = getattr(caller(role).get("/v1/event/stream?topic=Job"), WATCH)
+    [frame] = subscription.frames(encoded(changes_after({"Job": 0}).found, subscription.redaction), 0, 0)
+    assert (b"app:1" in frame) == (role == "submitter")
+    assert caller("anonymous").get("/v1/event/stream").status_code == 403
