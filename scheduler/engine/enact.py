@@ -36,7 +36,7 @@ def enact(plan: Plan, evaluation: Evaluation, moment: Moment) -> Enactment:
         new = after[placement.holding.id] = _placed(placement, evaluation, deployment, moment.now)
         if previous := placement.slot.previous:
             after[previous.id] = _succeeded(after.get(previous.id, previous), placement.slot.relation, new.id)
-    if not plan.placer.snapshot.wait_for_reports:
+    if not plan.placer.wait_for_reports:
         after = {id: one.as_if_reported(moment.now) for id, one in after.items()}
     if deployment:
         deployment = deployment.counting(((before.get(id), one) for id, one in after.items()), moment.now)

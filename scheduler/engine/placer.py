@@ -80,7 +80,7 @@ class Placer:
 
     def __init__(self, snapshot: Snapshot, moment: Moment, *, detailed: bool, most_work: float = math.inf) -> None:
         self._snapshot, self.moment, self.detailed = snapshot, moment, detailed
-        self.fleet = snapshot.fleet
+        self.fleet, self.wait_for_reports = snapshot.fleet, snapshot.wait_for_reports
         self._unapplied: list[Holding] = []
         self.placements: list[NewAllocation] = []
         self.released: list[Holding] = []  # by stops and evictions: only this plan may reuse their room at once

@@ -64,7 +64,7 @@ def binpack(candidates: Candidates, added: int) -> Score:
 
 
 def anti_affinity(candidates: Candidates, added: int) -> Score | None:
-    if candidates.ask.on_every_node:
+    if candidates.ask.on_every_node or not (added or candidates.snapshot.usage.of_job[candidates.ask.job_key]):
         return None
     own = candidates.own + added
     return Score("job-anti-affinity", np.where(own > 0, -(own + 1) / max(candidates.ask.count, 1), 0.0), own > 0)
