@@ -47,11 +47,11 @@ _KEPT: dict[type, str] = {
     blocks.Identity: "name audience",
     node.Node: f"""id name datacenter node_class node_pool status status_description status_updated_at
         scheduling_eligibility drain drain_strategy http_addr attributes meta drivers host_volumes node_resources
-        reserved_resources node_max_allocs {_INDEXES}""",
+        reserved_resources node_max_allocs csi_node_plugins csi_controller_plugins {_INDEXES}""",
     allocation.Allocation: f"""id name namespace job_id job_type job_version job_priority task_group eval_id node_id
         node_name allocated_resources metrics desired_status desired_description desired_transition client_status
         client_description task_states deployment_id deployment_status previous_allocation next_allocation
-        followup_eval_id reschedule_tracker preempted_allocations preempted_by_allocation finish_time create_time
+        followup_eval_id reschedule_tracker preempted_allocations preempted_by_allocation mounts finish_time create_time
         modify_time {_INDEXES}""",
     scopes.Namespace: f"name description quota capabilities node_pool_configuration {_INDEXES}",
     scopes.NodePool: f"name description scheduler_configuration {_INDEXES}",

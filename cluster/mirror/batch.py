@@ -18,6 +18,7 @@ from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.node_rules import with_cpu_sums
 from cluster.spec.times import unix_ns
+from cluster.spec.volume import Volume, mounts_of
 from cluster.spec.writes.state import Effects
 
 COLLECTED = "Nomad no longer has this evaluation"
@@ -33,9 +34,11 @@ class Batch:
     deployments: list[Deployment] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)
+    volumes: list[Volume] = field(default_factory=list)
 
     def store(self, write: Write) -> None:
         write.copy(models.Node, allowed([with_cpu_sums(node) for node in self.nodes]))
+        write.copy(models.Volume, self.volumes)
         _store_jobs(write, allowed(self.jobs))
         write.copy(models.JobVersion, allowed(self.versions))
         write.copy(models.Deployment, allowed(self.deployments))
@@ -63,17 +66,21 @@ def _with_end(allocation: Allocation) -> Allocation:
 
 
 def _with_priorities(allocations: list[Allocation]) -> list[Allocation]:
-    """Nomad keeps an allocation's priority and type in its copy of the job, which lists and events leave out."""
+    """Nomad keeps an allocation's priority, type and volumes in its copy of the job, which is not sent with it."""
     current = stored_jobs([one.job_key for one in allocations])
     jobs = {}
     for key, version in {(one.job_key, one.job_version) for one in allocations if one.job_key in current}:
         outdated = version != current[key].version
         jobs[key, version] = (outdated and models.JobVersion.find(of_job(key), version=version)) or current[key]
     return [
-        replace(one, job_priority=job.priority, job_type=job.type) if job else one
-        for one in allocations
-        for job in [jobs.get((one.job_key, one.job_version))]
+        _of_job(one, job) if job else one for one in allocations for job in [jobs.get((one.job_key, one.job_version))]
     ]
+
+
+def _of_job(allocation: Allocation, job: Job) -> Allocation:
+    group = job.group(allocation.task_group)
+    mounts = mounts_of(group, allocation.index) if group and group.volumes else ()
+    return replace(allocation, job_priority=job.priority, job_type=job.type, mounts=mounts)
 
 
 def _with_waits(evaluations: list[Evaluation]) -> list[Evaluation]:

@@ -99,9 +99,9 @@ class Client:
     def get(self, path: str) -> Any:
         return patiently(partial(self._fetch, path, {}))[0]
 
-    def index_of(self, path: str) -> int:
+    def index_of(self, path: str, **parameters: str) -> int:
         """Of the last write to a list, at the cost of one row."""
-        return _index(patiently(partial(self._fetch, path, {"namespace": "*", "per_page": 1}))[1])
+        return _index(patiently(partial(self._fetch, path, {"namespace": "*", "per_page": 1, **parameters}))[1])
 
     def pages(self, path: str, **parameters: str) -> Iterator[Page]:
         """Of a list, over all namespaces. Each is read only once it is asked for. A row may come twice.

@@ -14,6 +14,7 @@ from cluster.mirror.scopes import copy_scopes
 from cluster.mirror.status import Gap, Progress, note_removal
 from cluster.mirror.stream import Event
 from cluster.mirror.tables import ALLOCATIONS, DEPLOYMENTS, EVALUATIONS, JOBS, NODES, TABLES, Known, Table
+from cluster.mirror.volumes import VolumeCopier
 from cluster.models import of_job
 from cluster.models.stored import batches
 from cluster.operations import writing
@@ -44,6 +45,7 @@ class Copier:
         self.listings = dict.fromkeys(TABLES, Listing())
         self.streamed = 0  # the index of the last event
         self._purged: dict[JobKey, int] = {}  # since the latest listing began, with the index of each purge
+        self._volumes = VolumeCopier(client)
         self._gaps: dict[str, list[Gap]] = {}
         self._left_out: dict[Table, set[Any]] = {table: set() for table in TABLES}
 
@@ -54,6 +56,7 @@ class Copier:
 
     def copy_scopes(self) -> None:
         self._gaps["scopes"] = copy_scopes(self._client)
+        self._gaps["volumes"] = self._volumes.copy()
 
     def relist(self, *tables: Table) -> Iterator[Progress]:
         """It pauses after each page, and events may be applied then."""

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # Since 1, nodes have their cores, jobs a digest of all that is left out, and holdings a task's ports.
 # Since 2, allocations have their tasks' states.
-FORMAT = 2
+FORMAT = 3  # raised when more is kept of a document, so that every row is read again
 POLL_SECONDS = 1.5  # for what has no events, and to learn that Nomad is there
 RELIST_SECONDS = 60  # for what has, since Nomad collects garbage in silence
 _REST = 15  # a list is read again no sooner than this many times as long as it took

@@ -22,6 +22,8 @@ from cluster.spec.node_rules import admit_node
 from cluster.spec.reading import folded, load_json, read
 from cluster.spec.scopes import PREEMPTION_FIELDS, Namespace, NodePool
 from cluster.spec.standing import counted
+from cluster.spec.volume import Volume
+from cluster.spec.volume_rules import read_volume
 
 T = TypeVar("T", Node, Job, Deployment, Allocation, Evaluation)
 
@@ -61,7 +63,15 @@ def read_snapshot(file: BinaryIO) -> Batch:
             replace(one, job_version=job.version) if job else one for one, job in zip(allocations, ran, strict=True)
         ],
         evaluations=section("Evals", Evaluation),
+        volumes=_volumes(read(fields.get("csivolumes", []), list[Any], path="CSIVolumes")),
     )
+
+
+def _volumes(raws: list[Any]) -> list[Volume]:
+    volumes = [read_volume(raw, "csi", path=f"CSIVolumes[{at}]") for at, raw in enumerate(raws)]
+    if unnamed := [at for at, volume in enumerate(volumes) if not volume.id]:
+        raise Invalid(f"CSIVolumes[{unnamed[0]}] has no ID")
+    return [replace(volume, reported_claims=[]) for volume in volumes]
 
 
 def _sections(data: bytes) -> Json:
@@ -94,6 +104,7 @@ def load_snapshot(batch: Batch) -> Loaded:
             raise Invalid("it already holds a cluster, and a snapshot needs an empty one. Use another --data-dir")
         # What happens from now on must sort after what happened in Nomad.
         documents: list[Any] = [*batch.nodes, *batch.jobs, *batch.deployments, *batch.allocations, *batch.evaluations]
+        documents += batch.volumes
         write.index = max([write.index, *(one.modify_index + 1 for one in documents)])
         write.ledger.wait_for_reports = True  # so that a server without that flag reports for what was under way
         notes = _assume_scopes(write, batch)
@@ -112,7 +123,7 @@ def load_snapshot(batch: Batch) -> Loaded:
 def _assume_scopes(write: Write, batch: Batch) -> list[str]:
     pools = {one.node_pool for one in batch.nodes} | {one.node_pool for one in batch.jobs}
     pools -= {"", *(one.name for one in models.NodePool.where())}
-    namespaces = {one.namespace for one in batch.jobs} - {"", "default"}
+    namespaces = {*(one.namespace for one in batch.jobs), *(one.namespace for one in batch.volumes)} - {"", "default"}
     write.save(models.NodePool, [NodePool(name) for name in sorted(pools)])
     write.save(models.Namespace, [Namespace(name) for name in sorted(namespaces)])
     return [
@@ -139,11 +150,16 @@ def _resumed(batch: Batch, now: int) -> Batch:
         else one
         for one in newest_first[::-1]
     ]
-    return Batch(batch.nodes, batch.jobs, batch.versions, deployments, batch.allocations, evaluations)
+    return Batch(batch.nodes, batch.jobs, batch.versions, deployments, batch.allocations, evaluations, batch.volumes)
 
 
 def _notes(batch: Batch) -> list[str]:
     notes = ["Env, Meta, task config, templates, artifacts and payloads of jobs were left out, as were all tokens."]
+    if batch.volumes:
+        notes.append(
+            f"{counted(len(batch.volumes), 'CSI volume')} came without secrets, parameters, context or mount flags. "
+            "Only allocations that are running keep their claims."
+        )
     if any(one.status == "blocked" for one in batch.evaluations):
         notes.append("Blocked jobs are tried again once the server starts. Older failures have no record of each node.")
     if any(one.active for one in batch.deployments):

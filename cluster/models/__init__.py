@@ -10,6 +10,7 @@ from cluster.models.mirror import Mirror
 from cluster.models.node import Node
 from cluster.models.scopes import Namespace, NodePool, Quota
 from cluster.models.stored import of_job, of_jobs, select, select_of_jobs, starting_with
+from cluster.models.volume import Volume
 
 __all__ = [
     "Allocation",
@@ -26,6 +27,7 @@ __all__ = [
     "Quota",
     "Record",
     "Tombstone",
+    "Volume",
     "of_job",
     "of_jobs",
     "select",

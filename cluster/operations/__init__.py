@@ -33,6 +33,7 @@ from cluster.operations.scopes import (
     delete_quota,
     open_cluster,
 )
+from cluster.operations.volumes import deregister_volume, register_volumes
 from cluster.operations.write import Write, actor, committed, writing
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "delete_namespace",
     "delete_pool",
     "delete_quota",
+    "deregister_volume",
     "dispatch_job",
     "evaluate_job",
     "evaluate_node",
@@ -60,6 +62,7 @@ __all__ = [
     "promote_deployment",
     "purge_node",
     "register_job",
+    "register_volumes",
     "report_allocations",
     "revert_job",
     "scale_job",

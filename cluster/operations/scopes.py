@@ -48,6 +48,8 @@ def delete_namespace(name: str) -> int:
         raise Invalid("can not delete default namespace")
     with writing() as write:
         _refuse_if_used(f'namespace "{name}"', models.Job.objects.filter(namespace=name))
+        if volume := models.Volume.find(namespace=name):
+            raise Invalid(f'namespace "{name}" has volumes, such as "{volume.source}"')
         return _delete(write, models.Namespace, name)
 
 

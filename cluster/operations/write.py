@@ -27,6 +27,7 @@ from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import ALL_POOLS, Namespace, NodePool, SchedulerConfig
 from cluster.spec.standing import Outcome
+from cluster.spec.volume import Volume, VolumeKey
 from cluster.spec.writes.state import Effects, evaluations, stamped
 from cluster.transactions import write_lock
 
@@ -72,6 +73,9 @@ class Write(StoredRecords):
     def quota(self, name: str) -> Quota | None:
         return models.Quota.known_as(name)
 
+    def volume(self, key: VolumeKey) -> Volume | None:
+        return models.Volume.known_as(*key)
+
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for batch in batches(ids) for node in models.Node.where(uuid__in=batch)}
 
@@ -86,6 +90,7 @@ class Write(StoredRecords):
         self.save(models.NodePool, effects.pools)
         self.save(models.Node, effects.nodes)
         self._remove_nodes(effects.removed_nodes)
+        self.save(models.Volume, effects.volumes)
         self.save(models.Allocation, effects.allocations)
         if marked := self.save(models.JobVersion, effects.marked):
             current = {(job.key, job.version) for job in self.jobs({job.key for job in marked})}

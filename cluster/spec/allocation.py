@@ -11,6 +11,7 @@ from cluster.spec.job import Lifecycle, Network, TaskGroup
 from cluster.spec.metrics import Metrics
 from cluster.spec.tasks import TaskState, all_dead
 from cluster.spec.times import NEVER, rfc3339
+from cluster.spec.volume import Mount
 
 ENDED = ("complete", "failed", "lost")
 CLIENT_STATUSES = ("pending", "running", *ENDED)
@@ -126,7 +127,7 @@ class AllocatedResources(Document, frozen=True):
         return Footprint(*amounts, tuple(cores), tuple(ports), tuple(devices))
 
 
-class Holding(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Holding(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """The part of an allocation that other jobs' placements depend on. Snapshots keep one for each that is alive."""
 
     id: str
@@ -137,6 +138,8 @@ class Holding(msgspec.Struct, frozen=True, array_like=True, gc=False):
     priority: int
     stopping: bool
     footprint: Footprint
+    mounts: tuple[Mount, ...] = ()
+    claims_since: int = 0  # once one with mounts has started: the index at which it was placed
 
     @property
     def job_key(self) -> JobKey:
@@ -198,6 +201,7 @@ class Allocation(Document, frozen=True):
     preempted_allocations: list[str] | None = None
     preempted_by_allocation: str = ""
     finish_time: int = 0
+    mounts: tuple[Mount, ...] = ()
     create_index: int = 0
     modify_index: int = 0
     create_time: int = 0
@@ -259,6 +263,8 @@ class Allocation(Document, frozen=True):
             self.job_priority,
             self.desired_status != "run",
             self.allocated_resources.footprint(),
+            self.mounts,
+            self.create_index if self.mounts and self.client_status != "pending" else 0,
         )
 
     def reported(self, status: str, healthy: bool | None, now: int) -> "Allocation":

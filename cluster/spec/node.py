@@ -3,6 +3,7 @@
 from msgspec import field
 
 from cluster.spec.base import HOUR, Document, Json
+from cluster.spec.volume import Zone
 
 
 class Driver(Document, frozen=True):
@@ -15,6 +16,34 @@ class HostVolume(Document, frozen=True):
     name: str = ""
     path: str = ""
     read_only: bool = False
+    id: str = ""  # of a dynamic one
+
+
+class PluginOnNode(Document, frozen=True):
+    id: str = ""  # the provider's name for the node
+    max_volumes: int = 0
+    accessible_topology: Zone | None = None
+
+
+class PluginReport(Document, frozen=True):
+    """What a node says of a CSI plugin that it runs."""
+
+    plugin_id: str = ""
+    alloc_id: str = ""
+    healthy: bool = False
+    health_description: str = ""
+    provider: str = ""
+    provider_version: str = ""
+    requires_controller_plugin: bool = False
+    node_info: PluginOnNode | None = None  # a controller has none
+
+    @property
+    def max_volumes(self) -> int:
+        return self.node_info.max_volumes if self.node_info else 0
+
+    @property
+    def zone(self) -> Zone | None:
+        return self.node_info.accessible_topology if self.node_info else None
 
 
 class DeviceAttribute(Document, frozen=True, omit_defaults=True):
@@ -187,6 +216,8 @@ class Node(Document, frozen=True):
     node_resources: NodeResources = field(default_factory=NodeResources)
     reserved_resources: ReservedResources = field(default_factory=ReservedResources)
     node_max_allocs: int = 0
+    csi_node_plugins: dict[str, PluginReport] = {}
+    csi_controller_plugins: dict[str, PluginReport] = {}
     create_index: int = 0
     modify_index: int = 0
 

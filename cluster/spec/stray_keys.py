@@ -13,9 +13,10 @@ from cluster.spec import node
 # What Nomad prints and scheduling has no use for, by the document that it stands in.
 _PRINTED: dict[type[Struct], str] = {
     node.Node: "SecretID TLSEnabled Resources Reserved Links Events ComputedClass CgroupParent "
-    "CSIControllerPlugins CSINodePlugins GCVolumesOnNodeGC IdentitySigningKeyID",
+    "GCVolumesOnNodeGC IdentitySigningKeyID",
     node.Driver: "Attributes UpdateTime",
-    node.HostVolume: "ID",
+    node.PluginReport: "UpdateTime RequiresTopologies ControllerInfo",
+    node.PluginOnNode: "RequiresNodeStageVolume SupportsStats SupportsExpand SupportsCondition",
     node.DeviceInstance: "Locality",
     node.Interface: "DNS Hostname CNI ReservedPorts DynamicPorts",
 }

@@ -36,8 +36,10 @@ _NODE = {
     "Datacenter": "dc1",
     "Attributes": {"kernel.name": "linux"},
     "Drivers": {"docker": {"Detected": True, "Healthy": True}},
+    "CSINodePlugins": {NAME: {"Healthy": True, "NodeInfo": {"MaxVolumes": 16}}},
     "NodeResources": {"Cpu": {"CpuShares": 4000}, "Memory": {"MemoryMB": 8192}, "Disk": {"DiskMB": 100_000}},
 }
+_WRITABLE = {"RequestedCapabilities": [{"AccessMode": "single-node-writer", "AttachmentMode": "file-system"}]}
 _DESCRIBED = {"Description": "Made from the API's page"}
 _LIMITED = {"Limits": [{"Region": "global", "RegionLimit": {"CPU": 2000, "MemoryMB": 4096}}]}
 _CONFIG = {"SchedulerAlgorithm": "binpack", "PreemptionConfig": {"SystemSchedulerEnabled": True}}
@@ -62,6 +64,17 @@ GUIDE = {
     "PUT node/{id}/evaluate": Entry("Evaluate the jobs that a node bears on"),
     "PUT node/{id}/status": Entry("Mark a node ready or down", {"Status": "ready"}),
     "PUT node/{id}/eligibility": Entry("Allow or forbid new work on a node", {"Eligibility": "eligible"}),
+    "GET plugins": Entry("List the CSI plugins, with type=csi"),
+    "GET plugin/csi/{id}": Entry("Read a CSI plugin"),
+    "GET volumes": Entry("List the volumes, with type=csi or type=host"),
+    "PUT volume/csi/{id}": Entry("Register CSI volumes", {"Volumes": [{"ID": NAME, "PluginID": NAME, **_WRITABLE}]}),
+    "GET volume/csi/{id}": Entry("Read a CSI volume, with its claims"),
+    "DELETE volume/csi/{id}": Entry("Deregister a CSI volume"),
+    "PUT volume/host/register": Entry(
+        "Register a dynamic host volume", {"Volume": {"Name": NAME, "NodeID": NODE_ID, **_WRITABLE}}
+    ),
+    "GET volume/host/{id}": Entry("Read a dynamic host volume"),
+    "DELETE volume/host/{id}": Entry("Delete a dynamic host volume"),
     "GET jobs": Entry("List the jobs"),
     "PUT jobs/parse": Entry("Turn a job file into JSON", {"JobHCL": _JOB_FILE, "Canonicalize": True}),
     "PUT validate/job": Entry("Check a job for mistakes", _JOB),

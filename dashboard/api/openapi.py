@@ -38,6 +38,8 @@ _PARAMETERS = {
     "idempotency_token": ("string", "A repeated token gives the same child job."),
     "job": ("string", "Only those of this job."),
     "node": ("string", "Only this node."),
+    "node_id": ("string", "Only those on the node whose ID starts with this."),
+    "plugin_id": ("string", "Only those of the plugin whose ID starts with this."),
     "os": ("boolean", "Adds the name of the operating system."),
     "purge": ("boolean", "A DELETE forgets the job too."),
     "search": ("string", "Only the nodes whose name contains this, or whose ID starts with it."),
@@ -49,12 +51,15 @@ _PARAMETERS = {
     "task_states": ("boolean", "false leaves out TaskStates."),
     "status": ("string", "Only those with this status."),
     "topic": ("string", "Such as `Job` or `Allocation:web`. It may be repeated."),
-    "type": ("string", "`server` leaves the scheduler out of the status code."),
+    "type": ("string", "Of volumes and plugins, `csi` or `host`. For health, `server` leaves out the scheduler."),
     "version": ("integer", "Of the job."),
 }
 _ERROR = {"description": "The cause, in words.", "content": {"text/plain": {"schema": {"type": "string"}}}}
 _PATH_PART = re.compile(r"<(?:path:)?(\w+)>")
-_PATH_EXAMPLES = {"node/<": NODE_ID, **dict.fromkeys(("job/", "namespace/", "node/pool/", "quota/"), NAME)}
+_PATH_EXAMPLES = {
+    "node/<": NODE_ID,
+    **dict.fromkeys(("job/", "namespace/", "node/pool/", "quota/", "volume/csi/", "plugin/"), NAME),
+}
 _TAGS = {"job_writes": "jobs", "openapi": "system"}  # where it is not the module's name
 
 

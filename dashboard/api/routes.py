@@ -13,6 +13,7 @@ from dashboard.api import (
     scopes,
     stalls,
     system,
+    volumes,
 )
 from dashboard.api.endpoint import Endpoint
 
@@ -67,6 +68,12 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "node/<id>/evaluate": nodes.Evaluate,
     "node/<id>/purge": nodes.Purge,
     "node/<id>/status": nodes.Status,
+    "volumes": volumes.Volumes,
+    "volume/csi/<path:id>": volumes.Csi,
+    "volume/host/register": volumes.RegisterHost,
+    "volume/host/<id>": volumes.Host,
+    "plugins": volumes.Plugins,
+    "plugin/csi/<id>": volumes.OnePlugin,
     "namespaces": scopes.Namespaces,
     "namespace": scopes.Namespaces,
     "namespace/<name>": scopes.Namespace,

@@ -14,6 +14,7 @@ from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
 from cluster.spec.standing import Outcome
+from cluster.spec.volume import Volume, VolumeKey
 from cluster.spec.writes.state import Effects, stamped
 from scheduler.core.budget import Budget
 from scheduler.core.queue import Queue
@@ -103,6 +104,9 @@ class World:
 
     def quota(self, name: str) -> Quota | None:
         return self._snapshot.quotas.get(name)
+
+    def volume(self, key: VolumeKey) -> Volume | None:
+        return self._snapshot.storage.volumes.get(key)
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {id: node for id in ids if (node := self._snapshot.fleet.node(id))}
@@ -252,6 +256,8 @@ class World:
                 quotas={**snapshot.quotas, **{quota.name: quota for quota in effects.quotas}},
                 pools={**snapshot.pools, **{pool.name: pool for pool in effects.pools}},
             )
+        if effects.volumes:
+            snapshot = replace(snapshot, storage=snapshot.storage.with_volumes(effects.volumes))
         nodes = [stamped(node, self.index, self.now) for node in effects.nodes]
         self._snapshot = snapshot.with_nodes(nodes).without_nodes([node.id for node in effects.removed_nodes])
 
@@ -269,4 +275,4 @@ def recounted(snapshot: Snapshot, holdings: Mapping[tuple[str, str], Holding | N
         if (old := snapshot.usage.find(node_id, id)) != new:
             removed += [old] if old else []
             added += [new] if new else []
-    return snapshot.with_holdings(added, removed)
+    return snapshot.with_stored(added, removed)

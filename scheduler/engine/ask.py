@@ -19,6 +19,7 @@ from cluster.spec.job import (
     TaskGroup,
     VolumeRequest,
 )
+from cluster.spec.volume import Mount
 
 DISTINCT = ("distinct_hosts", "distinct_property")
 MAIN_ADDRESS = "/main"  # stands for the host network of a task's own ports, which only the node's first address serves
@@ -98,7 +99,7 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
             group_constraints=group.constraints,
             task_constraints=[constraint for task in group.tasks for constraint in task.constraints],
             networks=group.networks,
-            volumes=[volume for volume in group.volumes.values() if volume.type == "host"],
+            volumes=list(group.volumes.values()),
             affinities=[
                 *job.affinities,
                 *group.affinities,
@@ -127,6 +128,10 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
     def devices(self) -> list[DeviceRequest]:
         return [request for task in self.tasks for request in task.devices]
 
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return tuple(Mount.of(request, self.index) for request in self.volumes) if self.volumes else ()
+
     def cpu(self, core_mhz: int) -> int:
         """A reserved core counts its MHz throughout, and those differ from node to node."""
         return self.cores * core_mhz + peak((task.lifecycle, task.cpu) for task in self.tasks)
@@ -140,7 +145,9 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
             yield from (PortAsk(on_main_address(port), False) for port in network.dynamic_ports)
 
     def holding(self, id: str, node_id: str, footprint: Footprint) -> Holding:
-        return Holding(id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint)
+        return Holding(
+            id, node_id, self.namespace, self.job_id, self.group, self.priority, False, footprint, self.mounts
+        )
 
 
 def on_main_address(port: Port) -> Port:

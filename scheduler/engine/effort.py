@@ -11,12 +11,14 @@ WORK_OF_AN_EVALUATION = 500  # from its first placement on; then it leaves the r
 WORK_OF_A_WRITE = 0.08  # for each allocation that is stored
 MOST_WORK = 10_000  # for one look at each group, which can't be cut into parts
 _USUAL_CHECKS = 15
+_CHECKS_OF_A_CSI_VOLUME = 6
 
 
 def work_of_survey(ask: Ask, fleet: Fleet) -> float:
     rules = [*ask.job_constraints, *ask.group_constraints, *ask.task_constraints, *ask.affinities]
     others = len(ask.spreads) + len(ask.volumes) + len(ask.drivers)
-    checks = _USUAL_CHECKS + len(rules) + others + sum(1 for _ in ask.ports())
+    csi = _CHECKS_OF_A_CSI_VOLUME * sum(volume.type == "csi" for volume in ask.volumes)
+    checks = _USUAL_CHECKS + len(rules) + others + csi + sum(1 for _ in ask.ports())
     uncached = max(len({rule.l_target for rule in rules}) + others - fleet.most_cached, 0)
     return checks * (0.03 + len(fleet) / 200_000) + uncached * len(fleet) * 0.0003 + ask.count / 1500
 

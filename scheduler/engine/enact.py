@@ -138,6 +138,7 @@ def _placed(placement: NewAllocation, evaluation: Evaluation, deployment: Deploy
         deployment_status=Health(canary=True) if slot.canary else None,
         previous_allocation=previous.id if previous else "",
         reschedule_tracker=tracker,
+        mounts=holding.mounts,
         preempted_allocations=[victim.id for victim in placement.victims] or None,
     )
 

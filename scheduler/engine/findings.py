@@ -20,6 +20,11 @@ class Need(msgspec.Struct, frozen=True, omit_defaults=True):
     subject: str = ""  # the attribute, driver, volume, device or port label
     needed: int | str = ""
     constraint: Constraint | None = None
+    names_node: bool = False  # Nomad's string ends in the ID of each node that fails
+
+    def reason_on(self, node_id: str, seen: "Seen") -> str:
+        reason = seen.reason or self.reason
+        return f"{reason} {node_id}" if self.names_node else reason
 
 
 class Seen(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -42,6 +47,11 @@ class Finding:
     stays: Mask | bool | None = None  # where an allocation that is already there may stay, if not where it passes
     means_done: bool = False  # a node fails it by having the job's allocation already, and so is still in scope
     preemptible: bool = True  # whether allocations may be evicted to pass it
+
+
+def everywhere(need: Need, size: int, passes: bool, seen: Seen) -> Finding:
+    """A finding that is the same on every node."""
+    return Finding(need, np.full(size, passes), np.zeros(size, np.intp), [seen])
 
 
 def shortage(need: Need, have: Numbers, each: Numbers | None = None, *, preemptible: bool = True) -> Finding:

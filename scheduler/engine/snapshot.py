@@ -11,6 +11,7 @@ from cluster.spec.node import Node
 from cluster.spec.quota import Quota, Use
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
 from scheduler.engine.fleet import Fleet, Numbers, Positions, Row
+from scheduler.engine.storage import Storage
 from scheduler.engine.usage import Usage
 
 
@@ -25,6 +26,7 @@ class Snapshot:
     quotas: Mapping[str, Quota] = field(default_factory=dict)
     config: SchedulerConfig = field(default_factory=SchedulerConfig)
     wait_for_reports: bool = False
+    storage: Storage = field(default_factory=Storage)
 
     def free(self, row: Row) -> Numbers:
         free: Numbers = self.fleet.capacity[row] - self.usage.used[row]
@@ -53,6 +55,13 @@ class Snapshot:
 
     def with_holdings(self, added: Sequence[Holding] = (), removed: Sequence[Holding] = ()) -> "Snapshot":
         return replace(self, usage=self.usage.changed(self.fleet, added, removed)) if added or removed else self
+
+    def with_stored(self, added: Sequence[Holding] = (), removed: Sequence[Holding] = ()) -> "Snapshot":
+        """For holdings that a write has changed, and not merely a plan: their volumes follow."""
+        if not added and not removed:
+            return self
+        usage = self.usage.changed(self.fleet, added, removed)
+        return replace(self, usage=usage, storage=self.storage.changed(added, removed))
 
     def with_nodes(self, nodes: Sequence[Node], ordinals: Sequence[int] | None = None) -> "Snapshot":
         fleet = self.fleet.with_nodes(nodes, ordinals)

@@ -11,7 +11,7 @@ from cluster.spec.metrics import Kind, Metrics
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import CHECKS
 from scheduler.engine.findings import Finding
-from scheduler.engine.fleet import UNLIMITED, Mask, Numbers, Positions
+from scheduler.engine.fleet import UNLIMITED, Fleet, Mask, Numbers, Positions
 from scheduler.engine.snapshot import Snapshot
 
 
@@ -91,12 +91,12 @@ class Survey:
             nodes_available={name or "": count for name, count in datacenters.items()},
             class_filtered=by_class(filtered),
             class_exhausted=by_class(exhausted),
-            constraint_filtered=_first_reasons(self.of_kind("filtered"), filtered),
-            dimension_exhausted=_first_reasons(self.of_kind("exhausted"), exhausted),
+            constraint_filtered=_first_reasons(self.of_kind("filtered"), filtered, fleet),
+            dimension_exhausted=_first_reasons(self.of_kind("exhausted"), exhausted, fleet),
         )
 
 
-def _first_reasons(findings: list[Finding], failing: Mask) -> dict[str, int] | None:
+def _first_reasons(findings: list[Finding], failing: Mask, fleet: Fleet) -> dict[str, int] | None:
     if not failing.any():
         return None
     reasons: Counter[str] = Counter()
@@ -105,7 +105,10 @@ def _first_reasons(findings: list[Finding], failing: Mask) -> dict[str, int] | N
         if not removed.any():
             continue
         failing = failing & finding.passed
-        if finding.seen and finding.seen[0].reason:
+        if finding.seen and finding.need.names_node:
+            codes = zip(np.flatnonzero(removed).tolist(), finding.have[removed].tolist(), strict=True)
+            reasons.update(finding.need.reason_on(fleet.nodes[at].id, finding.seen[code]) for at, code in codes)
+        elif finding.seen and finding.seen[0].reason:
             counts = np.bincount(finding.have[removed])
             for code in np.flatnonzero(counts).tolist():
                 reasons[finding.seen[code].reason] += int(counts[code])

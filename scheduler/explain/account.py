@@ -130,7 +130,7 @@ def _check_of(finding: Finding, survey: Survey, implied: Mapping[Constraint, str
 
     def holders(at: int) -> list[Holder]:
         if entry.kind != "exhausted":
-            return []
+            return entry.holders_of(finding, survey, at)
         totals: Counter[JobKey] = Counter()
         for holding in snapshot.holdings_at(at):
             totals[holding.job_key] += entry.held(holding, need, survey)
@@ -146,7 +146,7 @@ def _check_of(finding: Finding, survey: Survey, implied: Mapping[Constraint, str
         nodes=snapshot.fleet.nodes,
         capacity=entry.capacity_of(finding, survey),
         implied_by=implied.get(need.constraint, "") if need.constraint else "",
-        correction=entry.correct(snapshot.fleet, survey.ask, finding),
+        correction=entry.meant_by(finding, survey),
         holders=holders,
         released=released,
         unhealthy=entry.find_unhealthy(finding, survey),

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.evaluation import Evaluation
-from cluster.spec.job import Job
+from cluster.spec.job import Job, TaskGroup
 from cluster.spec.metrics import Metrics
 from cluster.spec.standing import counted
+from cluster.spec.volume import UNREAD
 from scheduler.core.world import World
 from scheduler.engine.ask import Ask
 from scheduler.engine.checks import distinct
@@ -46,7 +47,17 @@ def is_comparable(world: World, failed: Evaluation) -> bool:
     of_nodes = fleet.once("last change", lambda: max((node.modify_index for node in fleet.nodes), default=0))
     settings = (snapshot.config, snapshot.pools.get(job.node_pool), snapshot.quota_of(job.namespace))
     changed = max(job.job_modify_index, of_nodes, *(setting.modify_index for setting in settings if setting))
+    if sources := {request.source for group in job.task_groups for request in group.volumes.values()}:
+        volumes = [volume for volume in snapshot.storage.volumes.values() if volume.namespace == job.namespace]
+        if any(volume.type == UNREAD for volume in volumes) and any(map(_csi_volumes, job.task_groups)):
+            return False
+        asked = (volume for volume in volumes if {volume.source, volume.source.rpartition("[")[0]} & sources)
+        changed = max([changed, *(volume.modify_index for volume in asked)])
     return changed <= failed.snapshot_index
+
+
+def _csi_volumes(group: TaskGroup | None) -> int:
+    return sum(request.type == "csi" for request in group.volumes.values()) if group else 0
 
 
 def compare(world: World, failed: Evaluation, changed: Sequence[Allocation]) -> Comparison:
@@ -56,7 +67,7 @@ def compare(world: World, failed: Evaluation, changed: Sequence[Allocation]) -> 
     if state.job is None or any(allocation.job_key == failed.job_key for allocation in later):
         return SKIPPED
     held = (world.snapshot.usage.find(allocation.node_id, allocation.id) for allocation in later)
-    snapshot = world.snapshot.with_holdings(removed=[holding for holding in held if holding])
+    snapshot = world.snapshot.with_stored(removed=[holding for holding in held if holding])
     plan = plan_job(snapshot, state, Moment(world.now, Random(0)))
     if plan.placed.keys() - failed.failed_tg_allocs.keys() or any(some.stops for some in plan.changes.values()):
         return SKIPPED  # the job has moved on to its next step
@@ -83,6 +94,8 @@ class _Group(NamedTuple):
         counts_its_own = any(distinct.hosts(self.snapshot, ask)) or any(distinct.properties(self.snapshot, ask))
         if counts_its_own and any(allocation.job_key == self.job.key for allocation in unsure):
             return SKIPPED
+        if _csi_volumes(self.job.group(self.name)) and self._attachments_moved():
+            return SKIPPED
         position = self.snapshot.fleet.position
         same_room = not any(survey.feasible[position[one.node_id]] for one in unsure if one.node_id in position)
         found = self._differences(survey, same_room)
@@ -91,6 +104,11 @@ class _Group(NamedTuple):
         if found:
             return Comparison("differs", [f'Group "{self.name}": {sentence}' for sentence in found])
         return Comparison("agrees" if same_room else "skipped" if self.job.on_every_node else "partly")
+
+    def _attachments_moved(self) -> bool:
+        """Nomad counted a node's volumes as they were before the evaluation, without those that it placed."""
+        index = self.failed.snapshot_index
+        return any(one.mounts and (one.create_index > index or one.ended) for one in self.meanwhile)
 
     def _differences(self, survey: Survey, same_room: bool) -> list[str]:
         if self.job.on_every_node:
@@ -130,7 +148,7 @@ class _Group(NamedTuple):
             yield f"Nomad found no node, and Placewise finds room for {counted(placed, 'allocation')}."
         ours = failure.metrics if failure else survey.metrics()
         if failure or not any(slot.relation for slot in self.plan.changes[self.name].slots):
-            yield from _of_kinds(theirs, ours)
+            yield from _of_kinds(theirs, ours, in_order=_csi_volumes(self.job.group(self.name)) < 2)
         if same_room and failure:
             yield from _of_counts("exhausted on", _dimensions(theirs), _dimensions(ours))
 
@@ -153,10 +171,13 @@ def _hands_over_a_port(survey: Survey) -> bool:
     return False
 
 
-def _of_kinds(theirs: Metrics, ours: Metrics) -> Iterator[str]:
-    """Nomad names a reason only for the first node of each computed class, so it may count fewer under it."""
+def _of_kinds(theirs: Metrics, ours: Metrics, *, in_order: bool) -> Iterator[str]:
+    """Nomad names a reason only for the first node of each computed class, so it may count fewer under it.
+
+    Several CSI volumes are not checked `in_order`, so a node's first reason may be any of theirs.
+    """
     yield from _of_counts("available in", theirs.nodes_available or {}, ours.nodes_available or {})
-    named, own = theirs.constraint_filtered or {}, ours.constraint_filtered or {}
+    named, own = (theirs.constraint_filtered or {}) if in_order else {}, ours.constraint_filtered or {}
     beyond = {reason: count for reason, count in named.items() if reason != CACHED and count > own.get(reason, 0)}
     yield from _of_counts("filtered by", beyond, {reason: own.get(reason, 0) for reason in beyond})
     if not beyond and theirs.nodes_filtered != ours.nodes_filtered:

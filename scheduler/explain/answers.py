@@ -8,8 +8,9 @@ from cluster.spec.metrics import Kind
 from cluster.spec.patches.edits import Hunk
 
 # never: it can't fit as written; unavailable: the nodes that suit it take no work; room: it waits for room;
-# fragmented: there is room in all, but not on one node; quota: only a quota stops it.
-Verdict = Literal["never", "unavailable", "room", "fragmented", "quota"]
+# fragmented: there is room in all, but not on one node; quota: only a quota stops it;
+# volume: a volume is missing, or can't be had.
+Verdict = Literal["never", "unavailable", "room", "fragmented", "quota", "volume"]
 Audience = Literal["owner", "operator", "both"]
 NAMED = 3  # of a longer list, such as a reason's holders, in a sentence
 

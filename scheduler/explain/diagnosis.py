@@ -22,6 +22,7 @@ WAITING_FOR: dict[Verdict, str] = {
     "room": "room on a matching node",
     "fragmented": "enough room on one node",
     "quota": "room in its quota",
+    "volume": "its volume",
 }
 
 
@@ -38,6 +39,8 @@ def diagnose(account: Account) -> Diagnosis:
     ]
     first, *others = (fault.clause if fault.clause.endswith("?") else f"{fault.clause}." for fault in faults)
     sentence = " Also, ".join([f"{_lead(account)}: {first}", *others])
+    ties = (check.tie for check in account.checks if isinstance(check, Requirement))
+    sentence += "".join(f" {tie}." for tie in ties if tie and tie not in sentence)
     if account.would_evict:
         sentence += f" Preemption is off for this type of job; if on, it would evict {listed(account.would_evict)}."
     return Diagnosis(faults[0].verdict, faults[0].cause, sentence)
@@ -87,9 +90,12 @@ def _wrong_kind(account: Account) -> tuple[list[Fault], Mask]:
     for number, check in enumerate(requirements):
         if (nodes & check.passed).any():
             nodes = nodes & check.passed
+        elif nodes.any() and (clause := check.none_of(nodes)):
+            faults.append(Fault(check.verdict, check.cause, clause))
         elif not check.passed.any():
             seen = [*check.seen_among(nodes), *check.seen_among(~nodes)]  # the values of nodes still in play first
-            faults.append(Fault("never", check.cause, check.nobody_passes(seen, account.nearest_first) + check.remarks))
+            clause = check.nobody_passes(seen, account.nearest_first) + check.remarks
+            faults.append(Fault(check.verdict, check.cause, clause))
         elif nodes.any():
             faults.append(_conflict(account, check, requirements[:number], nodes))
     return faults, nodes

@@ -70,7 +70,7 @@ def reasons_at(account: Account, at: int) -> list[Reason]:
         have = seen.value if check.seen else max(int(check.have[at]), 0)
         reasons[need.check if check.per_task else need] = Reason(
             kind=check.kind,
-            reason=seen.reason or need.reason,
+            reason=need.reason_on(account.nodes[at].id, seen),
             needed=check.needed_at(at),
             have=have,
             text=check.shortfall(at),

@@ -62,7 +62,7 @@ class Room:
 
 
 def headroom_of(snapshot: Snapshot, job: Job, group: TaskGroup) -> Headroom:
-    room = Room(Survey.of(snapshot, Ask.of(job, group)))
+    room = Room(Survey.of(snapshot, msgspec.structs.replace(Ask.of(job, group), index=group.count)))
     on_nodes, more = room.on_nodes({}), room.in_all({})
     if 0 < more <= _MOST_PLACED and not job.on_every_node:
         calm = replace(snapshot, config=msgspec.structs.replace(snapshot.config, preemption_config=PreemptionConfig()))

@@ -20,8 +20,8 @@ from scheduler.explain.checks.base import Check
 from scheduler.explain.spelling import Correction
 
 # The first byte. Raise it when the structs below change, and keep reading the old ones.
-# Format 1 is format 2 without `released` and `unhealthy`.
-FORMAT = 2
+# Format 1 is format 2 without `released` and `unhealthy`; format 2 is format 3 without a need's `names_node`.
+FORMAT = 3
 _NEAREST_WITH_HOLDERS = 25  # nodes
 _INTEGERS = np.dtype("<i8")
 

@@ -1,6 +1,7 @@
 """All that the dashboard may ask of the scheduler. Each question reads one consistent state, and writes nothing."""
 
 from scheduler.core.budget import Unwanted
+from scheduler.engine.checks.csi import plugins as plugins_in
 from scheduler.engine.fleet import Column, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account, holders_in, quota_holders
@@ -53,6 +54,7 @@ __all__ = [
     "holders_in",
     "is_found_by",
     "plan_draft",
+    "plugins_in",
     "preview_drain",
     "preview_job",
     "preview_jobs",

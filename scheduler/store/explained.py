@@ -10,7 +10,15 @@ from cluster.operations.write import CONFIG_TABLE
 from cluster.spec.base import JobKey
 from cluster.spec.standing import Outcome
 
-_BEARING = (models.Node, models.Allocation, models.Quota, models.Namespace, models.NodePool, models.Evaluation)
+_BEARING = (
+    models.Node,
+    models.Allocation,
+    models.Quota,
+    models.Namespace,
+    models.NodePool,
+    models.Evaluation,
+    models.Volume,
+)
 # A job's own changes come with an evaluation.
 BEARING_ON_REASONS = (CONFIG_TABLE, *(model.table for model in _BEARING))
 # Also those whose cause may not have been looked for yet: a failed deployment, and a job on every node that has none.

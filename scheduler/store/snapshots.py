@@ -8,6 +8,7 @@ import msgspec
 
 from cluster import models
 from cluster.spec.allocation import Holding
+from cluster.spec.volume import by_key
 from scheduler.core.world import recounted
 from scheduler.engine.snapshot import Snapshot
 
@@ -29,7 +30,7 @@ def snapshot_at(ledger: models.Ledger) -> Snapshot:
 
 
 def _advanced(snapshot: Snapshot, ledger: models.Ledger) -> Snapshot:
-    since = snapshot.index
+    since, storage = snapshot.index, snapshot.storage
 
     def moved(table: str) -> bool:
         return ledger.index_of(table) > since
@@ -37,13 +38,17 @@ def _advanced(snapshot: Snapshot, ledger: models.Ledger) -> Snapshot:
     if moved(models.Node.table):
         snapshot = _with_nodes(snapshot, since)
     if moved(models.Allocation.table):
-        snapshot = _with_allocations(snapshot, since) if since else snapshot.with_holdings(_all_holdings())
+        snapshot = _with_allocations(snapshot, since) if since else snapshot.with_stored(_all_holdings())
     if moved(models.Namespace.table):
         snapshot = replace(snapshot, namespaces={one.name: one for one in models.Namespace.where()})
     if moved(models.NodePool.table):
         snapshot = replace(snapshot, pools={one.name: one for one in models.NodePool.where()})
     if moved(models.Quota.table):
         snapshot = replace(snapshot, quotas={one.name: one for one in models.Quota.where()})
+    if moved(models.Volume.table):
+        snapshot = replace(snapshot, storage=replace(snapshot.storage, volumes=by_key(models.Volume.where())))
+    if ledger.mirror_of and snapshot.storage is not storage:
+        snapshot = replace(snapshot, storage=snapshot.storage.as_reported())
     # On a mirror, the real nodes report.
     reports = ledger.wait_for_reports or bool(ledger.mirror_of)
     return replace(snapshot, index=ledger.index, config=ledger.config, wait_for_reports=reports)

@@ -13,11 +13,13 @@ from cluster.spec.node_rules import admit_node
 from cluster.spec.quota import Amounts, Limit, Quota
 from cluster.spec.reading import read
 from cluster.spec.scopes import Namespace, PreemptionConfig, SchedulerConfig
+from cluster.spec.volume import Mount, Volume
 from scheduler.engine.ask import Ask
 from scheduler.engine.moment import Moment
 from scheduler.engine.plan import Plan, plan_job
 from scheduler.engine.reconcile.changes import JobState
 from scheduler.engine.snapshot import Snapshot
+from scheduler.engine.storage import Storage
 from scheduler.engine.survey import Survey
 from tests.support import builders
 from tests.support.builders import Json
@@ -51,19 +53,22 @@ def holding(
     namespace: str = "default",
     group: str = "app",
     stopping: bool = False,
+    mounts: Iterable[Mount] = (),
 ) -> Holding:
     """What an allocation holds on a node that `node` built. `cores` and `gpus` are their numbers there."""
     addresses = tuple(("127.0.0.1", port) for port in ports)
     devices = tuple(("nvidia/gpu/T4", f"{node_id}-gpu{number}") for number in gpus)
     footprint = Footprint(cpu, memory, memory, disk, tuple(cores), addresses, devices)
-    return Holding(id or f"{job_id} on {node_id}", node_id, namespace, job_id, group, priority, stopping, footprint)
+    id, mounts = id or f"{job_id} on {node_id}", tuple(mounts)
+    return Holding(id, node_id, namespace, job_id, group, priority, stopping, footprint, mounts, len(mounts))
 
 
-def snapshot(*contents: Node | Holding, **fields: Any) -> Snapshot:
+def snapshot(*contents: Node | Holding | Volume, **fields: Any) -> Snapshot:
     """The nodes get the ordinals 1, 2, 3 and so on. `fields` are those of a snapshot, such as `config`."""
     nodes = [item for item in contents if isinstance(item, Node)]
     holdings = [item for item in contents if isinstance(item, Holding)]
-    return Snapshot(**fields).with_nodes(nodes, range(1, len(nodes) + 1)).with_holdings(holdings)
+    storage = Storage().with_volumes([item for item in contents if isinstance(item, Volume)])
+    return Snapshot(storage=storage, **fields).with_nodes(nodes, range(1, len(nodes) + 1)).with_stored(holdings)
 
 
 def under_quota(cluster: Snapshot, **limits: Any) -> Snapshot:

@@ -3,11 +3,15 @@
 from typing import Any
 
 from cluster.spec.job import Job
+from cluster.spec.volume import MANY_READERS, ONE_WRITER, Mount, Volume
+from cluster.spec.volume_rules import read_volume
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account
 from scheduler.explain.outcome import accounts_of
+from tests.support import storage
 from tests.support.builders import SECOND, Json, constraint, group
 from tests.support.documents import holding, job, node, plan, snapshot, under_quota
+from tests.support.storage import controller, mount, plugin, running
 
 DRAINING = {"DrainStrategy": {"Deadline": 60 * SECOND}}
 
@@ -28,6 +32,13 @@ def volume(source: str, *, read_only: bool = False) -> Json:
 def dynamic_ports(*labels: str, host_network: str = "default") -> list[Json]:
     return [{"DynamicPorts": [{"Label": label, "HostNetwork": host_network} for label in labels]}]
 
+
+def csi(name: str, *modes: str, **options: Any) -> Volume:
+    return read_volume(storage.volume(name, *modes, **options), "csi")
+
+
+EBS = running(plugin())
+WRITING_DATA = holding("old", "a", mounts=[Mount("csi", "data", False, ONE_WRITER)])
 
 FAILURES: dict[str, tuple[Snapshot, Job]] = {
     "states": (
@@ -55,6 +66,25 @@ FAILURES: dict[str, tuple[Snapshot, Job]] = {
     "network": (snapshot(node("a")), web(Networks=[{"Mode": "cni/mesh"}])),
     "host network": (snapshot(node("a")), web(Networks=dynamic_ports("http", host_network="defualt"))),
     "volume": (snapshot(node("a"), node("b", volumes={"certs": True})), web(Volumes=volume("certs"))),
+    "csi volume": (snapshot(node("a", **EBS), csi("data")), web(Volumes=mount("dato"))),
+    "csi plugin": (
+        snapshot(node("a"), node("b", **running(plugin(healthy=False))), csi("data")),
+        web(Volumes=mount("data")),
+    ),
+    "csi slots": (
+        snapshot(node("a", **running(plugin(max_volumes=1))), csi("data"), csi("logs"), WRITING_DATA),
+        web(Volumes=mount("logs")),
+    ),
+    "csi topology": (
+        snapshot(node("a", **running(plugin(zone="a"))), csi("data", within=[{"zone": "c"}])),
+        web(Volumes=mount("data")),
+    ),
+    "csi controller": (
+        snapshot(node("a", **EBS, **controller(healthy=False)), csi("data")),
+        web(Volumes=mount("data")),
+    ),
+    "csi access": (snapshot(node("a", **EBS), csi("data", MANY_READERS)), web(Volumes=mount("data"))),
+    "csi claim": (snapshot(node("a", **EBS), csi("data"), WRITING_DATA), web(Volumes=mount("data"))),
     "distinct hosts": (snapshot(node("a"), node("b")), web(constraint("", "distinct_hosts"), count=3)),
     "distinct property": (
         snapshot(node("a", meta={"rack": "r1"}), node("b")),

@@ -10,12 +10,9 @@ from cluster.spec.admission.task_rules import task_problems
 from cluster.spec.admission.wording import repeats, within
 from cluster.spec.job import Job, Parameterized, Periodic, TaskGroup, VolumeRequest
 from cluster.spec.limits import MAX_AMOUNT, MAX_TOTAL_COUNT
+from cluster.spec.volume import ACCESS_MODES, ONE_READER, ONE_WRITER, READER_MODES, READERS_AND_ONE_WRITER
 
 _JOB_TYPES = ("service", "batch", "system", "sysbatch")
-_HOST_ACCESS_MODES = (
-    "",
-    *(f"single-node-{mode}" for mode in ("reader-only", "writer", "single-writer", "multi-writer")),
-)
 
 
 def job_problems(job: Job) -> Iterator[str]:
@@ -129,9 +126,21 @@ def _volume_problems(job: Job, group: TaskGroup, volume: VolumeRequest) -> Itera
         yield "volume cannot be per_alloc and sticky at the same time"
     if volume.type == "host" and volume.mount_options is not None:
         yield "host volumes cannot have mount options"
-    if volume.type == "host" and volume.access_mode not in _HOST_ACCESS_MODES:
+    if volume.type == "host" and volume.access_mode not in ("", *ACCESS_MODES["host"]):
         yield f"host volumes cannot be mounted with {volume.access_mode} access mode"
-    if volume.type == "csi" and not volume.attachment_mode:
+    if volume.type == "csi":
+        yield from _csi_problems(volume, shared=group.count > 1 and not volume.per_alloc)
+
+
+def _csi_problems(volume: VolumeRequest, *, shared: bool) -> Iterator[str]:
+    mode = volume.access_mode
+    if not volume.attachment_mode:
         yield "CSI volumes must have an attachment mode"
-    if volume.type == "csi" and not volume.access_mode:
+    if not mode:
         yield "CSI volumes must have an access mode"
+    if mode in READER_MODES and not volume.read_only:
+        yield f"{mode} volumes must be read-only"
+    sole = {ONE_READER: "reader", ONE_WRITER: "reader or writer"}
+    sole |= {} if volume.read_only else {READERS_AND_ONE_WRITER: "writer"}
+    if shared and mode in sole:
+        yield f"volume with {mode} access mode allows only one {sole[mode]}"

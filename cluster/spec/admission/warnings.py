@@ -19,9 +19,6 @@ def not_modelled(job: Job) -> list[str]:
     if folded(job.multiregion).get("regions"):
         found.append("Multiregion is not modelled: the job is placed in this region alone, with its own counts.")
     for group in job.task_groups:
-        for name, volume in group.volumes.items():
-            if volume.type == "csi":
-                found.append(f'CSI volumes are not modelled: volume "{name}" of group "{group.name}" is not checked.')
         for task in filter(uses_numa, group.tasks):
             found.append(f'NUMA is not modelled: the cores of task "{task.name}" may come from any NUMA node.')
         if group.max_run_duration:

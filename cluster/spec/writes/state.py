@@ -14,6 +14,7 @@ from cluster.spec.job import Job, Submission
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import Namespace, NodePool, SchedulerConfig
+from cluster.spec.volume import Volume, VolumeKey
 
 D = TypeVar("D", bound=Document)
 
@@ -27,6 +28,7 @@ class Effects:
     pools: list[NodePool] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     removed_nodes: list[Node] = field(default_factory=list)
+    volumes: list[Volume] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)  # new versions
     submission: Submission | None = None  # the source of those
     marked: list[Job] = field(default_factory=list)  # stored versions whose `stable` is set or cleared
@@ -48,7 +50,7 @@ class Effects:
 
     @property
     def makes_room(self) -> bool:
-        documents = (*self.quotas, *self.pools, *self.nodes, *self.removed_nodes, *self.allocations)
+        documents = (*self.quotas, *self.pools, *self.nodes, *self.removed_nodes, *self.volumes, *self.allocations)
         return self.room or self.config is not None or any(map(makes_room, documents))
 
 
@@ -114,6 +116,8 @@ class State(Records, Protocol):
     def pool(self, name: str) -> NodePool | None: ...
 
     def quota(self, name: str) -> Quota | None: ...
+
+    def volume(self, key: VolumeKey) -> Volume | None: ...
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]: ...
 

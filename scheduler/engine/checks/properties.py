@@ -80,9 +80,7 @@ def _driver(fleet: Fleet, name: str) -> Finding:
 
 
 def volumes(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
-    for volume in ask.volumes:
-        source = f"{volume.source}[{ask.index}]" if volume.per_alloc else volume.source
-        yield _volume(snapshot.fleet, source, volume.read_only)
+    return (_volume(snapshot.fleet, mount.source, mount.read_only) for mount in ask.mounts if mount.type == "host")
 
 
 def _volume(fleet: Fleet, source: str, read_only: bool) -> Finding:

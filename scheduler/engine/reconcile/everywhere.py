@@ -55,7 +55,7 @@ def _why_stop(situation: Situation, alloc: Allocation) -> str:
     survey, at = situation.survey, situation.snapshot.fleet.position[alloc.node_id]
     if not survey.in_scope[at]:
         return NOT_NEEDED
-    return "" if survey.keeps[at] else UPDATED
+    return "" if situation.may_stay(alloc) else UPDATED
 
 
 def _canaries_wanted(situation: Situation, nodes: int, destructive: Sequence[Allocation]) -> int:

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from cluster.spec.allocation import Allocation
 from cluster.spec.deployment import Deployment, GroupRollout
 from cluster.spec.job import Job, TaskGroup, UpdateStrategy
 from cluster.spec.job_updates import needs_replacing
 from scheduler.engine.ask import Ask
-from scheduler.engine.fleet import UNLIMITED
+from scheduler.engine.fleet import UNLIMITED, Mask
 from scheduler.engine.reconcile.changes import JobState
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
@@ -25,6 +27,7 @@ class Situation:
     group: TaskGroup
     now: int
     _changed: dict[int, bool] = field(default_factory=dict)
+    _keeps: dict[tuple[bool, int], Mask] = field(default_factory=dict)
 
     @cached_property
     def survey(self) -> Survey:
@@ -50,6 +53,18 @@ class Situation:
         update = self.group.update
         return update if update and update.max_parallel and not self.job.runs_to_completion else None
 
+    def may_stay(self, allocation: Allocation) -> bool:
+        """On its node, through an update in place. It is judged by its own volumes."""
+        survey, at = self.survey, self.snapshot.fleet.position[allocation.node_id]
+        if not survey.ask.volumes:
+            return bool(survey.keeps[at])
+        unchecked = any(mount.unchecked for mount in allocation.mounts)
+        requests = [request for request in survey.ask.volumes if not (unchecked and request.type == "csi")]
+        key = unchecked, allocation.index if any(request.per_alloc for request in requests) else 0
+        if key not in self._keeps:
+            self._keeps[key] = Survey.of(self.snapshot, replace(survey.ask, volumes=requests, index=key[1])).keeps
+        return bool(self._keeps[key][at])
+
     def outdated(self, allocation: Allocation) -> bool:
         return allocation.job_version != self.job.version
 
@@ -67,8 +82,7 @@ class Situation:
             if self.changed_since(alloc.job_version):
                 destructive.append(alloc)
             elif alloc.live:
-                stays = self.survey.keeps[self.snapshot.fleet.position[alloc.node_id]]
-                (in_place if stays else destructive).append(alloc)
+                (in_place if self.may_stay(alloc) else destructive).append(alloc)
         return in_place, sorted(destructive, key=lambda alloc: (alloc.index, alloc.node_id))
 
     def step_size(self, allocations: Sequence[Allocation]) -> int:

@@ -1,6 +1,6 @@
 """Every check that the engine can yield, with its kind, its wording and its fixes."""
 
-from scheduler.explain.checks import availability, devices, distinct, networks, properties, resources
+from scheduler.explain.checks import availability, csi, devices, distinct, networks, properties, resources
 from scheduler.explain.checks.base import Check
 
 # Stored records hold these names, so an entry is never renamed or removed.
@@ -17,6 +17,13 @@ REGISTRY: dict[str, type[Check]] = {
     "network": networks.Mode,
     "host_network": networks.HostNetwork,
     "volume": properties.Volume,
+    "csi_volume": csi.Registered,
+    "csi_plugin": csi.NodePlugin,
+    "csi_slots": csi.Slots,
+    "csi_topology": csi.Topology,
+    "csi_controller": csi.Controller,
+    "csi_access": csi.Writable,
+    "csi_claim": csi.Unclaimed,
     "distinct_hosts": distinct.Hosts,
     "distinct_property": distinct.Property,
     "port": networks.StaticPort,

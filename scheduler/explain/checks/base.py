@@ -17,7 +17,7 @@ from scheduler.engine.findings import Finding, Need, Seen
 from scheduler.engine.fleet import Fleet, Mask, Numbers, Positions, Row
 from scheduler.engine.survey import Survey
 from scheduler.explain import wording
-from scheduler.explain.answers import Holder
+from scheduler.explain.answers import Holder, Verdict
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
 from scheduler.explain.spelling import Correction
@@ -56,8 +56,17 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
         return None if cls.row is None else survey.snapshot.fleet.capacity[cls.row]
 
     @classmethod
+    def holders_of(cls, finding: Finding, survey: Survey, at: int) -> list[Holder]:
+        """For a check that other jobs make a node fail, although Nomad does not call that exhausted."""
+        return []
+
+    @classmethod
     def find_unhealthy(cls, finding: Finding, survey: Survey) -> dict[int, list[str]]:
         return {}
+
+    @classmethod
+    def meant_by(cls, finding: Finding, survey: Survey) -> Correction | None:
+        return cls.correct(survey.snapshot.fleet, survey.ask, finding)
 
     @classmethod
     def correct(cls, fleet: Fleet, ask: Ask, finding: Finding) -> Correction | None:
@@ -82,6 +91,10 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
 
     def node_fix(self, at: int, missing: int) -> NodeFix | None:
         return None
+
+    def fix_of_node(self, survey: Survey, at: int, missing: int) -> NodeFix | None:
+        """For a fix that depends on more than the node."""
+        return self.node_fix(at, missing)
 
     def ways(self, fleet: Fleet) -> Numbers | int:
         """A number above 0 for each node, which differs between nodes that may need different fixes."""
@@ -152,10 +165,20 @@ class Requirement(Check):
     kind: ClassVar[Kind] = "filtered"
     link: ClassVar[str] = "with"  # between "No node" and what is asked
     scope: ClassVar[str] = ""  # the noun, where it limits the job to a part of the cluster
+    verdict: ClassVar[Verdict] = "never"  # where no node passes
 
     @property
     def cause(self) -> str:
         return f"No node {self.link} {self.asked}"
+
+    @property
+    def tie(self) -> str:
+        """A clause, where it keeps the job to some nodes in a way that the job's own file does not show."""
+        return ""
+
+    def none_of(self, nodes: Mask) -> str:
+        """A clause for nodes that pass the earlier checks and fail this one, if it has its own."""
+        return ""
 
     def nobody_passes(self, seen: list[Seen], nearest_first: Positions) -> str:
         """A node that has the thing, but not as needed, tells more than one that lacks it."""

@@ -37,3 +37,5 @@ class NodeFix(NamedTuple):
     apply: Callable[[Node], Node]
     result: str = ""  # what the node then has, to follow "with"
     risk: str = ""  # how it weakens isolation, as a sentence
+    only_new: bool = False  # no node that exists can be changed so
+    place: str = ""  # where a new node must then stand

@@ -78,7 +78,8 @@ def fix_sets(trial: Trial) -> list[FixSet]:
     if survey.fits.any():  # only a quota is in the way
         among = survey.fits
     room = survey.room(np.arange(len(among)))
-    return sorted(ways_past(failure, failing, among, room), key=lambda fix_set: fix_set.weight)
+    ways = (way for way in ways_past(failure, failing, among, room) if not any(fix.only_new for fix in way.node_fixes))
+    return sorted(ways, key=lambda fix_set: fix_set.weight)
 
 
 def ways_past(failure: Failure, failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[FixSet]:
@@ -99,7 +100,7 @@ def _options(failure: Failure, check: Check, at: int) -> list[JobFix | NodeFix]:
     own = check.job_fix(failure.survey, at)
     if own and own.weight == Weight.TYPO and check.correction and check.correction.part != "value":
         return [own]
-    return [fix for fix in (own, check.node_fix(at, max(failure.missing, 1))) if fix]
+    return [fix for fix in (own, check.fix_of_node(failure.survey, at, max(failure.missing, 1))) if fix]
 
 
 def _alike(fleet: Fleet, failing: Sequence[Check], among: Mask, merit: Numbers) -> Iterator[Positions]:

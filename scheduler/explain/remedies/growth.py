@@ -9,6 +9,7 @@ from itertools import islice
 from operator import attrgetter
 
 import numpy as np
+from msgspec import structs
 
 from cluster.spec.node import Node
 from cluster.spec.standing import counted
@@ -47,7 +48,8 @@ def add_nodes(runs: DryRuns, trial: Trial) -> Trial | None:
 def _models(trial: Trial, failure: Failure) -> Iterator[FixSet]:
     """Judges every node as if it were empty and taking work: the fewest changes first, then the most room."""
     snapshot = failure.survey.snapshot
-    empty = Survey.of(replace(snapshot, usage=Usage(np.zeros_like(snapshot.fleet.capacity))), failure.survey.ask)
+    unused = Usage(np.zeros_like(snapshot.fleet.capacity))
+    empty = Survey.of(replace(snapshot, usage=unused, storage=snapshot.storage.unattached()), failure.survey.ask)
     if_empty = replace(failure, survey=empty)
     failing = [check for check in account_of(if_empty, trial.draft.job, 0).failed if not isinstance(check, State)]
     room = empty.room(np.arange(len(snapshot.fleet)))
@@ -74,6 +76,10 @@ def _grow(runs: DryRuns, trial: Trial, fix_set: FixSet) -> Trial | None:
         [*([f"the name {pin.r_target}"] if pin else []), *sizes, *(fix.result for fix in fix_set.node_fixes)], 6
     )
 
+    but = " ".join(
+        filter(None, [listed(fix.place for fix in fix_set.node_fixes if fix.place), extras and f"with {extras}"])
+    )
+
     def copies(number: int) -> list[Node]:
         return list(islice(copies_of(model, survey), number))
 
@@ -83,7 +89,7 @@ def _grow(runs: DryRuns, trial: Trial, fix_set: FixSet) -> Trial | None:
 
     @cache
     def attempt(number: int) -> Trial:
-        text = f"add {counted(number, 'node')} like {name}" + (extras and f", but with {extras}")
+        text = f"add {counted(number, 'node')} like {name}" + (but and f", but {but}")
         return runs.run(lifted(runs, draft).with_nodes(copies(number), Step(text, Weight.ADD_NODES)))
 
     unaided = runs.run(lifted(runs, draft)).missing
@@ -122,7 +128,7 @@ def _suited_to(runs: DryRuns, trial: Trial, draft: Draft, copies: list[Node]) ->
     snapshot = failure.survey.snapshot.with_nodes(copies)
     runs.budget.spend(work_of(snapshot, 4))
     at = np.arange(len(snapshot.fleet) - len(copies), len(snapshot.fleet))
-    survey = Survey.of(snapshot, Ask.of(draft.job, group))
+    survey = Survey.of(snapshot, structs.replace(Ask.of(draft.job, group), index=failure.survey.ask.index))
     for check in account_of(replace(failure, survey=survey), draft.job, 0).checks:
         values = check.have[at]
         crowded = (

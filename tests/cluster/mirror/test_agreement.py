@@ -61,7 +61,8 @@ def test_failures_of_each_kind_agree_and_are_counted(scene, lab):
     assert not lab.explain(f"{scene.dc}-some")["Warnings"]
 
 
-def test_a_cause_that_is_not_modelled_is_marked_everywhere(scene, lab):
+def test_a_cause_that_is_not_modelled_is_marked_everywhere(scene, lab, monkeypatch):
+    monkeypatch.setattr("scheduler.engine.ask.Ask.mounts", ())
     failed, name = scene.run("csi", group(Volumes={"data": CSI})), f"{scene.dc}-csi"
     result, text = scene.result(failed)
     assert result == "differs"

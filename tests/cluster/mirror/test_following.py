@@ -21,6 +21,7 @@ from tests.conformance.agreement import differences as plan_differences
 from tests.support.builders import NO_DEPLOYMENT, group, job, node, node_id, on_node
 from tests.support.clusters import ApiError, eventually, nomad, placewise, placewise_command
 from tests.support.job_samples import TASK, changed
+from tests.support.storage import csi_node, mount, register, user, volume
 
 
 @pytest.fixture(scope="module")
@@ -100,11 +101,14 @@ def test_the_reason_follows_the_cluster_though_nomad_does_not_try_again(source, 
 
 
 def test_it_says_so_where_it_finds_room_and_nomad_is_blocked(source, mirror):
-    volume = {"Type": "csi", "Source": "absent", "AccessMode": "single-node-writer", "AttachmentMode": "file-system"}
-    source.run(job("csi", group(Volumes={"data": volume})))
-    found = placement(mirror, "csi", lambda one: "finds room" in one["Summary"])
-    assert found["State"] == "blocked"
-    assert "CSI volumes" in found["Summary"]
+    source.add_nodes([csi_node("attaching", dc="csi")])
+    source.run(user("csi", mount("late")))
+    placement(mirror, "csi", lambda one: "CSI volume late is not registered" in one["Summary"])
+    register(source, volume("late"))
+    assert placement(mirror, "csi", lambda one: "finds room" in one["Summary"])["State"] == "blocked"
+    [stall] = mirror.get("/v1/job/csi/explain")["Stalls"]
+    assert stall["Kind"] == "not-retried"
+    assert "nomad job eval" in str(stall)
 
 
 def test_a_full_node_is_missing_from_a_system_job(source, mirror):

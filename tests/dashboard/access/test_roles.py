@@ -21,7 +21,7 @@ WRITES = {
     "submitter": r"jobs|job/<path:id>(/(dispatch|evaluate|periodic/force|revert|scale|stable))?|allocation/<id>/stop"
     r"|deployment/(allocation-health|fail|pause|promote)/<id>",
     "operator": r"allocations/status|nodes|node/pools?(/<name>)?|node/<id>/(drain|eligibility|evaluate|purge|status)"
-    r"|(namespace|quota)(s|/<name>)?|operator/scheduler/configuration|system/gc",
+    r"|(namespace|quota)(s|/<name>)?|operator/scheduler/configuration|system/gc|volume/(csi|host)/.*",
 }
 READS = {"agent/health": "anonymous", "job/<path:id>/submission": "submitter"}
 

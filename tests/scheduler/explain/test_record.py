@@ -35,11 +35,11 @@ def test_a_released_record_opens_and_is_worded(case):
 
 
 @pytest.mark.parametrize("case", RELEASED)
-def test_format_2_adds_nothing_where_it_has_nothing_to_say(case):
+def test_a_later_format_adds_nothing_where_it_has_nothing_to_say(case):
     cluster, job = FAILURES[case]
     written = record.encode(accounts(cluster, job), cluster.fleet.ordinals)
     released = base64.b64decode(RELEASED[case]["record"])
-    assert written[0] == 2
+    assert written[0] == record.FORMAT
     assert zlib.decompress(written[1:]) == zlib.decompress(released[1:])  # builds of zlib compress differently
 
 
@@ -54,5 +54,5 @@ def test_a_record_explains_as_the_engine_did(case):
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="format 3, and was stored by a later release"):
-        record.decode(b"\x03", nodes)
+    with pytest.raises(ValueError, match="format 4, and was stored by a later release"):
+        record.decode(b"\x04", nodes)

@@ -40,7 +40,8 @@ def test_some_named_failure_fails_each_entry():
 @pytest.mark.parametrize("name", REGISTRY)
 def test_an_entry_is_complete(name):
     entry = REGISTRY[name]
-    has_fix = entry.job_fix is not Check.job_fix or entry.node_fix is not Check.node_fix or name in LOWERABLE
+    fixes = ("job_fix", "node_fix", "fix_of_node")
+    has_fix = any(getattr(entry, fix) is not getattr(Check, fix) for fix in fixes) or name in LOWERABLE
     assert [name for name, member in inspect.getmembers(entry) if getattr(member, "__isabstractmethod__", False)] == []
     assert entry.fixable == has_fix
     assert (entry.row is not None) == issubclass(entry, Amount)
