@@ -33,6 +33,7 @@ def overview(request: HttpRequest) -> Context:
     unsettled = unsettled.exclude(models.of_jobs(gravest(stuck.stalls))) if stuck.stalls else unsettled
     return {
         "stuck": stuck,
+        "stalled_count": len(gravest(stuck.stalls)),
         "stalled": by_kind(stuck.stalls),
         "causes": [(group, crc32(group.cause.encode())) for group in stuck.causes[:_CAUSES_SHOWN]],
         "unsettled": unsettled[:_OTHER_JOBS_SHOWN],

@@ -1,11 +1,14 @@
 """What `why` says of stalls, and when `--healthy` has its answer."""
 
+from collections.abc import Iterable, Iterator
+
 from cluster.spec.base import HOUR, MINUTE, SECOND
 from cluster.spec.standing import counted
 from scheduler.explain.answers import Explanation, Stall
 
 STALLS_SHOWN = 10
 _NEVER_HEALTHY = ("reverted", "failing")  # whether or not they come to an end
+_TIME_TO_RETRY = 5 * SECOND
 
 
 def span(nanoseconds: int) -> str:
@@ -16,9 +19,9 @@ def span(nanoseconds: int) -> str:
 
 
 def timing(stall: Stall, now: int) -> str:
-    so_far = f"It has been so for {span(now - stall.since)}. " if stall.since else ""
+    so_far = f"It began {span(now - stall.since)} ago. " if stall.since else ""
     if not stall.until:
-        return f"{so_far}No deadline ends it."
+        return f"{so_far}It has no deadline."
     return f"{so_far}In {span(stall.until - now)}, {stall.then or 'it ends by itself'}."
 
 
@@ -32,7 +35,17 @@ def health_of(explanation: Explanation) -> bool | None:
     return True if explanation.state == "placed" and rollout is None else None
 
 
-def progress_of(explanation: Explanation) -> str:
+def looks_at(explanations: Iterable[Explanation]) -> Iterator[tuple[bool, str]]:
+    """For each: whether the wait is over, and how things stand. Nomad has a moment to use room that was just made."""
+    untried_since = 0
+    for explanation in explanations:
+        untried = any(stall.kind == "not-retried" for stall in explanation.stalls)
+        untried_since = (untried_since or explanation.time) if untried else 0
+        too_soon = untried and explanation.time < untried_since + _TIME_TO_RETRY
+        yield health_of(explanation) is not None and not too_soon, _progress_of(explanation)
+
+
+def _progress_of(explanation: Explanation) -> str:
     rollout = explanation.rollout
     if rollout is None or explanation.groups or explanation.stalls:
         return explanation.summary

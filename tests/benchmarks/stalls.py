@@ -35,9 +35,8 @@ def main():
         cluster.add_nodes([node(f"n{number}") for number in range(options.nodes)])
         small = {"count": options.count, "cpu": 20, "memory": 20, "disk": 150}
         for number in range(options.jobs):
-            cluster.submit(
-                job(f"job{number}", group(**small), Update=NO_DEPLOYMENT, kind="service" if number % 2 else "batch")
-            )
+            sort = {"Update": NO_DEPLOYMENT} if number % 2 else {"kind": "batch"}
+            cluster.submit(job(f"job{number}", group(**small), **sort))
         cluster.settle(900)
         measure(cluster, "at rest")
         for number in range(1, options.jobs // 5, 2):

@@ -5,7 +5,9 @@ import pytest
 
 from dashboard.management.commands.why import Command
 from dashboard.why import client
-from tests.support.builders import node
+from dashboard.why.stalls import looks_at
+from scheduler.explain.answers import Explanation, Stall
+from tests.support.builders import SECOND, node
 from tests.support.stalling import newest, rest, roll
 
 
@@ -73,3 +75,9 @@ def test_a_stall_that_needs_a_person_exits_2_at_once_with_its_command(lab, why):
     code, out, err = why("--wait", "--healthy", "--format", "markdown")
     assert (code, err) == (2, "")
     assert out.startswith("### ❌ web: pending, and stalled") and "   ```sh\n   nomad deployment promote" in out
+
+
+def test_nomad_has_five_seconds_to_try_a_job_again():
+    stalls = [Stall("not-retried", "default", "web", "")]
+    seen = [Explanation("", {}, state="blocked", time=second * SECOND, stalls=stalls) for second in (10, 14, 15)]
+    assert [is_over for is_over, _ in looks_at(seen)] == [False, False, True]

@@ -21,7 +21,7 @@ from dashboard.why.fixing import fix
 from dashboard.why.local import LocalJob, read_jobs
 from dashboard.why.markdown import markdown
 from dashboard.why.report import printable, report, without_repeats
-from dashboard.why.stalls import health_of, progress_of
+from dashboard.why.stalls import health_of, looks_at
 from scheduler.explain.answers import Explanation
 
 PLACED, ERROR, NOT_PLACED = 0, 1, 2
@@ -155,7 +155,7 @@ class Command(BaseCommand):
 
     def _wait(self, client: Client, key: JobKey, seconds: float, *, healthy: bool) -> None:
         if healthy:
-            looks = ((health_of(one) is not None, progress_of(one)) for one in client.glimpses(key, seconds))
+            looks = looks_at(client.glimpses(key, seconds))
         else:
             looks = ((one.state not in ("blocked", "pending"), one.summary) for one in client.placements(key, seconds))
         said = ""

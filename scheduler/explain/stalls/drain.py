@@ -51,10 +51,10 @@ def _awaited(scene: Scene, wait: DrainWait) -> str:
             return "the batch work ends."
         case Stays.ENDING:
             return "the node reports the end, which is overdue." if _slow_to_end(scene, wait) else ""
-    if _lacks_room(scene, wait):
-        return f"a replacement runs. {scene.why_blocked}"
     if not scene.at_rest and _is_under_way(scene, wait):
         return ""
+    if _lacks_room(scene, wait):
+        return f"a replacement runs. {scene.why_blocked}"
     if wait.unreported:
         nodes = listed(allocation.node_name for allocation in wait.unreported)
         return f"the health of {counted(len(wait.unreported), 'allocation')} on {nodes} is reported."

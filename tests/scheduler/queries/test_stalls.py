@@ -167,6 +167,25 @@ def test_a_drain_that_moves_along_is_never_a_stall(lab):
     assert lab.get(f"/v1/node/{node_id('a')}/explain")["Summary"] == "a is ineligible."
 
 
+def test_a_drain_is_no_stall_while_one_replacement_starts_though_another_has_no_room(lab):
+    deploy(lab, job("web", group(count=4, memory=200, Migrate={"MaxParallel": 2})))
+    lab.add_nodes([node("b", memory=200)])
+    drain(lab, "a", HOUR)
+    assert (lab.placement("web")["State"], lab.where("web"), kinds(lab)) == ("blocked", ["a", "a", "b"], [])
+    rest(lab)
+    assert (lab.where("web"), kinds(lab)) == (["a", "b"], ["drain"])
+
+
+def test_a_preview_tells_of_the_drain_that_then_stalls(lab):
+    deploy(lab, job("web", group(count=3, memory=300)))
+    drained = lab.get(f"/v1/node/{node_id('a')}") | {"DrainStrategy": {"Deadline": 0}}
+    [foreseen] = lab.put("/v1/what-if", {"Nodes": [drained]})["Stalls"]
+    drain(lab, "a", 0)
+    rest(lab)
+    same = ("Kind", "NodeID", "Until", "Allocs", "Commands", "BlockedJob")
+    assert [stalls(lab)[0][key] for key in same] == [foreseen[key] for key in same]
+
+
 def test_a_drain_waits_for_a_replacement_and_the_remedy_ends_it(lab):
     deploy(lab, job("web", group(count=3, memory=300)))
     lab.add_nodes([node("b", memory=100)])
