@@ -30,7 +30,7 @@ class ByHand:
     def patch(self) -> Patch:
         job, file = self.remedy.change.job, self.file
         if job and file and self.remedy.edits and len(file.source) <= _LONGEST_FILE:
-            return patched(JobSource.of(file), job)
+            return patched(JobSource.of(file, models.Namespace.default_pool(job.namespace)), job)
         return Patch(None, [])
 
     @property

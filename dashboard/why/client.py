@@ -14,7 +14,9 @@ from cluster.mirror.target import read_target
 from cluster.spec.base import JobKey, Json
 from cluster.spec.errors import Invalid, NotFound, Refusal
 from cluster.spec.job import Job
+from cluster.spec.scopes import Namespace
 from cluster.spec.standing import JobListing, Placement
+from cluster.spec.writes.namespaces import pool_rules_of
 from scheduler.explain.answers import Explanation, Explanations
 
 T = TypeVar("T")
@@ -58,6 +60,11 @@ class Client:
         together = self.read(response, Explanations)
         first, *others = together.jobs
         return [replace(first, warnings=together.warnings + first.warnings), *others]
+
+    def default_pools(self) -> dict[str, str]:
+        """By namespace."""
+        namespaces = self.read(self._checked(self._send("GET", "/v1/namespaces")), list[Namespace])
+        return {namespace.name: pool_rules_of(namespace).default_pool for namespace in namespaces}
 
     def placements(self, key: JobKey, seconds: float) -> Iterator[Placement]:
         """The job's placement now, and again whenever it may have changed, for that long."""

@@ -1,5 +1,6 @@
 """Job files on this machine, read as the `nomad` command would read them."""
 
+import dataclasses
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,6 +34,13 @@ class LocalJob(NamedTuple):
         real = Path(self.name).resolve()
         base = Path.cwd() if real.is_relative_to(Path.cwd()) else real.anchor
         return "stdin" if self.name == STANDARD_INPUT else str(real.relative_to(base))
+
+    def with_default_pool(self, pool: str) -> "LocalJob":
+        """Its namespace's, which only the server knows."""
+        if pool == self.file.default_pool:
+            return self
+        job = admit(self.raw, default_pool=lambda _: pool).job
+        return self._replace(file=dataclasses.replace(self.file, default_pool=pool), job=job)
 
 
 def read_jobs(

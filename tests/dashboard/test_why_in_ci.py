@@ -153,3 +153,14 @@ def test_an_answer_from_a_stale_mirror_is_an_error(why, write, headers, flags, m
     code, out, err = why(write("cart", memory), *flags)
     assert (code, err) == (1, "This answer can't be trusted. Nomad was last heard 2 min ago.\n")
     assert bool(out) == (flags != ("--fix",))
+
+
+@pytest.mark.parametrize(("memory", "names_pool"), [(100, True), (1000, False)])
+def test_fix_knows_the_pool_that_a_namespace_gives_a_file(why, write, lab, tmp_path, memory, names_pool):
+    lab.add_nodes([node("b", pool="gpu", memory=1600)])
+    lab.put("/v1/namespace", {"Name": "default", "NodePoolConfiguration": {"Default": "gpu"}})
+    if names_pool:
+        lab.set_node_status("b", "down")
+    apply(why(write("cart", memory), "--fix")[1])
+    assert ("node_pool" in (tmp_path / "cart.hcl").read_text()) == names_pool
+    assert why("cart.hcl")[0] == 0

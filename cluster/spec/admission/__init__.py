@@ -42,11 +42,9 @@ def admit(raw: Json, *, namespace: str = "", default_pool: DefaultPool | None = 
     require_storable([raw, namespace])
     submitted = read(raw, Job, path="Job")
     _refuse_any(size_problems(submitted))
-    job = _completed(submitted, raw, namespace)
+    job = _completed(submitted, raw, namespace, default_pool)
     _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
     _refuse_any(job_problems(job))
-    if default_pool and not folded(raw).get("nodepool"):
-        job = replace(job, node_pool=default_pool(job.namespace))
     return Admitted(job, warnings_for(job, submitted))
 
 
@@ -55,13 +53,16 @@ def canonical(raw: Json) -> Job:
     return with_defaults(read(raw, Job, path="Job"), raw, "")
 
 
-def completed(raw: Json, namespace: str = "") -> Job:
+def completed(raw: Json, namespace: str = "", default_pool: DefaultPool | None = None) -> Job:
     """As `admit` would give it, valid or not."""
-    return _completed(read(raw, Job, path="Job"), raw, namespace)
+    return _completed(read(raw, Job, path="Job"), raw, namespace, default_pool)
 
 
-def _completed(submitted: Job, raw: Json, namespace: str) -> Job:
-    return with_implied_constraints(with_proxies(with_defaults(submitted, raw, namespace)))
+def _completed(submitted: Job, raw: Json, namespace: str, default_pool: DefaultPool | None) -> Job:
+    job = with_implied_constraints(with_proxies(with_defaults(submitted, raw, namespace)))
+    if default_pool and not folded(raw).get("nodepool"):
+        return replace(job, node_pool=default_pool(job.namespace))
+    return job
 
 
 def _refuse_any(problems: Iterator[str]) -> None:

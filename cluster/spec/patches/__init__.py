@@ -39,10 +39,15 @@ class JobSource:
     var_files: Collection[str] = ()
     ambient: dict[str, str] = field(default_factory=dict)
     folder: Path | None = None
+    default_pool: str = "default"  # of its namespace
 
     @classmethod
-    def of(cls, submission: Submission) -> "JobSource":
-        return cls(submission.source, submission.variable_flags, list(filter(None, [submission.variables])))
+    def of(cls, submission: Submission, default_pool: str = "default") -> "JobSource":
+        var_files = list(filter(None, [submission.variables]))
+        return cls(submission.source, submission.variable_flags, var_files, default_pool=default_pool)
+
+    def job(self, text: str, namespace: str) -> Job:
+        return completed(self.read(text), namespace, lambda _: self.default_pool)
 
     def read(self, text: str | None = None) -> Json:
         return read_job_file(
@@ -62,7 +67,7 @@ class Patch(NamedTuple):
 def patched(file: JobSource, wanted: Job) -> Patch:
     try:
         text = clean(file.text)
-        job = completed(file.read(text), wanted.namespace)
+        job = file.job(text, wanted.namespace)
     except Invalid:
         return Patch(None, [_NOT_THE_SAME])
     reads = iter(range(min(_MOST_READS, max(_MOST_CHARACTERS_READ // len(text), 3))))
@@ -92,7 +97,7 @@ def _readable(file: JobSource, texts: Iterator[str], reads: Iterator[int], names
     """A job need not be valid before its last edit is made."""
     for text, _ in zip(texts, reads, strict=False):
         with suppress(Invalid):
-            yield text, completed(file.read(text), namespace)
+            yield text, file.job(text, namespace)
 
 
 def _ports_in_order(job: Job) -> Job:

@@ -136,6 +136,9 @@ class Command(BaseCommand):
         explanations = client.explanations(response)
         placed = all(explanation.state == "placed" for explanation in explanations)
         placed &= not options["healthy"] or bool(health_of(explanations[0]))
+        if files and not placed:
+            pools = client.default_pools()
+            files = [local.with_default_pool(pools.get(local.job.namespace, "default")) for local in files]
         if form == "json":
             self.stdout.write(json.dumps(response.json(), indent=2))
         elif not options["fix"]:
