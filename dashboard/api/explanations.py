@@ -118,7 +118,7 @@ class StuckJobs(Explaining):
 
     def get(self, request: Request) -> Stuck:
         self.as_of()
-        return stuck_jobs(remedies=self.flag("remedies", True))
+        return stuck_jobs(self.text("namespace"), remedies=self.flag("remedies", True))
 
 
 class WhatIfChanged(Explaining):

@@ -102,7 +102,7 @@ GUIDE = {
     "PUT job/{id}/revert": Entry("Go back to an earlier version", {"JobVersion": 0}),
     "PUT job/{id}/dispatch": Entry("Launch a child of a parameterized job", {"IdPrefixTemplate": NAME, "Meta": {}}),
     "PUT job/{id}/periodic/force": Entry("Launch a periodic job now"),
-    "GET stuck": Entry("List all that is stuck, by cause, with remedies"),
+    "GET stuck": Entry("List all that is stuck, by cause and with remedies, the root cause first"),
     "GET evaluations": Entry("List the evaluations"),
     "GET evaluation/{id}": Entry("Read an evaluation"),
     "GET evaluation/{id}/allocations": Entry("List the allocations that an evaluation made"),

@@ -45,6 +45,7 @@ _MODELS = (
     Model("old", "legacy", {"dc1": 3}, 4, 8, drivers=("docker", "exec", "raw_exec")),
     Model("gpu", "gpu", {"fra1": 3}, 12, 32, pool="gpu", gpus=2),
     Model("spot", "compute", {"fra1": 3, "ams1": 3}, 12, 16, pool="batch", meta={"lifecycle": "spot"}),
+    Model("shop", "general", {"ams1": 2}, 4, 8, pool="shops", meta={"rack": "r12"}),
 )
 _WITH_JAVA = ("app-fra-03", "app-fra-04")
 _FAILED_GPU = "gpu-fra-03-1"

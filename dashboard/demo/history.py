@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from cluster import models, operations
 from cluster.spec.admission import admit
-from cluster.spec.base import HOUR
+from cluster.spec.base import HOUR, SECOND
 from cluster.spec.files import is_json, read_job_file
 from cluster.spec.job import Submission
 from cluster.spec.node import DrainSpec
 from cluster.spec.quota import Amounts, Limit, Quota
 from cluster.spec.scopes import Namespace, NodePool
+from cluster.spec.tasks import TaskEvent, TaskState
+from cluster.spec.times import rfc3339
 from dashboard.demo.fleet import node_id, nodes
 from dashboard.demo.past import Past
 
@@ -41,6 +45,7 @@ def live_through(past: Past) -> None:
             _run(name)
     _last_hour(past)
     _stalls(past)
+    _lose_a_rack(past)
     past.refresh_reasons()
 
 
@@ -59,6 +64,7 @@ def _open_shop(past: Past) -> None:
     with past.ago(hours=72):
         operations.apply_pool(NodePool("gpu", "Machines with GPUs"))
         operations.apply_pool(NodePool("batch", "Spot machines, for work that can wait"))
+        operations.apply_pool(NodePool("shops", "Machines with a line to the shops"))
         operations.upsert_nodes(list(nodes()))
         _add_team("payments", "Taking and returning money", Amounts(cpu=3000, memory_mb=4096))
         _add_team("analytics", "Figures and reports", Amounts(cpu=12_000, memory_mb=8192))
@@ -77,6 +83,9 @@ def _open_shop(past: Past) -> None:
 def _ordinary_days(past: Past) -> None:
     with past.ago(hours=52):
         for name in ("checkout", "coordinator", "ledger", "clickstream", "arm-builder"):
+            _run(name)
+    with past.ago(hours=50):
+        for name in ("receipts", "stock-count", "till-sync"):
             _run(name)
     with past.ago(hours=46):
         _run("refunds")
@@ -106,6 +115,29 @@ def _stalls(past: Past) -> None:
         operations.set_health(canary.deployment_id, [], [canary.id])  # and the job is rolled back
     with past.ago(minutes=6):
         _run("gift-cards", release="1.9.0")  # its canary awaits promotion
+    with past.ago(minutes=5):
+        _run_out_of_memory("price-cache", "redis")
+
+
+def _run_out_of_memory(job_id: str, task: str) -> None:
+    """Three times in as many minutes, after which the task waits out its restart policy's interval."""
+    with operations.writing() as write:
+        killed = TaskEvent("Terminated", 0, 'Exit Code: 137, Exit Message: "OOM Killed"', {"oom_killed": "true"}, 137)
+        round_of = [
+            TaskEvent("Started", 0, "Task started by client"),
+            killed,
+            TaskEvent("Restarting", 0, "Task restarting"),
+        ]
+        events = [replace(event, time=write.now - (8 - at) * 20 * SECOND) for at, event in enumerate(round_of * 3)]
+        state = TaskState("pending", restarts=3, last_restart=rfc3339(write.now), events=events)
+        first = min(models.Allocation.where(job_id=job_id), key=lambda allocation: allocation.name)
+        operations.report_allocations([operations.Report(first.id, "running", task_states={task: state})])
+
+
+def _lose_a_rack(past: Past) -> None:
+    with past.ago(minutes=4):
+        for name in ("shop-ams-01", "shop-ams-02"):
+            operations.set_node_status(node_id(name), "down")
 
 
 def _last_hour(past: Past) -> None:

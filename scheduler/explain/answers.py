@@ -297,9 +297,27 @@ class CauseGroup(Document, frozen=True):
     failed_count: int = 0  # of its jobs, those that are not tried again
 
 
+class NamedJob(Document, frozen=True):
+    id: str
+    namespace: str
+
+
+class RootCause(Document, frozen=True):
+    """The one event behind many blocked jobs."""
+
+    cause: str  # as in its remedy
+    text: str
+    since: int
+    job_count: int
+    jobs: list[NamedJob]  # the first few
+    node_ids: list[str]  # that went down or were drained
+    taker: NamedJob | None  # the job that took the room
+
+
 class Stuck(Document, frozen=True):
     summary: str
     causes: list[CauseGroup]
     remedies: list[ClusterRemedy] = []
     notes: list[str] = []
     stalls: list[Stall] = []
+    root: RootCause | None = None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Count, Min, Q, Sum, Window
+from django.db.models import Count, Min, Q, QuerySet, Sum, Window
 from django.db.models.functions import RowNumber
 
 from cluster import models
@@ -11,6 +11,7 @@ from cluster.models import of_job
 from cluster.spec.base import JobKey
 from cluster.spec.standing import Placement
 from scheduler.explain.answers import Attempt, CauseGroup, StuckJob
+from scheduler.explain.roots.base import Blocked
 
 _ATTEMPTS_SHOWN = 21
 
@@ -45,16 +46,29 @@ def attempts_of(key: JobKey) -> list[Attempt]:
     return [tried for number, tried in enumerate(latest) if not number or tried.summary != latest[number - 1].summary]
 
 
-def stuck_by_cause(jobs_named: int) -> list[CauseGroup]:
+def _jobs_in(namespace: str) -> QuerySet[models.Job]:
+    """Of all namespaces, if it is empty."""
+    return models.Job.objects.filter(namespace=namespace) if namespace else models.Job.objects.all()
+
+
+def blocked_jobs(namespace: str) -> list[Blocked]:
+    """The longest wait first."""
+    rows = _jobs_in(namespace).filter(state="blocked").order_by("waiting_since", "pk")
+    return [Blocked(row[:2], *row[2:]) for row in rows.values_list("namespace", "job_id", "waiting_since", "cause")]
+
+
+def stuck_by_cause(jobs_named: int, namespace: str = "") -> list[CauseGroup]:
     """The commonest cause first, each with the jobs that have waited longest."""
-    stuck = models.Job.objects.filter(models.Job.STUCK)
+    stuck = _jobs_in(namespace).filter(models.Job.STUCK)
     longest = stuck.annotate(place=Window(RowNumber(), partition_by="cause", order_by=["waiting_since", "pk"]))
     columns = ("cause", "placement_document", "job_id", "namespace", "missing", "waiting_since")
     jobs: dict[str, list[StuckJob]] = {}
     named = longest.filter(place__lte=jobs_named).order_by("place")
-    for cause, text, id, namespace, missing, since in named.values_list(*columns):
+    for cause, text, id, its_namespace, missing, since in named.values_list(*columns):
         placement = msgspec.json.decode(text, type=Placement)
-        jobs.setdefault(cause, []).append(StuckJob(id, namespace, missing, since, placement.summary, placement.state))
+        jobs.setdefault(cause, []).append(
+            StuckJob(id, its_namespace, missing, since, placement.summary, placement.state)
+        )
     tallies = stuck.values_list("cause").annotate(
         jobs=Count("*"), lack=Sum("missing"), since=Min("waiting_since"), failed=Count("pk", filter=Q(state="failed"))
     )
@@ -62,7 +76,7 @@ def stuck_by_cause(jobs_named: int) -> list[CauseGroup]:
     return [CauseGroup(cause, count, lack, since, jobs[cause], failed) for cause, count, lack, since, failed in rows]
 
 
-def stuck_with_cause(cause: str, most: int) -> list[JobKey]:
+def stuck_with_cause(cause: str, most: int, namespace: str = "") -> list[JobKey]:
     """The blocked ones that have waited longest, which one change may free together; else one that has failed."""
-    alike = models.Job.objects.filter(cause=cause).order_by("waiting_since", "pk").values_list("namespace", "job_id")
+    alike = _jobs_in(namespace).filter(cause=cause).order_by("waiting_since", "pk").values_list("namespace", "job_id")
     return list(alike.filter(state="blocked")[:most]) or list(alike.filter(models.Job.STUCK)[:1])

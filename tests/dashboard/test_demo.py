@@ -22,11 +22,14 @@ STUCK = {
     "log-shipper": "50000 MB of disk",
     "notifications": "${attr.kernel.name}",
     "rack-sensor": "sensor-hub",
+    "receipts": "down",
     "reviews": "12288 MB of memory",
     "sales-report": "quota analytics",
     "search-index": "fragmented",
     "session-store": "nvme",
     "status-page": "443",
+    "stock-count": "down",
+    "till-sync": "down",
     "video-transcode": "pool",
 }
 
@@ -49,7 +52,11 @@ def test_each_stuck_job_has_its_cause_and_a_complete_remedy_even_a_week_later(de
         assert group["Missing"] in [remedy["Places"] for remedy in group["Remedies"]], job
 
 
-def test_one_fix_frees_all_the_jobs_of_the_first_cause(demo):
+def test_the_first_fixes_free_all_the_jobs_of_their_causes(demo):
+    root = stuck_jobs(remedies=False).root
+    assert root.text == 'The 2 nodes in rack "r12" went down, which blocks 3 of the 20 stuck jobs.'
+    operations.apply_change(remedy_for(root.cause).change)
+    demo.settle()
     first = stuck_jobs(remedies=False).causes[0]
     assert (first.cause, [job.id for job in first.jobs]) == ("Not enough memory", ["reviews", "checkout"])
     operations.apply_change(remedy_for(first.cause).change)

@@ -13,7 +13,7 @@ from scheduler.explain.answers import ClusterRemedy, Remedy
 R = TypeVar("R", bound=Remedy | ClusterRemedy)
 
 
-def with_instructions(remedy: R, world: World, job: Job) -> R:
+def with_instructions(remedy: R, world: World, job: Job | None = None) -> R:
     """`job` is what the remedy's own was made from."""
     change = remedy.change
     nodes = [(world.snapshot.fleet.node(node.id), node) for node in change.nodes]
@@ -23,5 +23,5 @@ def with_instructions(remedy: R, world: World, job: Job) -> R:
         *(command for old, new in nodes if old for command in instructions.node_commands(old, new)),
         *map(instructions.stop_command, world.allocations(change.stop_allocs).values()),
     ]
-    edits = as_hcl(edits_between(job, change.job)) if change.job else []
+    edits = as_hcl(edits_between(job, change.job)) if job and change.job else []
     return replace(remedy, edits=edits, commands=commands, client_config=instructions.client_config(nodes))

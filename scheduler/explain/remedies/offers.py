@@ -75,11 +75,8 @@ def _to_replace(trial: Trial, job: Job) -> int:
 def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     job = trial.draft.job
     others = [other for other in impacts if other.key != job.key and not other.anyway]
-    harmed = [other for other in others if other.evicted or other.moved or other.stranded or other.stopped]
     sentences = [f"This weakens isolation. {' '.join(trial.draft.risks)}"] if trial.draft.risks else []
-    sentences += [_cost_to(other) for other in harmed[:_HARMS_TOLD]] or ["No other job is disturbed."]
-    if rest := harmed[_HARMS_TOLD:]:
-        sentences.append(f"It also disturbs {listed((other.id for other in rest), 10)}.")
+    sentences += harm_to(others)
     if gainers := [
         other for other in others if other.missing_after < other.missing_before and other.key not in trial.others
     ]:
@@ -101,6 +98,15 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     if trial.draft.submitted and trial.simulation.world.config.reject_job_registration:
         sentences.append("Job registration is switched off just now.")
     return " ".join(sentences)
+
+
+def harm_to(others: Sequence[JobImpact]) -> list[str]:
+    """In sentences."""
+    harmed = [other for other in others if other.evicted or other.moved or other.stranded or other.stopped]
+    sentences = [_cost_to(other) for other in harmed[:_HARMS_TOLD]] or ["No other job is disturbed."]
+    if rest := harmed[_HARMS_TOLD:]:
+        sentences.append(f"It also disturbs {listed((other.id for other in rest), 10)}.")
+    return sentences
 
 
 def _cost_to(job: JobImpact) -> str:

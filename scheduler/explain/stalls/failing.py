@@ -109,9 +109,9 @@ def _troubled(scene: Scene) -> list[Allocation]:
 def _trouble(scene: Scene, allocation: Allocation) -> _Trouble | None:
     """Failures from before the job last changed don't count against it."""
     name, earlier = allocation.name, predecessors(allocation, scene.job.submit_time)
-    for task_name, task in (allocation.task_states or {}).items() if allocation.live else ():
+    for task in (allocation.task_states or {}).values() if allocation.live else ():
         if not scene.has_come(restarts_until(task)):
-            text = f"Task {task_name} of {name} keeps failing on {allocation.node_name}, with {task.restarts} restarts."
+            text = f"{name} keeps failing on {allocation.node_name}, with {task.restarts} restarts."
             since = min((event.time for event in task.events if event.cause), default=allocation.modify_time)
             return _Trouble(allocation, text, since, allocation)
     due = None if allocation.live else _due(scene, allocation)
