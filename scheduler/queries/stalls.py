@@ -1,6 +1,8 @@
 """What is stalled now. Pages and metrics ask often, so a job is looked at again only when its answer may differ."""
 
 import math
+import threading
+from collections import deque
 from typing import NamedTuple
 
 from cluster.spec.base import SECOND, JobKey
@@ -28,24 +30,25 @@ class _Look(NamedTuple):
 class _Memory(NamedTuple):
     epoch: str = ""
     as_of: int = 0  # an index
-    time: int = 0
     looks: dict[JobKey, _Look] = {}
     stalls: list[Stall] = []
     good_until: float = 0  # if nothing is written
 
 
-_memory = _Memory()  # only ever replaced whole, so threads need no lock
+_lock = threading.Lock()  # so that those who ask at once share one look
+_recent: deque[_Memory] = deque(maxlen=8)  # a read that began before the last write needs an earlier one
 
 
 @reading()
 def all_stalls(namespace: str = "") -> list[Stall]:
     """Of one namespace, or of all. The gravest kind first. As with snapshots, don't ask inside a write."""
-    global _memory
-    world, memory = read_world(), _memory
-    if memory.epoch != world.snapshot.epoch or memory.as_of > world.snapshot.index or memory.time > world.now:
-        memory = _Memory()
-    if memory.as_of < world.snapshot.index or memory.good_until <= world.now:
-        memory = _memory = _brought_up_to_date(memory, world)
+    world = read_world()
+    epoch, index = world.snapshot.epoch, world.snapshot.index
+    with _lock:
+        usable = (one for one in reversed(_recent) if one.epoch == epoch and one.as_of <= index)
+        memory = max(usable, key=lambda one: one.as_of, default=_Memory())
+        if memory.as_of < index or memory.good_until <= world.now:
+            _recent.append(memory := _brought_up_to_date(memory, world))
     return [stall for stall in memory.stalls if namespace in ("", "*", stall.namespace)]
 
 
@@ -72,7 +75,7 @@ def _brought_up_to_date(memory: _Memory, world: World) -> _Memory:
             good_until = world.now + _UNSTEADY_KEPT
     stalls += (stall for look in looks.values() for stall in look.stalls)
     good_until = min([good_until, *(look.good_until for look in looks.values())])
-    return _Memory(world.snapshot.epoch, world.snapshot.index, world.now, looks, in_order(stalls), good_until)
+    return _Memory(world.snapshot.epoch, world.snapshot.index, looks, in_order(stalls), good_until)
 
 
 def stalls_of_job(world: World, key: JobKey) -> list[Stall]:

@@ -65,8 +65,10 @@ def _awaited(scene: Scene, wait: DrainWait) -> str:
 
 
 def _lacks_room(scene: Scene, wait: DrainWait) -> bool:
+    if not scene.blocked:
+        return False
     queued = scene.world.outcome(scene.state.key).queued
-    return scene.blocked and (queued.get(wait.group, 0) > 0 or not any(queued.values()))
+    return queued.get(wait.group, 0) > 0 or not any(queued.values())
 
 
 def _is_under_way(scene: Scene, wait: DrainWait) -> bool:
