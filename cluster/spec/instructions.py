@@ -1,6 +1,6 @@
 """How to make a change on a real Nomad: with its command where that can, and else in the clients' configuration."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from cluster.spec.quota import Quota
 from cluster.spec.scopes import PREEMPTION_FIELDS, SchedulerConfig
 
 V = TypeVar("V")
+NODE_NAME = "${node.unique.name}"
 _MOST_NAMES = 5
 
 
@@ -43,19 +44,27 @@ def config_commands(old: SchedulerConfig, new: SchedulerConfig) -> Iterator[str]
         yield shell_command("nomad", "operator", "scheduler", "set-config", *flags)
 
 
-def client_config(changes: Sequence[tuple[Node | None, Node]]) -> str:
-    """For nodes as they are, if they exist, and as they are to be. What no setting can do is told in a comment."""
+def client_config(changes: Sequence[tuple[Node | None, Node]], attributes: Collection[str] = ()) -> str:
+    """For nodes as they are, if they exist, and as they are to be. What no setting can do is told in a comment.
+
+    `attributes` are those that the job asks about.
+    """
     parts = []
-    for (is_new, lines), alike in groupby(changes, lambda change: (change[0] is None, list(_settings(*change)))):
+    for (is_new, lines), alike in groupby(
+        changes, lambda change: (change[0] is None, list(_settings(change[0], change[1], attributes)))
+    ):
         names = [written(node.name) for _, node in alike]
         named = ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
         parts += ["\n".join([f"# {'New' if is_new else 'On'}: {named}", *lines])] if lines else []
     return "\n\n".join(parts)
 
 
-def _settings(old: Node | None, new: Node) -> Iterator[str]:
+def _settings(old: Node | None, new: Node, attributes: Collection[str]) -> Iterator[str]:
     yield from (f"# {task}" for task in (_to_mend(old, new) if old else _to_provide(new)))
     if old is None:
+        asked = ((key, value) for key, value in new.attributes.items() if key in attributes)
+        yield from (f"# Its attribute {written(key)} must be {written(value)}." for key, value in asked)
+        yield from [f"name = {written(new.name)}"] if NODE_NAME in attributes else []
         yield f"datacenter = {written(new.datacenter)}"
     if settings := list(_client_block(old, new)):
         yield from ("client {", *(f"  {line}" for line in settings), "}")

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from msgspec.structs import replace
 
 from cluster import models
+from cluster.models.stored import to_text
 from cluster.spec.base import JobKey
 from cluster.spec.job import Submission
 from cluster.spec.job_updates import same_spec
@@ -35,7 +36,14 @@ class ByHand:
 
     @property
     def edited_file(self) -> Submission | None:
-        return replace(self.file, source=self.patch.text) if self.file and self.patch.text else None
+        """With the values of its variables, which are kept with it."""
+        source = self.patch.source
+        return replace(self.file, source=source.text, variable_flags=source.variables) if self.file and source else None
+
+    @property
+    def for_the_form(self) -> str:
+        file = self.edited_file
+        return to_text([file.source, file.variable_flags]) if file else ""
 
     @property
     def diff(self) -> str:
@@ -49,7 +57,7 @@ class ByHand:
     @property
     def has_more(self) -> bool:
         """Than its lines."""
-        return any((*self.patch, self.remedy.commands, self.remedy.client_config))
+        return any((self.patch.text, self.patch.advice, self.remedy.commands, self.remedy.client_config))
 
     def lines(self, request: HttpRequest) -> list[Line]:
         """The edit under the file's line numbers, or else under the names of its blocks; then the cluster's change."""

@@ -1,10 +1,12 @@
 """What the Submit page's form holds: a job file, and the values of its variables."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
 
+import msgspec
 from django.http import HttpRequest
 
 from cluster import models
@@ -57,7 +59,11 @@ class Draft:
         draft = cls(typed("source"), values, typed("var_file"))
         # A remedy's button brings the edited text, which must not take the place of one that was typed since.
         planned, _, edited = typed("use").partition(":")
-        return cls(edited, values, draft.var_file) if edited and planned == draft.digest else draft
+        if edited and planned == draft.digest:
+            with suppress(msgspec.DecodeError):
+                source, given = msgspec.json.decode(edited, type=tuple[str, dict[str, str]])
+                return cls(source, values | given, draft.var_file)
+        return draft
 
     @cached_property
     def fields(self) -> list[Field]:

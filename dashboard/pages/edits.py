@@ -80,7 +80,11 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> li
             lines += _under(f"node {node.name}", _differences(old, node))
     added = _added([node for node in change.nodes if node.id not in snapshot.fleet.position])
     for fate, constraints in (("go down", change.lose), ("are drained", change.drain)):
-        chosen = meeting(snapshot.fleet.nodes, constraints) if constraints else []
+        chosen = (
+            [node for node in meeting(snapshot.fleet.nodes, constraints) if node.status != "down"]
+            if constraints
+            else []
+        )
         names = [
             Line("-", ", ".join(node.name for node in chosen[:_MOST_CHOSEN]) + ", …" * (len(chosen) > _MOST_CHOSEN))
         ]

@@ -102,8 +102,8 @@ def quota_gauges(snapshot: Snapshot, quota: Quota) -> list[Gauge]:
 
 
 def namespace_gauges(snapshot: Snapshot) -> dict[str, dict[str, Gauge]]:
-    """By namespace and dimension, against the nodes that are up."""
-    up = snapshot.fleet.column("is up", lambda node: node.status == "ready").where(bool)
+    """By namespace and dimension, against the nodes that take work."""
+    up = snapshot.fleet.column("takes work", lambda node: node.state == "ready").where(bool)
     capacity = snapshot.fleet.capacity[:, up].sum(axis=1).tolist()
     uses = {name: snapshot.usage.by_namespace.get(name, Use()) for name in snapshot.namespaces}
     return {

@@ -20,7 +20,10 @@ def snippets_for(remedy: Remedy, local: LocalJob | None, most_lines: int) -> lis
     """One that is too long is left out, since a part of it might be copied as the whole."""
     found = {"diff": list(_edit(remedy, local)), "sh": remedy.commands, "hcl": remedy.client_config.splitlines()}
     return [
-        Snippet(language, lines if len(lines) <= most_lines else [f"# --json has {_NAMES[language]}."])
+        Snippet(
+            language,
+            lines if len(lines) <= most_lines else [f"# --format markdown and --json have {_NAMES[language]}."],
+        )
         for language, lines in found.items()
         if lines
     ]
@@ -29,7 +32,7 @@ def snippets_for(remedy: Remedy, local: LocalJob | None, most_lines: int) -> lis
 def _edit(remedy: Remedy, local: LocalJob | None) -> Iterator[str]:
     hunks, prefix, advice = remedy.edits, "", list[str]()
     if local and remedy.change.job:
-        text, advice = patched(local.file, remedy.change.job)
+        text, advice, _ = patched(local.file, remedy.change.job)
         hunks, prefix = (changed_lines(local.file.text, text), f"{local.name}, ") if text else (hunks, "")
     for hunk in hunks:
         yield f"# {prefix}{hunk.place}"

@@ -2,11 +2,13 @@
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
+from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
-from cluster.spec.patches import patched
+from cluster.spec.patches import Patch, loosely_patched, patched
 from cluster.spec.patches.edits import edits_between
 from cluster.spec.patches.lines import unified_diff
 from dashboard.why.local import LocalJob
@@ -15,6 +17,7 @@ from scheduler.explain.answers import Explanation, Remedy
 _MOST_QUESTIONS = 25
 _AMOUNTS = ("cpu", "cores", "memory", "size")
 _NONE = "No edit to the job alone was found that makes it fit. Without --fix, the other remedies are shown."
+_SIDE_EFFECTS = "The patch changes a variable or a local that sets more than that. The job fits with all that follows."
 
 Explain = Callable[[list[Job]], list[Explanation]]
 
@@ -38,11 +41,35 @@ def fix(files: Sequence[LocalJob], explanations: list[Explanation], explain: Exp
     if _is_drastic([local.job for local in files], route.jobs):
         notes.append("This cuts a resource by more than half. Check that the job can run with that.")
     patches = [
-        (local, patched(local.file, job)) for local, job in zip(files, route.jobs, strict=True) if job != local.job
+        Patch(local.file.text, []) if job == local.job else patched(local.file, job)
+        for local, job in zip(files, route.jobs, strict=True)
     ]
-    if advice := [f"{local.name}: {line}" for local, patch in patches for line in patch.advice]:
+    texts = [patch.text for patch in patches]
+    if None in texts and (loose := _with_side_effects(files, route.jobs, texts, explain)):
+        texts, notes = loose, [*notes, _SIDE_EFFECTS]
+    if None in texts:
+        advice = [f"{local.name}: {line}" for local, patch in zip(files, patches, strict=True) for line in patch.advice]
         return Fix("", [*notes, "There is no patch, as some of this must be done by hand.", *advice])
-    return Fix("".join(unified_diff(local.path, local.file.text, patch.text or "") for local, patch in patches), notes)
+    changed = ((local, text) for local, text in zip(files, texts, strict=True) if text and text != local.file.text)
+    return Fix("".join(unified_diff(local.path, local.file.text, text) for local, text in changed), notes)
+
+
+def _with_side_effects(
+    files: Sequence[LocalJob], jobs: list[Job], texts: list[str | None], explain: Explain
+) -> list[str | None] | None:
+    """The files with shared variables changed all the same, if the jobs that come of that fit too."""
+    results = [
+        (text, job) if text else loosely_patched(local.file, job)
+        for local, job, text in zip(files, jobs, texts, strict=True)
+    ]
+    with suppress(Invalid):
+        if _all_fit(explain([job for _, job in results])):
+            return [text for text, _ in results]
+    return None
+
+
+def _all_fit(explanations: list[Explanation]) -> bool:
+    return all(explanation.state == "placed" for explanation in explanations)
 
 
 def _mildest(jobs: list[Job], explanations: list[Explanation], explain: Explain) -> _Route | None:
@@ -50,7 +77,7 @@ def _mildest(jobs: list[Job], explanations: list[Explanation], explain: Explain)
     waiting: list[tuple[tuple[bool, bool, int], int, _Route]] = []
     route, seen, order = _Route(jobs), [jobs], count()
     for _ in range(_MOST_QUESTIONS):
-        if all(explanation.state == "placed" for explanation in explanations):
+        if _all_fit(explanations):
             return route
         for further in _continued(route, explanations):
             if further.jobs not in seen:
@@ -60,7 +87,7 @@ def _mildest(jobs: list[Job], explanations: list[Explanation], explain: Explain)
             break
         route = heapq.heappop(waiting)[-1]
         explanations = explain(route.jobs)
-    return route if all(explanation.state == "placed" for explanation in explanations) else None
+    return route if _all_fit(explanations) else None
 
 
 def _continued(route: _Route, explanations: list[Explanation]) -> Iterator[_Route]:

@@ -220,6 +220,7 @@ class ClusterRemedy(Instructions, frozen=True):
     frees: list[JobImpact]  # the jobs that it leaves with nothing missing
     places: int
     cost: str
+    leaves: int = 0  # of a what-if's fix: the allocations that the change still leaves without a node
 
 
 class WhatIf(Document, frozen=True):

@@ -127,11 +127,17 @@ def _unavailable(account: Account, nodes: Mask) -> Fault:
 
 def _no_place(account: Account, nodes: Mask) -> list[Fault]:
     """Why none of these nodes can take one more, if so. Where the job crowds itself out, their room is no matter."""
+    crowded_out = ""
     for check in account.failed_distinct:
         if not (nodes & check.passed).any():
             return [Fault("never", *check.crowded(nodes, account.matching(nodes)))]
+        if more := int((nodes & ~check.passed).sum()):
+            crowded_out += f"; {more} more would match, but for {check.need.check}"
         nodes = nodes & check.passed
-    return [] if (nodes & account.passing(account.exhausted)).any() else [no_room(account, nodes)]
+    if (nodes & account.passing(account.exhausted)).any():
+        return []
+    fault = no_room(account, nodes)
+    return [fault._replace(clause=fault.clause + crowded_out)]
 
 
 def _with_idle_nodes(account: Account, fault: Fault, idle: Mask) -> Fault:

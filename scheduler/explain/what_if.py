@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.job import Job
@@ -14,7 +15,7 @@ from cluster.spec.writes.jobs import check_accepting, check_job
 from scheduler.core.budget import Budget, OverBudget
 from scheduler.core.plans import plan_now
 from scheduler.core.simulation import Simulation
-from scheduler.core.status import is_blocked, placement_in
+from scheduler.core.status import is_blocked, missing, placement_in
 from scheduler.core.world import World
 from scheduler.explain.account import Account
 from scheduler.explain.answers import ClusterRemedy, JobImpact, WhatIf
@@ -22,6 +23,7 @@ from scheduler.explain.assessment import assess
 from scheduler.explain.outcome import plan_warnings
 from scheduler.explain.previews import BASELINE_WORK, CUT_SHORT, WORK, Baseline, interruption_of, preview_of
 from scheduler.explain.remedies import fixes_for
+from scheduler.explain.wording import listed
 
 _JOBS_REMEDIED = 20
 _QUICK_WORK = 1000
@@ -47,20 +49,26 @@ def _fix_for(simulation: Simulation, change: Change, preview: WhatIf, baseline: 
     """It helps whether it is made with the change or after it, and undoes nothing that the change did to nodes."""
     rest = simulation.world
     hit = (job for job in preview.jobs if not job.anyway and (job.stranded or job.key in simulation.focus))
-    keys = [job.key for job in hit if is_blocked(rest, job.key)][:_JOBS_REMEDIED]
+    keys = [job.key for job in hit if is_blocked(rest, job.key)]
     job = rest.job(keys[0]) if keys else None
     if job is None:
         return None
     was = baseline.world.snapshot.fleet
     changed = {node.id for node in rest.all_nodes() if node is not was.node(node.id)}
-    for fix in fixes_for(Baseline(rest), job, keys[1:], spared=changed):
+    for fix in fixes_for(Baseline(rest), job, keys[1:_JOBS_REMEDIED], spared=changed):
         together = Simulation(baseline.world, Budget(WORK), simulation.focus)
         with suppress(OverBudget, Refusal):  # a refused one would move an allocation that is on paper only
             together.change(change.with_fix(fix.change))
             together.run()
             if not any(is_blocked(together.world, freed.key) for freed in fix.frees):
-                return fix
+                return _with_what_is_left(fix, {key: missing(together.world, key) for key in keys})
     return None
+
+
+def _with_what_is_left(fix: ClusterRemedy, left: dict[JobKey, int]) -> ClusterRemedy:
+    total, names = sum(left.values()), [id for (_, id), number in left.items() if number]
+    told = f"Even so, {counted(total, 'allocation')} of {listed(names)} would find no node. " if total else ""
+    return replace(fix, cost=told + fix.cost, leaves=total)
 
 
 class DraftPreview(NamedTuple):

@@ -13,11 +13,13 @@ from cluster.transactions import reading
 from scheduler.core.world import World
 from scheduler.explain import what_if as previews
 from scheduler.explain.account import Account
-from scheduler.explain.answers import Explanation, GroupExplanation, WhatIf
+from scheduler.explain.answers import Explanation, GroupExplanation, Remedy, WhatIf
 from scheduler.explain.funnel import NodeQuery
 from scheduler.queries.asking import PREVIEW_WORK, world_for
 from scheduler.queries.explanations import FIRST_PAGE, groups_of, with_remedies
 from scheduler.store.jobs import current_evaluation
+
+_TAKES_ROOM = "It may take room from the jobs that come after it."
 
 
 class JobPreview(NamedTuple):
@@ -33,18 +35,35 @@ def preview_job(job: Job, query: NodeQuery = FIRST_PAGE, *, remedies: bool = Tru
 
 @reading()
 def preview_jobs(jobs: Sequence[Job], query: NodeQuery = FIRST_PAGE, *, remedies: bool = True) -> list[JobPreview]:
-    """Were they registered now, in this order. A job's remedies are sought with all the others in place."""
+    """Were they registered now, in this order."""
     world, found = world_for(PREVIEW_WORK), []
     for job, draft in zip(jobs, previews.preview_drafts(world, jobs), strict=True):
         groups = groups_of(draft.accounts, query)
-        if (
-            remedies
-            and groups
-            and (beside := previews.world_with(world, [other for other in jobs if other is not job]))
-        ):
-            groups = with_remedies(beside, job, groups, draft.rerun)
+        if remedies and groups:
+            groups = _with_remedies_among(world, jobs, job, groups, draft.rerun)
         found.append(_preview(world, job, draft, groups))
     return found
+
+
+def _with_remedies_among(
+    world: World, jobs: Sequence[Job], job: Job, groups: dict[str, GroupExplanation], rerun: Job | None
+) -> dict[str, GroupExplanation]:
+    """Those that hold with all the others in place. Then more, which count only those ahead of it in the queue."""
+    in_turn = sorted(jobs, key=lambda other: -other.priority)
+    ahead, others = in_turn[: in_turn.index(job)], [other for other in jobs if other is not job]
+    if beside := previews.world_with(world, others):
+        groups = with_remedies(beside, job, groups, rerun)
+    if len(ahead) == len(others) or not (beside := previews.world_with(world, ahead)):
+        return groups
+
+    def joined(group: GroupExplanation, more: list[Remedy]) -> GroupExplanation:
+        known = {remedy.text for remedy in group.remedies}
+        new = [replace(remedy, cost=f"{remedy.cost} {_TAKES_ROOM}") for remedy in more if remedy.text not in known]
+        return replace(group, remedies=group.remedies + new, notes=[] if new else group.notes)
+
+    return {
+        name: joined(groups[name], more.remedies) for name, more in with_remedies(beside, job, groups, rerun).items()
+    }
 
 
 def _preview(world: World, job: Job, draft: previews.DraftPreview, groups: dict[str, GroupExplanation]) -> JobPreview:

@@ -1,5 +1,6 @@
 """`why` as a check on a pull request: several files, a patch, a comment, and no trust in a stale mirror."""
 
+import json
 import os
 import subprocess
 
@@ -125,6 +126,23 @@ def test_fix_patches_each_file_that_needs_it(why, write, tmp_path):
 def test_fix_names_the_variable_that_the_file_does_not_set(why, write):
     code, out, err = why(write("cart", 100), "-var", "size=1600", "--fix")
     assert (code, out) == (2, "") and "give -var size=1500." in err
+
+
+def test_fix_changes_a_variable_that_two_groups_share(why, lab, tmp_path):
+    lab.add_nodes([node("b", memory=2500)])
+    twice = text_of("cart", 4000).replace("count = 2", "count = 1")
+    app = twice[twice.index('  group "app"') : twice.rindex("}")]
+    (tmp_path / "cart.hcl").write_text(twice.replace(app, app + app.replace('"app"', '"more"')))
+    _, diff, err = why("cart.hcl", "--fix")
+    assert "+  default = 2500 # as measured\n" in diff and "sets more than that" in err
+
+
+def test_a_file_has_remedies_with_and_without_those_after_it(why, write):
+    files = write("cart", 600), write("till", 1000), write("mail", 300)
+    found = json.loads(why(*files, "--json")[1])["Jobs"][1]["Groups"]["app"]["Remedies"]
+    lowered = [(one["Text"], "may take room" in one["Cost"]) for one in found if one["Audience"] == "owner"]
+    assert lowered == [("Lower memory from 1000 to 600 MB", False), ("Lower memory from 1000 to 900 MB", True)]
+    assert "+  default = 600 " in why(*files, "--fix")[1]
 
 
 def test_fix_warns_of_a_drastic_cut(why, write):

@@ -21,6 +21,7 @@ from cluster.spec.patches.edits import LABEL, WHOLE, Edit, Level
 _WRITTEN_OUT = (syntax.Literal, syntax.Template, syntax.Tuple, syntax.Operation, Reference)  # if they are constant
 _INHERITED = ("update",)  # by a group from its job
 _LINE_END = re.compile(r"[ \t]*(?:(?:#|//)[^\n]*)?(?:\n|\Z)")
+_COMMENTS = re.compile(r"(?:[ \t]|/\*.*?\*/|(?:#|//)[^\n]*)*+", re.DOTALL)
 _OPENING = re.compile(r'(?:"(?:[^"\\]|\\.)*+"|/\*.*?\*/|[^"{])*+\{', re.DOTALL)
 
 
@@ -155,7 +156,7 @@ class HclFile:
             )
         indent = self._indent(items[0].at) if items else outer + self._step
         before = items if len(lines) > 1 else block.arguments.values()
-        at = text.find("\n", max((item.end for item in before), default=opened))
+        at = _after(_COMMENTS, text, max((item.end for item in before), default=opened))
         gap = "\n" * (len(lines) > 1 and bool(items))
         return self._spliced(at, at, gap + "".join(f"\n{indent}{line}" for line in lines))
 
@@ -165,9 +166,7 @@ class HclFile:
         return next(filter(None, (self._indent(block.at) for block in self._job.blocks)), "  ")
 
     def _body_start(self, block: Block) -> int:
-        opening = _OPENING.match(self.text, block.at)
-        assert opening  # the parser has found it
-        return opening.end()
+        return _after(_OPENING, self.text, block.at)
 
     def _line_start(self, at: int) -> int:
         return self.text.rfind("\n", 0, at) + 1
@@ -178,6 +177,11 @@ class HclFile:
 
     def _spliced(self, start: int, end: int, new: str) -> str:
         return self.text[:start] + new + self.text[end:]
+
+
+def _after(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at
 
 
 def _children(block: Block, level: Level, *, last: bool) -> Iterator[Block]:

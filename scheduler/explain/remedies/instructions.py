@@ -5,7 +5,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from cluster.spec import instructions
-from cluster.spec.job import Job
+from cluster.spec.job import Job, Task, TaskGroup
 from cluster.spec.patches.edits import as_hcl, edits_between
 from scheduler.core.world import World
 from scheduler.explain.answers import ClusterRemedy, Remedy
@@ -23,5 +23,21 @@ def with_instructions(remedy: R, world: World, job: Job | None = None) -> R:
         *(command for old, new in nodes if old for command in instructions.node_commands(old, new)),
         *map(instructions.stop_command, world.allocations(change.stop_allocs).values()),
     ]
+<<<<<<< HEAD
     edits = as_hcl(edits_between(job, change.job)) if job and change.job else []
     return replace(remedy, edits=edits, commands=commands, client_config=instructions.client_config(nodes))
+=======
+    edits = as_hcl(edits_between(job, change.job)) if change.job else []
+    config = instructions.client_config(nodes, _attributes_asked(change.job or job))
+    return replace(remedy, edits=edits, commands=commands, client_config=config)
+
+
+def _attributes_asked(job: Job) -> set[str]:
+    parts: list[Job | TaskGroup | Task] = [
+        job,
+        *job.task_groups,
+        *(task for group in job.task_groups for task in group.tasks),
+    ]
+    targets = {constraint.l_target for part in parts for constraint in part.constraints}
+    return {target[len("${attr.") : -1] if target.startswith("${attr.") else target for target in targets}
+>>>>>>> e1b6de0 (Patch shared and given variables, lower cores, and say what a fix leaves)

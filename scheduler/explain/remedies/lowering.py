@@ -45,6 +45,8 @@ def lower(runs: DryRuns, trial: Trial, dimensions: tuple[str, ...], gain: int) -
     group, failure = trial.draft.job.group(runs.group), trial.failure
     if group is None or failure is None:
         return None
+    by_cores = "cpu" in dimensions and LOWERABLE["cores"].can_lower(group)  # the MHz that it lacks are its cores'
+    dimensions += ("cores",) * by_cores
     asked = {name: LOWERABLE[name].total(group) for name in dimensions if LOWERABLE[name].can_lower(group)}
     least = {name: LOWERABLE[name].total(group, LOWERABLE[name].least_cap(group)) for name in asked}
     if not asked:
@@ -58,7 +60,8 @@ def lower(runs: DryRuns, trial: Trial, dimensions: tuple[str, ...], gain: int) -
     before = failure.survey.snapshot.with_holdings(removed=own)
     runs.budget.spend(work_of(before, 1 + len(asked), len(own)))
     amounts = _guess(Room(Survey.of(before, failure.survey.ask), tuple(asked)), asked, least, wanted)
-    if amounts is None or (amounts == asked and not runs.to_rest):
+    amounts = amounts or (asked if by_cores else None)
+    if amounts is None or (amounts == asked and not (runs.to_rest or by_cores)):
         return None
 
     def attempt(**changed: int) -> Trial | None:
@@ -70,7 +73,7 @@ def lower(runs: DryRuns, trial: Trial, dimensions: tuple[str, ...], gain: int) -
 
     if amounts != asked and (confirmed := attempt()):
         return confirmed
-    last = min(amounts, key=lambda name: amounts[name] / asked[name])
+    last = "cores" if by_cores else min(amounts, key=lambda name: amounts[name] / asked[name])
     if not attempt(**{last: least[last]}):
         return None
     return attempt(**{last: _greatest(lambda number: bool(attempt(**{last: number})), least[last], amounts[last])})

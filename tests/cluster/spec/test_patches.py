@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cluster.spec.admission import admit
 from cluster.spec.hcl import parse_job
 from cluster.spec.hcl.writing import written
-from cluster.spec.patches import JobSource, patched
+from cluster.spec.patches import JobSource, loosely_patched, patched
 from cluster.spec.patches.edits import as_hcl, edits_between
 from cluster.spec.patches.lines import hunks, unified_diff
 from scheduler.explain.checks.edits import in_tasks
@@ -76,6 +76,10 @@ CASES = {
     ),
     "a duration": both(lambda time: hcl(in_group=f'update {{ progress_deadline = "{time}" }}'), "10m", "20m0s"),
     "arithmetic on constants": (memory("4 * 1024"), memory(1500)),
+    "after a comment of two lines": (
+        hcl(in_task="resources {\n  cpu = 50 /* was\n  60 */\n}"),
+        hcl(in_task="resources {\n  cpu = 50 /* was\n  60 */\n  memory = 200\n}"),
+    ),
     "a missing block": (hcl(), hcl(in_task="\nresources {\n  memory = 200\n}")),
     "a missing argument": (hcl(in_job='type = "batch"'), hcl(in_job='type = "batch"\nnode_pool = "gpu"')),
     "a block on one line": (
@@ -111,7 +115,7 @@ CASES = {
 
 @pytest.mark.parametrize(("before", "after"), CASES.values(), ids=CASES)
 def test_only_the_value_changes_and_where_it_is_defined(before, after):
-    assert patched(JobSource(before), wanted_from(after)) == (after, [])
+    assert patched(JobSource(before), wanted_from(after))[:2] == (after, [])
 
 
 SAVED = {
@@ -156,8 +160,18 @@ SHARED = hcl(top=SIZE, in_group="ephemeral_disk { size = var.size }", in_task="r
     ids=["-var", "a var file", "arithmetic", "a variable that sets something else too"],
 )
 def test_where_no_literal_can_change_it_says_what_to_change(file, wanted, advice):
-    text, [said] = patched(file, wanted_from(wanted))
+    text, [said], _ = patched(file, wanted_from(wanted))
     assert text is None and advice in said
+
+
+def test_a_variable_that_is_also_in_the_environment_is_changed_only_loosely():
+    before, after = (
+        hcl(top=SIZE.replace("1600", n), in_task='env { X = "-Xmx${var.size}m" }\nresources { memory = var.size }')
+        for n in ("1600", "1500")
+    )
+    wanted = wanted_from(before.replace("memory = var.size", "memory = 1500"))
+    assert "Change `memory = var.size` on line 9" in patched(JobSource(before), wanted).advice[0]
+    assert loosely_patched(JobSource(before), wanted) == (after, wanted_from(after))
 
 
 def test_a_file_that_differs_from_the_job_in_more_than_the_edit_gets_no_patch():
@@ -198,7 +212,7 @@ def test_a_task_that_connect_adds_is_named_as_the_file_would_set_it():
     service = 'network { mode = "bridge" }\nservice {\nname = "api"\nport = 80\nconnect {\nsidecar_service {}\n}\n}'
     before = wanted_from(hcl(in_group=service))
     after = in_tasks(before, "app", lambda task: replace(task, resources=replace(task.resources, memory_mb=100)))
-    text, [advice] = patched(JobSource(hcl(in_group=service)), after)
+    text, [advice], _ = patched(JobSource(hcl(in_group=service)), after)
     assert (text, advice) == (
         None,
         'In group "app" › service "api" › connect › sidecar_task › resources, write memory = 100.',

@@ -47,6 +47,16 @@ def test_a_value_from_outside_the_file_is_named(submit, visitor):
     assert "- memory = 1700 + memory = 1500" in text and "give -var size=1500." in text and "--- a/" not in text
 
 
+def test_apply_and_use_set_a_variable_that_was_given(lab, submit, visitor):
+    plan = visitor.post("/submit", {"source": FILE, "var.size": "1700"})
+    assert visitor.post("/submit", plan.typed | {"use": plan.value("value", name="use")}).typed["var.size"] == "1500"
+    submit(size="1700")
+    page = visitor.review(CART, "Lower memory")
+    visitor.post(page.url, page.hidden)
+    kept = lab.get("/v1/job/cart/submission?version=1")
+    assert (kept["Source"], kept["VariableFlags"]) == (FILE, {"size": "1500"})
+
+
 def test_a_viewer_gets_the_edit_and_nothing_of_the_file(submit, signed_in):
     submit()
     page = signed_in("viewer").review(CART, "Lower memory")

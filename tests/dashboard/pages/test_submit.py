@@ -47,7 +47,7 @@ def test_a_missing_variable_gets_a_field_and_then_the_job_runs(lab, visitor):
 
 def test_a_plan_that_does_not_fit_shows_an_edit_of_the_pasted_job(visitor):
     text = visitor.post("/submit", {"source": HCL, "var_file": "memory = 4000"}).text
-    assert "resources - memory = 4000 + memory = 1000 Copy" in text and "give -var memory=1000." in text
+    assert "resources - memory = 4000 + memory = 1000 Use Copy" in text and "give -var memory=1000." in text
     assert "Needs 4000 MB of memory −1 0 left" in text
 
 

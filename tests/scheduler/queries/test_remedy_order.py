@@ -122,3 +122,24 @@ def test_a_restart_that_a_stalled_rollout_only_puts_off_is_told_too(lab):
     lab.add_nodes([node("a", memory=1000)])
     lower = next(one for one in remedies(lab, job("web", group(count=9, memory=600))) if "to 400 MB" in one["Text"])
     assert lower["Restarts"] and "1 running allocation will restart later" in lower["Cost"]
+
+
+def test_cores_are_lowered_where_their_mhz_are_short(lab):
+    lab.add_nodes([node("a", cpu=8000, cores=8)])
+    lab.run(job("hog", group(cpu=3500)))
+    assert remedies(lab, job("web", group(cpu=0, resources={"Cores": 6})))[0]["Text"].startswith(
+        "Lower cores from 6 to 4"
+    )
+
+
+def test_a_new_node_is_described_by_what_the_job_asks_of_it(lab):
+    lab.add_nodes([node("a", memory=100, attrs={"cpu.arch": "arm64"})])
+    found = remedies(lab, job("web", Constraints=[constraint("${attr.cpu.arch}", "=", "arm64")]))
+    [config] = [remedy["ClientConfig"] for remedy in found if remedy["Text"].startswith("Add 1 node")]
+    assert '# Its attribute "cpu.arch" must be "arm64".' in config and "kernel.name" not in config
+
+
+def test_nodes_that_the_job_itself_rules_out_are_counted(lab):
+    lab.add_nodes([node("a"), node("b"), node("small", memory=100)])
+    lab.run(job("web", group(count=3), Constraints=DISTINCT))
+    assert lab.explain("web")["Summary"].endswith("; 2 more would match, but for distinct_hosts.")

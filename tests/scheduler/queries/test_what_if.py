@@ -126,3 +126,11 @@ def test_the_fixes_of_all_causes_share_one_budget(lab, monkeypatch):
     part = lab.get("/v1/stuck")
     assert (len(part["Causes"]), len(part["Remedies"])) == (6, 1)
     assert part["Notes"][0].startswith("Fixes were sought for 1 of 6 causes.")
+
+
+def test_a_fix_says_what_it_leaves_stranded(lab):
+    lab.add_nodes([node(name, dc=name[0], meta={"rack": name[1]}, memory=1000) for name in ("a1", "a2", "b1", "b2")])
+    for dc in "ab":
+        lab.run(job(f"in-{dc}", group(count=2, memory=990), Datacenters=[dc]))
+    [fix] = lab.put("/v1/what-if", {"Lose": [constraint("${meta.rack}", "=", "1")]})["Remedies"]
+    assert (fix["Places"], fix["Leaves"]) == (1, 1) and fix["Cost"].startswith("Even so, 1 allocation of in-b would")
