@@ -23,12 +23,9 @@ def with_instructions(remedy: R, world: World, job: Job | None = None) -> R:
         *(command for old, new in nodes if old for command in instructions.node_commands(old, new)),
         *map(instructions.stop_command, world.allocations(change.stop_allocs).values()),
     ]
-<<<<<<< HEAD
     edits = as_hcl(edits_between(job, change.job)) if job and change.job else []
-    return replace(remedy, edits=edits, commands=commands, client_config=instructions.client_config(nodes))
-=======
-    edits = as_hcl(edits_between(job, change.job)) if change.job else []
-    config = instructions.client_config(nodes, _attributes_asked(change.job or job))
+    asking = change.job or job
+    config = instructions.client_config(nodes, _attributes_asked(asking) if asking else ())
     return replace(remedy, edits=edits, commands=commands, client_config=config)
 
 
@@ -40,4 +37,3 @@ def _attributes_asked(job: Job) -> set[str]:
     ]
     targets = {constraint.l_target for part in parts for constraint in part.constraints}
     return {target[len("${attr.") : -1] if target.startswith("${attr.") else target for target in targets}
->>>>>>> e1b6de0 (Patch shared and given variables, lower cores, and say what a fix leaves)
