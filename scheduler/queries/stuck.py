@@ -20,6 +20,7 @@ from scheduler.queries.asking import REMEDIES_WORK, STUCK_WORK, world_for
 from scheduler.queries.stalls import all_stalls
 from scheduler.store.jobs import blocked_jobs, stuck_by_cause, stuck_with_cause
 from scheduler.store.roots import submitted_before, vacancies
+from scheduler.store.source import read_world
 
 _CAUSES_SHOWN, _CAUSES_REMEDIED = 50, 20
 _JOBS_SHOWN, _JOBS_REMEDIED = 10, 20  # of one cause
@@ -34,13 +35,13 @@ def stuck_jobs(namespace: str = "", *, remedies: bool = True) -> Stuck:
     Where many share a root cause, that leads, and so does the change that undoes it.
     """
     namespace = "" if namespace == "*" else namespace
-    causes, stalls, world = stuck_by_cause(_JOBS_SHOWN, namespace), all_stalls(namespace), world_for(STUCK_WORK)
+    causes, stalls = stuck_by_cause(_JOBS_SHOWN, namespace), all_stalls(namespace)
     total = sum(group.job_count for group in causes)
-    root = _root(world, namespace) if total >= FEWEST_JOBS else None
+    root = _root(read_world(), namespace) if total >= FEWEST_JOBS else None
     root_cause = told(root, total) if root else None
     sentences = [root_cause.text if root_cause else _summary(causes, total), summary_of_stalls(stalls)]
-    fixes, notes = _fixes(Baseline(world), root, causes, namespace) if remedies and causes else ([], [])
-    summary = " ".join(filter(None, sentences)) or _all_well(world, namespace)
+    fixes, notes = _fixes(root, causes, namespace) if remedies and causes else ([], [])
+    summary = " ".join(filter(None, sentences)) or _all_well(namespace)
     return Stuck(summary, causes[:_CAUSES_SHOWN], fixes, notes, stalls, root_cause)
 
 
@@ -50,8 +51,8 @@ def _summary(causes: Sequence[CauseGroup], total: int) -> str:
     return sentence if total else ""
 
 
-def _all_well(world: World, namespace: str) -> str:
-    if namespace not in ("", "default") and world.namespace(namespace) is None:
+def _all_well(namespace: str) -> str:
+    if namespace not in ("", "default") and read_world().namespace(namespace) is None:
         return f'There is no namespace "{namespace:.128}".'
     return f"No job is blocked in namespace {namespace}." if namespace else "No job is blocked."
 
@@ -65,12 +66,10 @@ def _root(world: World, namespace: str) -> Root | None:
     return outage or leading(takers(world, submitted_before(blocked), blocked), blocked)
 
 
-def _fixes(
-    baseline: Baseline, root: Root | None, causes: Sequence[CauseGroup], namespace: str
-) -> tuple[list[ClusterRemedy], list[str]]:
+def _fixes(root: Root | None, causes: Sequence[CauseGroup], namespace: str) -> tuple[list[ClusterRemedy], list[str]]:
     """The root's, then the one that frees the most; and notes on what has none for lack of proof or of budget."""
     first = undone(root, Baseline(world_for(STUCK_WORK)), STUCK_WORK) if root else None
-    ranked, tried = [], 0
+    baseline, ranked, tried = Baseline(world_for(STUCK_WORK)), [], 0
     for group in causes[:_CAUSES_REMEDIED]:
         if (fix := _fix(baseline, group.cause, namespace)) and not (first and first.change == fix.change):
             ranked.append((min(len(fix.frees), group.job_count), fix.places, fix))

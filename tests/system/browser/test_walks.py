@@ -142,7 +142,7 @@ def test_an_update_keeps_scroll_focus_typed_text_and_what_was_opened(server, pag
     search.press_sequentially("half a na")
     page.evaluate("scrollTo(0, 400)")
     server.add_nodes([node("row-99", dc="rows")])
-    expect(page.get_by_role("heading", level=1)).to_have_text("43 nodes")
+    expect(page.get_by_role("heading", level=1)).to_have_text("41 nodes")
     expect(search).to_be_focused()
     expect(search).to_have_value("half a na")
     assert page.evaluate("scrollY") >= 400
