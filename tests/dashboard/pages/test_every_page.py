@@ -40,7 +40,7 @@ def test_odd_parameters_do_no_harm(stuck, visitor, path):
 @pytest.mark.parametrize(
     ("url", "queries"),
     [
-        ("/", 9),
+        ("/", 14),
         ("/jobs", 8),
         ("/evaluations", 6),
         ("/nodes", 5),
@@ -50,7 +50,7 @@ def test_odd_parameters_do_no_harm(stuck, visitor, path):
     ],
 )
 def test_a_list_takes_the_same_few_queries_at_any_length(lab, visitor, django_assert_num_queries, url, queries):
-    for size in (1, 6):
+    for size in (2, 6):  # from two blocked jobs on, the front page looks for a root cause
         for number in range(size):
             lab.add_nodes([node(f"n{number}")])
             lab.quota(f"team{number}", CPU=1)
