@@ -77,6 +77,10 @@ def _client_block(old: Node | None, new: Node) -> Iterator[str]:
         yield from [f"node_class = {written(new.node_class)}"] if new.node_class else []
         if new.meta:
             yield from ("meta = {", *(f"  {written(key)} = {written(value)}" for key, value in new.meta.items()), "}")
+        kept = new.reserved_resources
+        sizes = {"cpu": kept.cpu.cpu_shares, "memory": kept.memory.memory_mb, "disk": kept.disk.disk_mb}
+        if any(sizes.values()):
+            yield from ("reserved {", *(f"  {name} = {size}" for name, size in sizes.items()), "}")
     if new.node_max_allocs != (old.node_max_allocs if old else 0):
         yield f"node_max_allocs = {new.node_max_allocs}"
     for name, volume in _added(old.host_volumes if old else {}, new.host_volumes).items():

@@ -65,6 +65,12 @@ class Draft:
                 return cls(source, values | given, draft.var_file)
         return draft
 
+    def missed_edit(self, request: HttpRequest) -> bool:
+        """Whether a remedy's button was pressed, and its edit not made."""
+        return "use" in request.POST and not request.POST["use"].endswith(
+            to_text([self.source, self.submission.variable_flags])
+        )
+
     @cached_property
     def fields(self) -> list[Field]:
         try:

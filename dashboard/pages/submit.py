@@ -66,7 +66,7 @@ def submit(request: HttpRequest) -> HttpResponse:
     try:
         admitted = draft.admitted()
         seen, _, index = request.POST.get("run", "").partition(":")
-        not_run = "edited" if seen else ""
+        not_run = "edited" if seen else "not used" if draft.missed_edit(request) else ""
         if seen == draft.digest and index.isdecimal():
             try:
                 return _run(request, admitted.job, draft, int(index[:20]))

@@ -74,7 +74,7 @@ def test_a_quota_is_raised_by_its_command(server):
 
 @pytest.mark.parametrize("is_new", [True, False])
 def test_nomad_takes_the_configuration(reference, tmp_path, is_new):
-    old = msgspec.convert(node(ODD, node_class="big", meta={"a.b": "c d"}), Node)
+    old = msgspec.convert(node(ODD, node_class="big", reserved_memory=100, meta={"a.b": "c d"}), Node)
     new = replace(old, node_max_allocs=9, host_volumes={"data": HostVolume("data", str(tmp_path))})
     text = instructions.client_config([(None if is_new else old, new)])
     (tmp_path / "remedy.hcl").write_text(text)

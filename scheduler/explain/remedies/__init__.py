@@ -61,10 +61,21 @@ def advise(world: World, start: Draft, groups: Mapping[str, int]) -> dict[str, A
         offers = {trial: _remedy(trial, start, groups[group] - trial.blocked, baseline) for trial in helping}
         note, remedies = search.note if all(confirmed) else _CUT_SHORT, _safest_first(offers)
         advice[group] = Advice(remedies, [] if remedies and note == _NONE_FOUND else [note])
+        if start.job.dispatched:
+            advice[group] = _without_edits(advice[group], start.job)
     if refusal := refusal_of(world.namespace(start.job.namespace), start.job):
         for one in advice.values():
             one.notes.append(f"This job can't be submitted again as it is, which rules out most edits: {refusal}.")
     return advice
+
+
+def _without_edits(advice: Advice, dispatched: Job) -> Advice:
+    """Nomad takes no new version of a dispatched job."""
+    notes = [
+        f"A dispatched job can't be edited. To dispatch one that fits, edit {dispatched.parent_id} first: {edit.text}."
+        for edit in [remedy for remedy in advice.remedies if remedy.change.job][:1]
+    ]
+    return Advice([remedy for remedy in advice.remedies if not remedy.change.job], notes + advice.notes)
 
 
 def run_again(world: World, start: Draft) -> list[Remedy]:
@@ -139,7 +150,12 @@ def _best_first(trials: Iterable[Trial], restarting: Collection[Trial] = ()) -> 
         for trial in distinct
         if not any(harm(other) <= harm(trial) and _outdoes(other, trial) for other in distinct)
     )
-    return sorted(lean, key=lambda trial: (harm(trial), trial.draft.weight, trial.missing))
+    return sorted(lean, key=lambda trial: (harm(trial), _reach(trial), trial.draft.weight, trial.missing))
+
+
+def _reach(trial: Trial) -> tuple[bool, bool]:
+    """One that leaves another group waiting comes after one that doesn't, unless that is drastic."""
+    return trial.draft.drastic, trial.lacking > trial.lacking_in(trial.group)
 
 
 def _safest_first(offers: Mapping[Trial, Remedy]) -> list[Remedy]:
@@ -200,7 +216,8 @@ def fixes_for(
         if not accounts:
             return _as_it_is(world, start)
         found = _search(DryRuns(world, accounts[0].group, Budget(_WORK / 2), others), start, _MOST_WORK / 2).found
-        return [trial for trial in found if not any(id in spared for id in trial.draft.nodes)]
+        possible = (trial for trial in found if not (job.dispatched and trial.draft.submitted))
+        return [trial for trial in possible if not any(id in spared for id in trial.draft.nodes)]
 
     def rank(trial: Trial) -> tuple[bool, bool, int, int]:
         """Whether to give up isolation is for the job's owner to say, so any other way comes first."""

@@ -68,7 +68,9 @@ def test_on_submit_a_button_makes_the_edit_unless_the_text_has_changed(submit, v
     use = {"use": plan.value("value", name="use")}
     used = visitor.post("/submit", plan.typed | use)
     assert "cart fits" in used.text and used.typed["source"] == FILE.replace("1600", "1500").replace("\n", "\r\n")
-    assert visitor.post("/submit", {"source": f"# mine\n{FILE}"} | use).typed["source"].startswith("# mine")
+    assert "was not made" not in used.text
+    touched = visitor.post("/submit", {"source": f"# mine\n{FILE}"} | use)
+    assert touched.typed["source"].startswith("# mine") and "the edit was not made" in touched.text
 
 
 def test_a_change_to_a_node_is_given_as_a_command(lab, visitor):

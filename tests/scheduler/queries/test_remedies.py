@@ -174,8 +174,8 @@ def test_an_enlarged_node_leaves_room_for_the_system_jobs(lab):
 
 def test_a_launch_is_offered_edits_to_make_in_its_parent(lab):
     lab.add_nodes([node("a", memory=1000)])
-    lab.submit(job("call", group(memory=1200), kind="batch", ParameterizedJob={}))
-    child = lab.put("/v1/job/call/dispatch")["DispatchedJobID"]
+    lab.submit(job("call", group(memory=1200), kind="batch", Periodic={"Spec": "0 3 1 1 *"}))
+    child = lab.get(f"/v1/evaluation/{lab.put('/v1/job/call/periodic/force')['EvalID']}")["JobID"]
     lab.settle()
     remedy = lab.explain(child)["Groups"]["app"]["Remedies"][0]
     assert remedy["Text"] == "Lower memory from 1200 to 1000 MB" and "a launch of call" in remedy["Cost"]

@@ -19,8 +19,8 @@ def test_like_edits_to_two_groups_are_both_named_and_listed_once(lab):
     found = remedies(lab, job("web", group("api", port=8000), group("db", port=9000)), "api")
     both = "Change port http to 8001 in group api, and change port http to 9001 in group db"
     assert [remedy["Text"] for remedy in found if "port http" in remedy["Text"]] == [
-        "Change port http to 8001 in group api",
         both,
+        "Change port http to 8001 in group api",
     ]
     page = Visitor().open("/jobs/default/web").text
     assert page.count(both) == 1
@@ -143,3 +143,20 @@ def test_nodes_that_the_job_itself_rules_out_are_counted(lab):
     lab.add_nodes([node("a"), node("b"), node("small", memory=100)])
     lab.run(job("web", group(count=3), Constraints=DISTINCT))
     assert lab.explain("web")["Summary"].endswith("; 2 more would match, but for distinct_hosts.")
+
+
+def test_the_remedy_for_the_whole_job_comes_before_those_for_one_group(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    first = remedies(lab, job("web", group("g", memory=1200), group("h", driver="dokcer")), "g")[0]
+    assert "dokcer" in first["Text"]
+
+
+def test_a_dispatched_job_is_offered_no_edit_of_its_own(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.submit(job("task", group(memory=1200), kind="batch", ParameterizedJob={}))
+    child = lab.put("/v1/job/task/dispatch", {})["DispatchedJobID"]
+    lab.settle()
+    found = lab.explain(child)["Groups"]["app"]
+    offered = found["Remedies"] + lab.get("/v1/stuck")["Remedies"]
+    assert offered and not [remedy for remedy in offered if remedy["Change"].get("Job")]
+    assert "edit task first: Lower memory from 1200 to 1000 MB" in found["Notes"][0]
