@@ -49,6 +49,9 @@ class Source(Records, Protocol):
     def members_of(self, deployment: Deployment) -> Sequence[Allocation]:
         """Also those that were replaced."""
 
+    def last_shortfall(self, deployment: Deployment) -> str:
+        """Why something found no node while it ran, as was recorded then. Empty if everything did."""
+
     def unfinished_children(self, key: JobKey) -> Sequence[Job]: ...
 
     def as_stored(self, job: Job) -> Job:

@@ -1,8 +1,10 @@
 """How far a rollout or a drain has come."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from cluster.spec.allocation import Allocation
+from cluster.spec.deployment import Deployment
 from cluster.spec.node import Node
 from cluster.spec.times import unix_ns
 from scheduler.core.events import drain_deadline
@@ -47,6 +49,12 @@ def _standing(allocation: Allocation, version: int, deployment_id: str) -> str:
         return "gone"
     watched = deployment_id and allocation.deployment_id == deployment_id
     return "healthy" if (allocation.healthy if watched else allocation.client_status != "pending") else "starting"
+
+
+def last_changed(deployment: Deployment, allocations: Iterable[Allocation]) -> int:
+    """Nomad gives no time for some changes of status. Then it is the last time known, which is too early."""
+    members = (one.modify_time for one in allocations if one.deployment_id == deployment.id)
+    return deployment.modify_time or max([deployment.create_time, *members])
 
 
 def drain_began(node: Node) -> int:

@@ -115,6 +115,12 @@ class Database(StoredRecords):
     def members_of(self, deployment: Deployment) -> Sequence[Allocation]:
         return models.Allocation.where(of_job(deployment.job_key), deployment_id=deployment.id)
 
+    def last_shortfall(self, deployment: Deployment) -> str:
+        during = deployment.job_spec_modify_index, deployment.modify_index - 1
+        evaluations = models.Evaluation.objects.filter(of_job(deployment.job_key), create_index__range=during)
+        records = models.Record.objects.filter(evaluation__in=evaluations.values("uuid")).order_by("pk")
+        return records.values_list("summary", flat=True).last() or ""
+
     def unfinished_children(self, key: JobKey) -> Sequence[Job]:
         return models.Job.where(namespace=key[0], parent_id=key[1], status__in=["pending", "running"])
 

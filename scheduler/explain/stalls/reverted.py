@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scheduler.explain.answers import Stall
+from scheduler.explain.progress import last_changed
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
 from scheduler.explain.stalls.failing import failure_of
@@ -25,8 +26,11 @@ def _find(scene: Scene) -> Iterator[Stall]:
         f'Version {failed.job_version} of {job.id} failed ("{found[1]}"{where}), and was rolled back: '
         f"version {job.version} is a copy of version {found[2]}.{failure_of(unhealthy)}"
     )
+    if all(allocation.healthy for allocation in members) and (shortfall := scene.world.source.last_shortfall(failed)):
+        text += f" At the time: {shortfall}"
     again = actions.revert(job, failed.job_version, f"Try version {failed.job_version} again")
-    yield scene.stall("reverted", text, since=failed.modify_time, allocations=unhealthy, actions=[again])
+    offered = [*map(actions.inspect, unhealthy[:1]), again]
+    yield scene.stall("reverted", text, since=last_changed(failed, members), allocations=unhealthy, actions=offered)
 
 
 KIND = Kind("reverted", "Rolled back", _find, steady=True)

@@ -9,6 +9,7 @@ from cluster.spec.times import unix_ns
 from cluster.spec.writes.deployments import revert_target
 from scheduler.engine.watch import Awaits, RolloutWait, waits_of
 from scheduler.explain.answers import Action, Stall
+from scheduler.explain.progress import last_changed
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
 from scheduler.explain.stalls.failing import failure_of
@@ -31,12 +32,13 @@ def _paused(scene: Scene) -> Iterator[Stall]:
     for _, deployment, _ in _waits(scene, Awaits.RESUMPTION):
         text = f"The deployment of {scene.job.id} is paused, and goes on only when it is resumed."
         offered = [actions.resume(deployment), actions.fail(deployment)]
-        yield _stall(scene, "paused", deployment, text, deployment.modify_time, [], offered)
+        yield _stall(scene, "paused", deployment, text, last_changed(deployment, scene.state.allocations), [], offered)
     for _, deployment, outdated in _waits(scene, Awaits.NEW_VERSION):
         if not scene.world.outcome(scene.state.key).cause:  # else it is stuck for that cause
             left = f", with {counted(len(outdated), 'allocation')} still to replace" if outdated else ""
             text = f"The deployment of {scene.job.id} was given up{left}. {_failure(scene, deployment)}"
-            yield _stall(scene, "paused", deployment, text, deployment.modify_time, outdated, _way_back(scene))
+            since = last_changed(deployment, scene.state.allocations)
+            yield _stall(scene, "paused", deployment, text, since, outdated, _way_back(scene))
 
 
 def _unhealthy(scene: Scene) -> Iterator[Stall]:

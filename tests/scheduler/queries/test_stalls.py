@@ -3,11 +3,13 @@
 import copy
 
 import pytest
+from msgspec.structs import replace
 
 from cluster import models
 from cluster.operations import writing
 from cluster.spec.standing import Outcome
 from scheduler.explain.outcome import ROOM_FOUND
+from scheduler.explain.progress import last_changed
 from scheduler.explain.stalls import KINDS
 from scheduler.queries import all_stalls
 from scheduler.store.suspects import SEARCHES
@@ -100,6 +102,23 @@ def test_an_unhealthy_allocation_is_named_with_what_the_deadline_brings_and_then
     assert "Version 1 of web failed" in stall["Text"] and "copy of version 0" in stall["Text"]
     lab.run(job("web", group(count=2)))
     assert kinds(lab) == []
+
+
+def test_a_rollback_for_lack_of_room_says_what_was_lacking(lab):
+    deploy(lab, job("web", group(count=2), Update={"AutoRevert": True}))
+    lab.run(job("web", group(count=2, memory=600), Update={"AutoRevert": True}))
+    rest(lab)
+    lab.wait(601)
+    rest(lab)
+    [stall] = stalls(lab)
+    assert stall["Kind"] == "reverted" and "600 MB of memory" in stall["Text"].partition("At the time: ")[2]
+
+
+def test_a_pause_that_nomad_gave_no_time_still_has_a_beginning(lab):
+    roll(lab)
+    [running] = models.Deployment.where(job_version=1)
+    paused = replace(running, status="paused", modify_time=0)
+    assert last_changed(paused, models.Allocation.where()) == newest(lab)[0]["ModifyTime"]
 
 
 def test_a_revert_by_hand_is_no_stall(lab):
