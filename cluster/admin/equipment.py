@@ -58,7 +58,9 @@ def _volume_text(volume: HostVolume) -> str:
 
 def _volume(name: str, text: str, before: HostVolume | None) -> HostVolume:
     read_only = text.lower().endswith(_READ_ONLY)
-    return HostVolume(name, text[: -len(_READ_ONLY)].rstrip() if read_only else text, read_only)
+    return HostVolume(
+        name, text[: -len(_READ_ONLY)].rstrip() if read_only else text, read_only, before.id if before else ""
+    )
 
 
 def _device_text(model: DeviceModel) -> str:

@@ -11,6 +11,7 @@ from cluster.admin.editing import DocumentForm, errors_of
 from cluster.admin.equipment import DEVICE_ATTRIBUTES, DEVICES, DRIVERS, VOLUMES, attributes_of, with_attributes
 from cluster.admin.fields import AmountField, PairsField
 from cluster.admin.host_networks import HOST_NETWORKS, Addresses, with_host_networks
+from cluster.admin.plugins import CONTROLLERS, PLUGINS
 from cluster.spec import node as spec
 from cluster.spec.base import HOUR, MINUTE
 from cluster.spec.errors import Invalid
@@ -61,6 +62,12 @@ class NodeForm(DocumentForm):
     meta = PairsField(help_text="One key=value a line. A job reads them as ${meta.key}.")
     drivers = PairsField(bare="healthy", help_text="One a line: docker, or docker=unhealthy.")
     volumes = PairsField(label="Host volumes", rows=2, help_text="One name=/path a line. End with :ro for read-only.")
+    csi_plugins = PairsField(
+        label="CSI plugins", bare="healthy", rows=2, help_text="One a line: ebs, or ebs=healthy, 25 volumes, zone=a."
+    )
+    csi_controllers = PairsField(
+        label="CSI controllers", bare="healthy", rows=1, help_text="One a line: ebs, or ebs=unhealthy."
+    )
     devices = PairsField(rows=2, help_text="One a line: nvidia/gpu/L4=2, or nvidia/gpu/L4=2, 1 unhealthy.")
     device_attributes = PairsField(
         rows=2, help_text="One a line: nvidia/gpu/L4:memory=24 GiB. A job reads it as ${device.attr.memory}."
@@ -110,6 +117,8 @@ class NodeForm(DocumentForm):
             "bridge": any(network.mode == "bridge" for network in has.networks),
             "drivers": DRIVERS.lines(node.drivers),
             "volumes": VOLUMES.lines(node.host_volumes),
+            "csi_plugins": PLUGINS.lines(node.csi_node_plugins),
+            "csi_controllers": CONTROLLERS.lines(node.csi_controller_plugins),
             "devices": DEVICES.lines(self._devices()),
             "device_attributes": DEVICE_ATTRIBUTES.lines(attributes_of(has.devices)),
             "host_networks": HOST_NETWORKS.lines(has.host_networks),
@@ -123,6 +132,12 @@ class NodeForm(DocumentForm):
 
     def clean_volumes(self) -> dict[str, spec.HostVolume]:
         return VOLUMES.items(self.cleaned_data["volumes"], self.document.host_volumes)
+
+    def clean_csi_plugins(self) -> dict[str, spec.PluginReport]:
+        return PLUGINS.items(self.cleaned_data["csi_plugins"], self.document.csi_node_plugins)
+
+    def clean_csi_controllers(self) -> dict[str, spec.PluginReport]:
+        return CONTROLLERS.items(self.cleaned_data["csi_controllers"], self.document.csi_controller_plugins)
 
     def clean_devices(self) -> tuple[spec.DeviceModel, ...]:
         return tuple(DEVICES.items(self.cleaned_data["devices"], self._devices()).values())
@@ -179,6 +194,8 @@ class NodeForm(DocumentForm):
             node_max_allocs=data["max_allocations"],
             drivers=data["drivers"],
             host_volumes=data["volumes"],
+            csi_node_plugins=data["csi_plugins"],
+            csi_controller_plugins=data["csi_controllers"],
             node_resources=self._resources(node.node_resources),
             reserved_resources=spec.ReservedResources(
                 replace(kept.cpu, cpu_shares=data["reserved_cpu"]),

@@ -40,6 +40,7 @@ class NodeAdmin(UploadingAdmin):
             "What jobs can ask for",
             {"fields": ["attributes", "meta", "drivers", "volumes", "devices", "device_attributes"]},
         ),
+        ("CSI", {"fields": ["csi_plugins", "csi_controllers"]}),
         ("State", {"fields": ["status", "scheduling", "drain_minutes", "drain_keeps_system_jobs"]}),
     ]
     list_display = ["name", "state", "datacenter", "node_pool", "node_class", "cpu_mhz", "memory", "short_id"]

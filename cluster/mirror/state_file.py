@@ -23,7 +23,7 @@ from cluster.spec.reading import folded, load_json, read
 from cluster.spec.scopes import PREEMPTION_FIELDS, Namespace, NodePool
 from cluster.spec.standing import counted
 from cluster.spec.volume import Volume
-from cluster.spec.volume_rules import read_volume
+from cluster.spec.volume_rules import read_volumes
 
 T = TypeVar("T", Node, Job, Deployment, Allocation, Evaluation)
 
@@ -63,12 +63,12 @@ def read_snapshot(file: BinaryIO) -> Batch:
             replace(one, job_version=job.version) if job else one for one, job in zip(allocations, ran, strict=True)
         ],
         evaluations=section("Evals", Evaluation),
-        volumes=_volumes(read(fields.get("csivolumes", []), list[Any], path="CSIVolumes")),
+        volumes=_volumes(fields.get("csivolumes", [])),
     )
 
 
-def _volumes(raws: list[Any]) -> list[Volume]:
-    volumes = [read_volume(raw, "csi", path=f"CSIVolumes[{at}]") for at, raw in enumerate(raws)]
+def _volumes(raws: Any) -> list[Volume]:
+    volumes = read_volumes(raws, "csi", path="CSIVolumes")
     if unnamed := [at for at, volume in enumerate(volumes) if not volume.id]:
         raise Invalid(f"CSIVolumes[{unnamed[0]}] has no ID")
     return [replace(volume, reported_claims=[]) for volume in volumes]

@@ -88,7 +88,8 @@ def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Rec
     with writing() as write:
         job = stored_job(write, key)
         if not purge:
-            return add_version(write, replace(job, stop=True), job, "job-deregister", eval_priority)
+            effects = rules.stop(write, job, eval_priority)
+            return _stored(write, effects.jobs[0], effects)
         forget_job(write, job)
         return _stored(write, job, rules.evaluate(write, job, "job-deregister", eval_priority))
 

@@ -18,11 +18,26 @@ from cluster.spec.reading import folded, read
 from cluster.spec.scope_rules import admit_config, admit_quota
 from cluster.spec.scopes import SchedulerConfig
 from cluster.spec.targets import meeting, resolver
+from cluster.spec.volume import Volume, by_key
+from cluster.spec.volume_rules import admit_volume, read_volumes
 
 MAX_CHANGES = 10_000  # nodes, allocations and quotas in one change
 MAX_JOBS = 200
 MAX_SELECTORS = 50  # constraints in Lose, and in Drain
 _VALUES_NAMED = 8
+
+
+class JobName(Document, frozen=True):
+    id: str = ""
+    namespace: str = "default"
+
+
+class Detachment(Document, frozen=True):
+    """Releases the claims that one node has left behind, which only a mirror can have."""
+
+    volume_id: str = ""
+    node_id: str = ""
+    namespace: str = "default"
 
 
 class Change(Document, frozen=True, omit_defaults=True):
@@ -35,6 +50,9 @@ class Change(Document, frozen=True, omit_defaults=True):
     jobs: list[Job] = []  # registered in this order, after `job`
     lose: list[Constraint] = []  # the nodes that meet all of these go down
     drain: list[Constraint] = []  # or are drained, with Nomad's default deadline
+    volumes: list[Volume] = []  # to register
+    stop_jobs: list[JobName] = []
+    detach: list[Detachment] = []
 
     @property
     def all_jobs(self) -> list[Job]:
@@ -52,6 +70,9 @@ class Change(Document, frozen=True, omit_defaults=True):
             jobs=list({job.key: job for job in (*self.all_jobs, *fix.all_jobs)}.values()),
             nodes=list({node.id: node for node in (*self.nodes, *fix.nodes)}.values()),
             stop_allocs=[*self.stop_allocs, *fix.stop_allocs],
+            volumes=list(by_key((*self.volumes, *fix.volumes)).values()),
+            stop_jobs=[*self.stop_jobs, *fix.stop_jobs],
+            detach=[*self.detach, *fix.detach],
             quotas=[*self.quotas, *fix.quotas],
             scheduler_config=fix.scheduler_config or self.scheduler_config,
         )
@@ -66,7 +87,7 @@ def admit_change(raw: Any, namespace: str = "", default_pool: DefaultPool | None
         raise Invalid(f"a change has no key {unknown[0]!r:.60}: it takes {', '.join(keys)}")
     job, jobs, config = fields.pop("job", None), fields.pop("jobs", []), fields.pop("schedulerconfig", None)
     if sum(len(value) for value in fields.values() if isinstance(value, list)) > MAX_CHANGES:
-        raise Invalid(f"a change may name at most {MAX_CHANGES} nodes, allocations and quotas")
+        raise Invalid(f"a change may name at most {MAX_CHANGES} nodes, allocations, volumes and quotas")
     change = read(fields, Change)
     if len({node.id for node in change.nodes}) < len(change.nodes):
         raise Invalid("two of the Nodes have the same ID")
@@ -77,6 +98,7 @@ def admit_change(raw: Any, namespace: str = "", default_pool: DefaultPool | None
         nodes=[admit_node(node) for node in change.nodes],
         quotas=[admit_quota(quota) for quota in change.quotas],
         scheduler_config=admit_config(read(config, SchedulerConfig, path="SchedulerConfig")) if config else None,
+        volumes=[admit_volume(volume) for volume in read_volumes(fields.get("volumes", []), namespace=namespace)],
         lose=_admit_selector("Lose", change.lose),
         drain=_admit_selector("Drain", change.drain),
     )

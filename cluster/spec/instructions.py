@@ -5,19 +5,23 @@ from itertools import groupby
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.amounts import amount_of
+from cluster.spec.base import JobKey
+from cluster.spec.change import Detachment
 from cluster.spec.commands import shell_command
 from cluster.spec.hcl.writing import written
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import PREEMPTION_FIELDS, SchedulerConfig
+from cluster.spec.volume import Volume
 
 V = TypeVar("V")
 NODE_NAME = "${node.unique.name}"
 _MOST_NAMES = 5
+_A_LINE_EACH = r"%s\n"
 
 
 def node_commands(old: Node, new: Node) -> Iterator[str]:
@@ -31,6 +35,28 @@ def node_commands(old: Node, new: Node) -> Iterator[str]:
 
 def stop_command(allocation: Allocation) -> str:
     return shell_command("nomad", "alloc", "stop", f"-namespace={allocation.namespace}", names=[allocation.id])
+
+
+def job_command(verb: str, key: JobKey) -> str:
+    return shell_command("nomad", "job", verb, f"-namespace={key[0]}", names=[key[1]])
+
+
+def volume_command(volume: Volume) -> str:
+    """For a CSI volume. Only its owner knows what the provider calls it."""
+    names = {"type": "csi", "id": volume.id, "name": volume.name, "namespace": volume.namespace}
+    names |= {"plugin_id": volume.plugin_id, "external_id": volume.external_id or "ITS-ID-AT-THE-PROVIDER"}
+    lines = [f"{key} = {written(value)}" for key, value in names.items()]
+    for capability in volume.requested_capabilities:
+        lines += ["capability {", *(f"{key} = {written(value)}" for key, value in asdict(capability).items()), "}"]
+    return f"{shell_command('printf', _A_LINE_EACH, *lines)} | nomad volume register -"
+
+
+def detach_command(left: Detachment) -> str:
+    """Where the node is not known any more, Nomad has to seek the claim itself."""
+    if not left.node_id:
+        return "nomad system gc"
+    names = [left.volume_id, left.node_id]
+    return shell_command("nomad", "volume", "detach", f"-namespace={left.namespace}", names=names)
 
 
 def quota_command(quota: Quota) -> str:
@@ -95,6 +121,8 @@ def _to_provide(node: Node) -> Iterator[str]:
     yield f"A machine with {', '.join(amount_of(*size) for size in sizes.items())}."
     yield f"Drivers: {', '.join(written(name) for name, driver in node.drivers.items() if driver.healthy) or 'none'}."
     yield from (f"Devices: {len(model.instances)} of {written(model.full_name)}." for model in has.devices)
+    for name, report in node.csi_node_plugins.items():
+        yield f"The CSI plugin {written(name)}{f', in {written(str(report.zone))}' if report.zone else ''}."
 
 
 def _to_mend(old: Node, new: Node) -> Iterator[str]:
@@ -103,6 +131,10 @@ def _to_mend(old: Node, new: Node) -> Iterator[str]:
         yield "Start the Nomad client again."
     for name in _added(old.drivers, new.drivers):
         yield f"Install or repair the driver {written(name)}."
+    for name in _added(old.csi_node_plugins, new.csi_node_plugins):
+        yield f"Run or repair the job of the CSI plugin {written(name)}."
+    for name in _added(old.csi_controller_plugins, new.csi_controller_plugins):
+        yield f"Repair the controller of the CSI plugin {written(name)}."
     for key, value in _added(old.attributes, new.attributes).items():
         yield f"Install what makes Nomad find the attribute {written(key)} = {written(value)}."
     for mode in sorted({network.mode for network in has.networks} - {network.mode for network in had.networks}):

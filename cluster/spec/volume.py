@@ -36,6 +36,9 @@ class Capability(Document, frozen=True):
     access_mode: str = ""
     attachment_mode: str = ""
 
+    def __str__(self) -> str:
+        return self.access_mode + ("" if self.attachment_mode == ATTACHMENT_MODES[0] else f" ({self.attachment_mode})")
+
 
 class Mount(Document, frozen=True, omit_defaults=True):
     """One allocation's use of one volume."""

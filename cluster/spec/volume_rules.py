@@ -25,13 +25,18 @@ class _Otherwise(Document, frozen=True):
     capacity_bytes: int = 0
 
 
-def read_volume(raw: Any, type: str, *, namespace: str = "", path: str = "Volume") -> Volume:
+def read_volumes(raws: Any, type: str = "", *, namespace: str = "", path: str = "Volumes") -> list[Volume]:
+    listed = enumerate(read(raws, list[Any], path=path))
+    return [read_volume(raw, type, namespace=namespace, path=f"{path}[{at}]") for at, raw in listed]
+
+
+def read_volume(raw: Any, type: str = "", *, namespace: str = "", path: str = "Volume") -> Volume:
     """`namespace` is for one that names none."""
     volume, other = read(raw, Volume, path=path), read(raw, _Otherwise, path=path)
     named = isinstance(raw, dict) and any(key.lower() == "namespace" and value for key, value in raw.items())
     return replace(
         volume,
-        type=type,
+        type=type or volume.type,
         namespace=volume.namespace if named else namespace or "default",
         topologies=volume.topologies or (other.requested_topologies or _Wanted()).required,
         capacity=volume.capacity or other.capacity_bytes,

@@ -20,9 +20,9 @@ from cluster.spec.base import Document
 from cluster.spec.errors import Invalid
 from cluster.spec.node import PluginReport
 from cluster.spec.plugins import Plugin
-from cluster.spec.reading import folded, read
+from cluster.spec.reading import folded
 from cluster.spec.volume import Capability, Claim, Zone
-from cluster.spec.volume_rules import MOST_VOLUMES, read_volume
+from cluster.spec.volume_rules import MOST_VOLUMES, read_volume, read_volumes
 from cluster.transactions import reading
 from dashboard.api.allocations import Stub
 from dashboard.api.endpoint import Endpoint, found, same_id
@@ -205,10 +205,7 @@ class Csi(OneVolume):
 
     def put(self, request: Request, id: str) -> Registered:
         self.limit("Volumes", MOST_VOLUMES)
-        raws = read(folded(self.json).get("volumes", []), list[Any], path="Volumes")
-        volumes = [
-            read_volume(raw, "csi", namespace=self.namespace, path=f"Volumes[{at}]") for at, raw in enumerate(raws)
-        ]
+        volumes = read_volumes(folded(self.json).get("volumes", []), "csi", namespace=self.namespace)
         if not volumes:
             raise Invalid("missing volume definition: send it in the list Volumes")
         if len(volumes) == 1:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from cluster.spec import node as spec
+from cluster.spec.volume import ONE_WRITER, Capability, Volume, Zone
 
 _SITES = {"dc1": 0, "fra1": 10, "ams1": 20}  # a datacenter, and the second number of its addresses
 _ZONES = "abc"
@@ -64,6 +65,7 @@ def nodes() -> Iterator[spec.Node]:
 
 def _node(model: Model, datacenter: str, number: int, address: str) -> spec.Node:
     name = f"{model.prefix}-{datacenter[:3]}-{number:02}"
+    zone = _ZONES[(number - 1) % len(_ZONES)]
     drivers = dict.fromkeys(model.drivers, _HEALTHY) | ({"java": _BROKEN_JAVA} if name in _WITH_JAVA else {})
     return spec.Node(
         id=node_id(name),
@@ -82,12 +84,26 @@ def _node(model: Model, datacenter: str, number: int, address: str) -> spec.Node
             "os.version": "24.04",
             "unique.hostname": name,
         },
-        meta={"zone": _ZONES[(number - 1) % len(_ZONES)], "disk": "ssd", "lifecycle": "reserved", **model.meta},
+        meta={"zone": zone, "disk": "ssd", "lifecycle": "reserved", **model.meta},
         drivers=drivers,
         host_volumes={volume.name: volume for volume in model.volumes},
+        csi_node_plugins={"ebs": _ebs(name, f"{datacenter}{zone}")} if model.node_class == "general" else {},
         node_resources=replace(_resources(model, address), devices=_gpus(name, model.gpus)),
         reserved_resources=_RESERVED,
     )
+
+
+def _ebs(name: str, zone: str) -> spec.PluginReport:
+    on_node = spec.PluginOnNode(name, 25, Zone({"zone": zone}))
+    return spec.PluginReport(
+        "ebs", healthy=True, provider="ebs.csi.example", provider_version="1.38", node_info=on_node
+    )
+
+
+def volumes() -> Iterator[Volume]:
+    for name, zone in (("orders-queue", "fra1b"), ("orders-archive", "ams1a")):
+        modes = [Capability(ONE_WRITER, "file-system")]
+        yield Volume(name, name, "default", "csi", "ebs", modes, f"vol-{name}", [Zone({"zone": zone})], 200 * 2**30)
 
 
 def _resources(model: Model, address: str) -> spec.NodeResources:

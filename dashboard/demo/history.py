@@ -14,7 +14,7 @@ from cluster.spec.quota import Amounts, Limit, Quota
 from cluster.spec.scopes import Namespace, NodePool
 from cluster.spec.tasks import TaskEvent, TaskState
 from cluster.spec.times import rfc3339
-from dashboard.demo.fleet import node_id, nodes
+from dashboard.demo.fleet import node_id, nodes, volumes
 from dashboard.demo.past import Past
 
 _JOBS = Path(__file__).with_name("jobs")
@@ -31,6 +31,7 @@ _NEWCOMERS = {
     "help-centre": 110,  # two faults at once
     "log-shipper": 95,  # a system job, with too little disk on two of its nodes
     "sales-report": 75,  # over quota
+    "order-broker": 68,  # the job that it succeeds still holds their volume
     "fraud-scan": 62,  # preemption is off
     "notifications": 55,  # a typo
     "reviews": 52,  # no node has the memory free
@@ -66,6 +67,7 @@ def _open_shop(past: Past) -> None:
         operations.apply_pool(NodePool("batch", "Spot machines, for work that can wait"))
         operations.apply_pool(NodePool("shops", "Machines with a line to the shops"))
         operations.upsert_nodes(list(nodes()))
+        operations.register_volumes(list(volumes()))
         _add_team("payments", "Taking and returning money", Amounts(cpu=3000, memory_mb=4096))
         _add_team("analytics", "Figures and reports", Amounts(cpu=12_000, memory_mb=8192))
     with past.ago(hours=71):
@@ -89,6 +91,7 @@ def _ordinary_days(past: Past) -> None:
             _run(name)
     with past.ago(hours=46):
         _run("refunds")
+        _run("order-queue")
     with past.ago(hours=29):
         _run("feature-store")  # no longer tied to its zone, but it stays where it is
     with past.ago(hours=22):

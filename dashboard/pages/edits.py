@@ -97,7 +97,17 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> li
         for ids in batches(change.stop_allocs)
         for one in models.Allocation.where(uuid__in=ids)
     ]
+    lines += _of_volumes(change)
     return lines + _under("nodes", added + removed) + _under("allocations to stop and place again", stopped)
+
+
+def _of_volumes(change: Change) -> list[Line]:
+    registered = [
+        Line("+", f"{one.source}{one.plugin_id and f' with plugin {one.plugin_id}'}") for one in change.volumes
+    ]
+    released = [Line("-", f"on {left.volume_id}") for left in change.detach]
+    stopped = [Line("-", name.id) for name in change.stop_jobs]
+    return _under("volumes", registered) + _under("claims", released) + _under("jobs to stop", stopped)
 
 
 def _under(place: str, lines: list[Line]) -> list[Line]:
@@ -121,6 +131,7 @@ def _described(node: Node) -> str:
         amount("memory", node.usable_memory_mb),
         *(f"{key} = {value}" for key, value in traits.items() if value),
         *(f"driver {name}" for name, driver in node.drivers.items() if driver.healthy),
+        *(f"CSI plugin {name}{f' in {one.zone}' if one.zone else ''}" for name, one in node.csi_node_plugins.items()),
         *(f"volume {name}" for name in node.host_volumes),
         *(f"{len(model.instances)} × {model.full_name}" for model in node.node_resources.devices),
     ]

@@ -25,6 +25,7 @@ from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stalls import cards_of, rollout_pictures
 from dashboard.pages.stories import metrics_of, stories_of
+from dashboard.pages.volumes import volumes_of
 from dashboard.server.threads import question
 from scheduler.queries import accounts_now, all_stalls, current_evaluation, explain_job, headroom, stalls_now
 
@@ -62,7 +63,8 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
     if row.spec.is_template:
         children = models.Job.objects.filter(namespace=namespace, parent_id=id)
         return context | {"page": job_page(request, children, all_stalls())} | cards_of(request, stalls_now(key))
-    inline = len(current_snapshot().fleet) <= _MOST_NODES_FOR_INLINE_REMEDIES
+    snapshot = current_snapshot()
+    inline = len(snapshot.fleet) <= _MOST_NODES_FOR_INLINE_REMEDIES
     explanation = explain_job(key, NO_NODES, remedies=inline)
     mirrored = models.Ledger.read().mirror_of and row.state == "blocked"
     reported = metrics_of(explanation.current_eval) if mirrored else {}
@@ -72,6 +74,7 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
         "explanation": explanation,
         "analysis": analyse(request, accounts_now(key), reported),
         "reported": reported,
+        "volumes": volumes_of(row.spec, snapshot),
         "pictures": rollout_pictures(explanation.rollout) if explanation.rollout else [],
         **cards_of(request, explanation.stalls),
         "groups": [(name, group, room.get(name)) for name, group in row.placement.groups.items()],

@@ -198,6 +198,8 @@ def _replaced_by(change: Change) -> list[object]:
         change.job and stored_file(change.job.key),
         change.scheduler_config and models.Ledger.read().config,
         *(models.Quota.find(name=quota.name) for quota in change.quotas),
+        *(models.Volume.known_as(*volume.key) for volume in change.volumes),
+        *(models.Job.known_as(name.namespace, name.id) for name in change.stop_jobs),
         *(models.Node.where(uuid__in=ids) for ids in batches([node.id for node in change.nodes])),
         *(models.Allocation.where(uuid__in=ids) for ids in batches(change.stop_allocs)),
     ]

@@ -12,6 +12,7 @@ from dashboard.pages import (
     quotas,
     remedies,
     submit,
+    volumes,
     what_if,
 )
 from dashboard.pages.links import Segment
@@ -43,6 +44,8 @@ urlpatterns = [
     path("nodes/<name:id>", nodes.node, name="node"),
     path("nodes/<name:id>/drain", nodes.drain, name="drain"),
     path("nodes/<name:id>/drain/outcome", nodes.drain_outcome, name="drain-outcome"),
+    path("volumes", volumes.volume_list, name="volumes"),
+    path("volumes/<name:namespace>/<name:id>", volumes.volume, name="volume"),
     path("quotas", quotas.quota_list, name="quotas"),
     path("quotas/<name:name>", quotas.quota, name="quota"),
     path("namespaces/<name:name>", quotas.namespace, name="namespace"),

@@ -11,6 +11,7 @@ _SECTIONS = {
     "Jobs": "jobs",
     "Evaluations": "evaluations",
     "Nodes": "nodes",
+    "Volumes": "volumes",
     "Quotas": "quotas",
     "What if": "what-if",
     "Submit": "submit",

@@ -21,8 +21,8 @@ from scheduler.engine.survey import Survey, findings_of
 log = logging.getLogger(__name__)
 
 # Stored demands begin with their format. Raise it when `Demand` or `Ask` changes, and keep reading the old ones.
-# Format 1 is the same JSON as format 2, with nothing before it.
-FORMAT = "2"
+# Format 1 is the same JSON as format 2, with nothing before it. Format 2 is format 3 without CSI or sticky volumes.
+FORMAT = "3"
 _FEW = 1000  # nodes
 _MOST_REMEMBERED = 4096  # demands
 
@@ -64,7 +64,7 @@ def demands_of(plan: Plan) -> str:
 def read_demands(text: str) -> list[Demand]:
     """Empty where none are stored, as on a mirror, or this release can't read them."""
     try:
-        return msgspec.json.decode(text.removeprefix(FORMAT), type=list[Demand])
+        return msgspec.json.decode(text.removeprefix(FORMAT).removeprefix("2"), type=list[Demand])
     except msgspec.DecodeError:
         return []
 

@@ -63,6 +63,7 @@ class Ask(msgspec.Struct, frozen=True, omit_defaults=True):
     spreads: list[Spread] = []
     index: int = 0  # of the allocation's name, which a per_alloc volume's name ends in
     passed_over: frozenset[str] = frozenset()  # nodes that a job on every node has no more business with
+    sticks_to: str = ""  # the node of its predecessor, if the group has a sticky volume
 
     @classmethod
     def of(cls, job: Job, group: TaskGroup) -> "Ask":

@@ -22,7 +22,7 @@ class Run:
     def __init__(self, group: TaskGroup, slots: Sequence[Slot]) -> None:
         first = slots[0]
         self.slots = slots
-        self.ask = replace(Ask.of(first.job, group), index=first.number)
+        self.ask = replace(Ask.of(first.job, group), index=first.number, sticks_to=_volume_node(group, first))
         self.failed_on = _failed_on(first)
         self.replaces: Holding | None = (
             first.previous.holding() if first.previous and first.relation == "update" else None
@@ -50,7 +50,9 @@ def runs_of(name: str, slots: Iterable[Slot]) -> Iterator[Run]:
 
 
 def _stands_alone(group: TaskGroup, slot: Slot) -> bool:
-    return slot.previous is not None and bool(slot.relation or _sticks_to(group, slot) or _failed_on(slot))
+    return slot.previous is not None and bool(
+        slot.relation or _sticks_to(group, slot) or _volume_node(group, slot) or _failed_on(slot)
+    )
 
 
 def _sticks_to(group: TaskGroup, slot: Slot) -> str:
@@ -58,6 +60,13 @@ def _sticks_to(group: TaskGroup, slot: Slot) -> str:
     return (
         slot.previous.node_id if slot.previous and (group.ephemeral_disk.sticky or group.ephemeral_disk.migrate) else ""
     )
+
+
+def _volume_node(group: TaskGroup, slot: Slot) -> str:
+    """The ID of the node that has its sticky volume, if its predecessor had that."""
+    had = {mount.source for mount in slot.previous.mounts} if slot.previous else ()
+    sticks = any(request.sticky and request.source in had for request in group.volumes.values())
+    return slot.previous.node_id if slot.previous and sticks else ""
 
 
 def _failed_on(slot: Slot) -> frozenset[str]:

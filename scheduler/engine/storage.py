@@ -34,6 +34,11 @@ class Storage:
         return self.claims.get(key, ())
 
     @cached_property
+    def host_volumes(self) -> Mapping[str, Volume]:
+        """By ID, in all namespaces."""
+        return {volume.id: volume for volume in self.volumes.values() if volume.type == "host"}
+
+    @cached_property
     def attached(self) -> Mapping[str, Counter[str]]:
         """By plugin: how many of its volumes each node has."""
         counts: dict[str, Counter[str]] = {}

@@ -2,12 +2,14 @@
 
 from scheduler.core.budget import Unwanted
 from scheduler.engine.checks.csi import plugins as plugins_in
+from scheduler.engine.checks.csi import rival_of
 from scheduler.engine.fleet import Column, Positions, Row
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account, holders_in, quota_holders
 from scheduler.explain.checks.availability import eligible
 from scheduler.explain.funnel import NodeQuery, explain_group, funnel, is_found_by, reasons_at
 from scheduler.explain.stalls import STALL_TITLES
+from scheduler.explain.wording import listed
 from scheduler.queries.agreement import Agreement, agreement_with_nomad
 from scheduler.queries.asking import while_wanted
 from scheduler.queries.explanations import (
@@ -53,6 +55,7 @@ __all__ = [
     "headroom",
     "holders_in",
     "is_found_by",
+    "listed",
     "plan_draft",
     "plugins_in",
     "preview_drain",
@@ -62,6 +65,7 @@ __all__ = [
     "quota_holders",
     "reasons_at",
     "remedy_for",
+    "rival_of",
     "snapshot_at",
     "stalls_now",
     "stuck_jobs",

@@ -2,19 +2,23 @@
 
 The `core` tier has constraints, drivers, sizes and ports. `full` adds pools, volumes, devices and addresses.
 `wide` adds several tasks and groups, cores, distinct_property, networks and allocation caps.
+`storage` is `full` with CSI plugins, volumes and claims.
 SEED picks another draw, PROBES its size.
 """
 
 import os
 import random
 
+from cluster.spec.volume import ACCESS_MODES, MANY_READERS, MANY_WRITERS, READER_MODES
 from tests.support.builders import Json, constraint, group, job, node, on_node, with_addresses
 from tests.support.clusters import Cluster
+from tests.support.storage import attach, controller, mount, plugin, register, running, volume
 
 SEED = int(os.environ.get("SEED", "1"))
 NODES = 40
 ZONES = ("a", "b", "c")
 SHARDS = 12
+VOLUMES = 16
 CNI_PLUGINS = ("bridge", "firewall", "host-local", "loopback", "portmap")
 LIFECYCLES = [
     None,
@@ -189,6 +193,58 @@ def wide_probe(rng: random.Random, kinds: tuple[str, ...] = ("service", "batch")
     return spec
 
 
+def add_plugins(rng: random.Random, host: Json, number: int) -> None:
+    place = {"zone": rng.choice(ZONES), "host": host["Name"]} if number < SHARDS or rng.random() < 0.9 else {}
+    ebs = plugin("ebs", healthy=rng.random() < 0.85, max_volumes=rng.choice([0, 1, 2, 9, 9, 9]), **place)
+    others = [plugin(name) for name in ("nfs", "san") if number == 0 or rng.random() < 0.4]
+    host |= running(*others, *[ebs] * (number < SHARDS or rng.random() < 0.8))
+
+
+def add_volumes(rng: random.Random, cluster: Cluster, nodes: list[Json]) -> None:
+    """Some are claimed, and some are wanted by an allocation that has not started. Plugin san loses its controller."""
+    zones = [None, None, [{"zone": "a"}], [{"zone": "b"}, {"zone": "c"}], [{"zone": "d"}]]
+    for number in range(VOLUMES):
+        name, modes = f"disk-{number}", rng.sample(ACCESS_MODES["csi"], rng.choice([1, 1, 2]))
+        driver = "san" if number == 0 else rng.choice(["ebs", "ebs", "ebs", "nfs"])
+        register(cluster, volume(name, *modes, plugin=driver, within=rng.choice(zones) if driver == "ebs" else None))
+        for host in rng.sample(nodes, 3 * (number % 4 > 0)):
+            wanted = mount(name, modes[0], read_only=modes[0] in READER_MODES or rng.random() < 0.2)
+            load = group(driver="raw_exec", Volumes=wanted, Constraints=[on_node(host["Name"])])
+            spec = job(f"holder-{number}", load, kind="batch", NodePool="all")
+            if not cluster.plan(spec)["FailedTGAllocs"]:
+                cluster.run(spec)
+                attach(cluster, cluster.live(spec["ID"])[: number % 4 > 1])
+                break
+    for number in range(SHARDS // 2):  # each on one node only, so an allocation's index decides its node
+        register(cluster, volume(f"part[{number}]", within=[{"host": nodes[number]["Name"]}]))
+        register(cluster, volume(f"copy[{number}]", plugin="nfs"))
+    cluster.add_nodes([node("controller", dc="aside") | controller("san", healthy=False)])
+    cluster.settle()
+
+
+def storage_probe(rng: random.Random) -> Json:
+    """One CSI volume, since Nomad checks several in no set order."""
+    spec = random_probe(rng, full=True)
+    [app] = spec["TaskGroups"]
+    if rng.random() < 0.6:
+        spec |= {"Constraints": [], "Datacenters": ["*"], "NodePool": "all"}
+    read_only = rng.random() < 0.3
+    if rng.random() < 0.15:
+        source = rng.choice(["part", "part", "copy", "prat"])
+        app["Count"] = 1 if source == "copy" else rng.choice([1, 3, 8])
+        wanted = mount(source, read_only=read_only, per_alloc=True)
+    else:
+        source = rng.choice([f"disk-{rng.randrange(VOLUMES)}"] * 9 + ["dsik-1"])
+        wanted = mount(source, MANY_READERS if read_only else MANY_WRITERS, read_only=read_only)
+    app["Volumes"] = app.get("Volumes", {}) | wanted
+    return spec
+
+
+def probe_of(rng: random.Random, tier: str) -> Json:
+    draw = {"wide": wide_probe, "storage": storage_probe}.get(tier)
+    return draw(rng) if draw else random_probe(rng, tier == "full")
+
+
 def populate(cluster: Cluster, tier: str) -> None:
     """Add nodes and load. The load is pinned to named nodes, which gives every server the same state."""
     rng = random.Random(SEED)
@@ -196,6 +252,9 @@ def populate(cluster: Cluster, tier: str) -> None:
     if tier == "wide":
         for number, host in enumerate(nodes):
             widen_node(rng, host, number)
+    if tier == "storage":
+        for number, host in enumerate(nodes):
+            add_plugins(rng, host, number)
     cluster.add_nodes(nodes)
     for host in rng.sample(nodes, 20):
         load = group(
@@ -207,5 +266,7 @@ def populate(cluster: Cluster, tier: str) -> None:
         )
         cluster.submit(job(f"load-{host['Name']}", load, kind="batch", NodePool=host["NodePool"]))
     cluster.settle()
+    if tier == "storage":
+        add_volumes(rng, cluster, nodes)
     for host in rng.sample(nodes, 3):
         cluster.put(f"/v1/node/{host['ID']}/eligibility", {"NodeID": host["ID"], "Eligibility": "ineligible"})

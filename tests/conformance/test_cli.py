@@ -6,6 +6,7 @@ import subprocess
 from tests.conformance.moves import deployment, of_version
 from tests.support.builders import node, node_id
 from tests.support.programs import require
+from tests.support.storage import csi_node, plugin
 from tests.support.task_events import OUT_OF_MEMORY, report_events
 
 JOB = """
@@ -185,3 +186,39 @@ def test_nomad_commands_work(server, tmp_path):
     steps = STEPS + (QUOTA_STEPS if server.name == "placewise" else [])
     problems = [f"nomad {step[0]}: {problem}" for step in steps if (problem := attempt(server, tmp_path, *step))]
     assert not problems, f"{len(problems)} of {len(steps)} steps failed:\n" + "\n".join(problems)
+
+
+VOLUME = """
+id = "data"
+name = "data"
+type = "csi"
+plugin_id = "ebs"
+external_id = "vol-1"
+secrets { password = "s3cret" }
+capability {
+  access_mode = "single-node-writer"
+  attachment_mode = "file-system"
+}
+topology_request {
+  required {
+    topology {
+      segments { zone = "a" }
+    }
+  }
+}
+"""
+
+
+def test_volumes_and_plugins(server, tmp_path):
+    server.add_nodes([csi_node("a", plugin(zone="a"))])
+    (tmp_path / "volume.hcl").write_text(VOLUME)
+    steps = [
+        ("volume register volume.hcl", 0, "data"),
+        ("volume status", 0, "ebs"),
+        ("volume status -verbose data", 0, "zone=a"),
+        ("plugin status", 0, "ebs.csi.example"),
+        ("plugin status -verbose ebs", 0, "1.0.0"),
+        ("volume deregister data", 0, "Successfully"),
+        ("volume status -type csi data", 1, "data"),
+    ]
+    assert not list(filter(None, (attempt(server, tmp_path, *step) for step in steps)))

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.conformance.agreement import differences
-from tests.conformance.probes import SEED, populate, probe_count, random_probe, wide_probe
+from tests.conformance.probes import SEED, populate, probe_count, probe_of, wide_probe
 from tests.support.clusters import nomad
 
 
@@ -24,12 +24,12 @@ def assert_none(disagreements, total):
     assert not shown, f"{len(disagreements)} of {total} disagree with SEED={SEED}:\n" + "\n".join(shown)
 
 
-@pytest.mark.parametrize("tier", ["core", "full", "wide"])
+@pytest.mark.parametrize("tier", ["core", "full", "wide", "storage"])
 def test_plans_agree(twins, tier):
     reference, subject = twins
-    rng, total, disagreements, failing = random.Random(SEED), probe_count(500), [], 0
+    rng, total, disagreements, failing = random.Random(SEED), probe_count(150 if tier == "storage" else 500), [], 0
     for _ in range(total):
-        probe = wide_probe(rng) if tier == "wide" else random_probe(rng, tier == "full")
+        probe = probe_of(rng, tier)
         expected = reference.plan(probe)
         failing += bool(expected["FailedTGAllocs"])
         if found := differences(expected, subject.plan(probe), may_cache=subject.name == "nomad"):

@@ -1,6 +1,6 @@
 """Ask Placewise for remedies to random stuck jobs, and let real Nomad judge them.
 
-Each remedy that edits only the job is planned on Nomad, which must then place exactly what was promised.
+Each remedy that only edits the job or registers volumes is planned on Nomad, which must place what was promised.
 Some remedies that add nodes are applied to Placewise itself. Lowering the count is no remedy.
 """
 
@@ -11,14 +11,15 @@ from dataclasses import dataclass, field
 import pytest
 
 from tests.conformance.agreement import differences
-from tests.conformance.probes import NODES, SEED, populate, probe_count, random_probe
+from tests.conformance.probes import NODES, SEED, populate, probe_count, probe_of
 from tests.support.builders import Json, group, job, node_id
 from tests.support.clusters import AGAINST, eventually, nomad, placewise
+from tests.support.storage import register, volume_path
 
 pytestmark = pytest.mark.skipif(AGAINST == "nomad", reason="Nomad offers no remedies")
 
 SECRET = "planted-secret-3f9a"
-KNOWN_NODES = {node_id(f"n{i:02}") for i in range(NODES)}
+KNOWN_NODES = {node_id(f"n{i:02}") for i in range(NODES)} | {node_id("controller")}
 
 
 @dataclass
@@ -40,19 +41,23 @@ def judge_remedy(reference, probe, before, remedy, verdict):
     edited, nodes = change.get("Job") or probe, change.get("Nodes") or []
     if edited["TaskGroups"][0]["Count"] != probe["TaskGroups"][0]["Count"]:
         verdict.wrong.append(f"{text!r} changes the count")
-    if nodes and not change.get("StopAllocs") and KNOWN_NODES.isdisjoint(n["ID"] for n in nodes):
+    parts = {key for key, value in change.items() if value}
+    if nodes and parts <= {"Job", "Nodes", "SchedulerConfig"} and KNOWN_NODES.isdisjoint(n["ID"] for n in nodes):
         verdict.growths.append((edited, nodes, before - places))
-    if {key for key, value in change.items() if value} == {"Job"}:
+    if parts <= {"Job", "Volumes"}:
         verdict.judged += 1
+        register(reference, *change.get("Volumes", []))
         after = missing(reference.plan(edited))
+        for made in change.get("Volumes", []):
+            reference.call("DELETE", volume_path(made["ID"]))
         if places < 1 or after != before - places:
             verdict.wrong.append(f"{text!r} promises {places} of {before}; Nomad misses {after}: {json.dumps(probe)}")
 
 
 def judge(reference, subject, tier):
     rng, verdict = random.Random(SEED), Verdict()
-    for _ in range(probe_count(100)):
-        probe = random_probe(rng, tier == "full")
+    for _ in range(probe_count(30 if tier == "storage" else 100)):
+        probe = probe_of(rng, tier)
         plan = reference.plan(probe)
         if found := differences(plan, subject.plan(probe)):
             verdict.wrong.append(f"plans differ: {found}: {json.dumps(probe)}")
@@ -68,7 +73,7 @@ def judge(reference, subject, tier):
     return verdict
 
 
-@pytest.mark.parametrize("tier", ["core", "full"])
+@pytest.mark.parametrize("tier", ["core", "full", "storage"])
 def test_remedies_place_what_they_promise(cluster, tier):
     with nomad() as reference:
         for server in (reference, cluster):

@@ -21,6 +21,7 @@ STUCK = {
     "invoicing": "java",
     "log-shipper": "50000 MB of disk",
     "notifications": "${attr.kernel.name}",
+    "order-broker": "claimed by order-queue",
     "rack-sensor": "sensor-hub",
     "receipts": "down",
     "reviews": "12288 MB of memory",

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from cluster.spec.job import Job
-from cluster.spec.volume import MANY_READERS, ONE_WRITER, Mount, Volume
+from cluster.spec.volume import MANY_READERS, ONE_WRITER, SOLE_WRITER, Capability, Mount, Volume
 from cluster.spec.volume_rules import read_volume
 from scheduler.engine.snapshot import Snapshot
 from scheduler.explain.account import Account
@@ -25,8 +27,8 @@ def gpus(count: int, name: str = "nvidia/gpu", **fields: Any) -> Json:
     return {"Devices": [{"Name": name, "Count": count, **fields}]}
 
 
-def volume(source: str, *, read_only: bool = False) -> Json:
-    return {"data": {"Name": "data", "Type": "host", "Source": source, "ReadOnly": read_only}}
+def volume(source: str, *, read_only: bool = False, **fields: Any) -> Json:
+    return {"data": {"Name": "data", "Type": "host", "Source": source, "ReadOnly": read_only, **fields}}
 
 
 def dynamic_ports(*labels: str, host_network: str = "default") -> list[Json]:
@@ -39,6 +41,14 @@ def csi(name: str, *modes: str, **options: Any) -> Volume:
 
 EBS = running(plugin())
 WRITING_DATA = holding("old", "a", mounts=[Mount("csi", "data", False, ONE_WRITER)])
+
+
+def dynamic(mode: str, **fields: Any) -> list[Any]:
+    """Node a, with a dynamic host volume named data."""
+    on_node = {"data": {"Name": "data", "ID": "v1"}}
+    made = Volume("v1", "data", type="host", requested_capabilities=[Capability(mode, "file-system")], state="ready")
+    return [node("a", HostVolumes=on_node), replace(made, node_id="a", **fields)]
+
 
 FAILURES: dict[str, tuple[Snapshot, Job]] = {
     "states": (
@@ -66,6 +76,8 @@ FAILURES: dict[str, tuple[Snapshot, Job]] = {
     "network": (snapshot(node("a")), web(Networks=[{"Mode": "cni/mesh"}])),
     "host network": (snapshot(node("a")), web(Networks=dynamic_ports("http", host_network="defualt"))),
     "volume": (snapshot(node("a"), node("b", volumes={"certs": True})), web(Volumes=volume("certs"))),
+    "dynamic volume": (snapshot(*dynamic(SOLE_WRITER), node("b")), web(Volumes=volume("data"))),
+    "one writer": (snapshot(*dynamic(SOLE_WRITER)), web(Volumes=volume("data", AccessMode=SOLE_WRITER), count=2)),
     "csi volume": (snapshot(node("a", **EBS), csi("data")), web(Volumes=mount("dato"))),
     "csi plugin": (
         snapshot(node("a"), node("b", **running(plugin(healthy=False))), csi("data")),

@@ -6,7 +6,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Job
 from cluster.spec.scopes import ALL_POOLS, NodePool
-from cluster.spec.succession import as_registered, check_succession
+from cluster.spec.succession import as_registered, check_succession, next_version
 from cluster.spec.writes.namespaces import pool_rules_of, refusal_of
 from cluster.spec.writes.state import Effects, Records, State, evaluations
 
@@ -60,6 +60,13 @@ def check_job(state: State, job: Job, current: Job | None) -> list[str]:
         if task.resources.memory_max_mb
     ]
     return ignored if ignored and not state.config.oversubscribes_in(pool) else []
+
+
+def stop(state: State, job: Job, eval_priority: int = 0) -> Effects:
+    stopped = next_version(replace(job, stop=True), job, state.index, state.now)
+    effects = evaluate(state, stopped, "job-deregister", eval_priority)
+    effects.jobs = [stopped]
+    return effects
 
 
 def register(state: State, job: Job, current: Job | None, eval_priority: int = 0) -> Effects:

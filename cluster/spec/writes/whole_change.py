@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from cluster.spec.change import Change, nodes_meeting, nodes_named
 from cluster.spec.node import DEFAULT_DRAIN
-from cluster.spec.writes import allocations, jobs, nodes, scopes
+from cluster.spec.writes import allocations, jobs, nodes, scopes, volumes
 from cluster.spec.writes.state import State
 
 
@@ -15,6 +15,12 @@ def make_change(state: State, change: Change) -> None:
     if change.scheduler_config:
         state.store(scopes.configure(state, change.scheduler_config))
     _change_nodes(state, change)
+    if change.volumes:
+        state.store(volumes.put(state, change.volumes))
+    for left in change.detach:
+        state.store(volumes.detach(state, (left.namespace, left.volume_id), left.node_id))
+    for name in change.stop_jobs:
+        state.store(jobs.stop(state, jobs.stored_job(state, (name.namespace, name.id))))
     if change.stop_allocs:
         state.store(allocations.stop(state, change.stop_allocs))
     for job in change.all_jobs:

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterable
 
 from scheduler.engine.ask import Ask
-from scheduler.engine.checks import availability, csi, devices, distinct, networks, properties, resources
+from scheduler.engine.checks import (
+    availability,
+    csi,
+    devices,
+    distinct,
+    dynamic_volumes,
+    networks,
+    properties,
+    resources,
+)
 from scheduler.engine.findings import Finding
 from scheduler.engine.snapshot import Snapshot
 
@@ -23,6 +32,7 @@ CHECKS: tuple[Check, ...] = (
     networks.modes,
     networks.host_networks,
     properties.volumes,
+    dynamic_volumes.volumes,
     csi.volumes,
     distinct.hosts,
     distinct.properties,

@@ -5,6 +5,7 @@ from scheduler.engine.moment import Moment
 from scheduler.engine.reconcile.changes import LOST, NOT_NEEDED, Changes, JobState, Stop
 from scheduler.engine.reconcile.counted import reconcile_counted
 from scheduler.engine.reconcile.everywhere import reconcile_everywhere
+from scheduler.engine.reconcile.sticky import with_predecessors
 from scheduler.engine.reconcile.updating import Situation
 from scheduler.engine.snapshot import Snapshot
 
@@ -32,6 +33,7 @@ def reconcile(snapshot: Snapshot, state: JobState, moment: Moment) -> dict[str, 
         else:
             to_replace = [alloc for alloc in allocations if alloc.id in lost and alloc.live]
             reconcile_counted(situation, kept, to_replace, changes)
+            changes.slots = with_predecessors(situation.group, changes.slots, allocations)
     return result
 
 

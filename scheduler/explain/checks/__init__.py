@@ -1,6 +1,15 @@
 """Every check that the engine can yield, with its kind, its wording and its fixes."""
 
-from scheduler.explain.checks import availability, csi, devices, distinct, networks, properties, resources
+from scheduler.explain.checks import (
+    availability,
+    csi,
+    devices,
+    distinct,
+    dynamic_volumes,
+    networks,
+    properties,
+    resources,
+)
 from scheduler.explain.checks.base import Check
 
 # Stored records hold these names, so an entry is never renamed or removed.
@@ -17,6 +26,9 @@ REGISTRY: dict[str, type[Check]] = {
     "network": networks.Mode,
     "host_network": networks.HostNetwork,
     "volume": properties.Volume,
+    "dynamic_volume": dynamic_volumes.Usable,
+    "volume_writer": dynamic_volumes.OneWriter,
+    "sticky_volume": dynamic_volumes.Sticky,
     "csi_volume": csi.Registered,
     "csi_plugin": csi.NodePlugin,
     "csi_slots": csi.Slots,

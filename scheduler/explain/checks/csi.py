@@ -228,7 +228,7 @@ class Slots(Requirement):
     def shortfall(self, at: int) -> str:
         seen, users = self.seen_at(at), listed(holder.job_id for holder in self.holders(at))
         has = f"has {counted(int(seen.value or 0), 'volume')} of CSI plugin {self.need.needed}"
-        return f"{has}{users and f' (for {users})'}, and its limit is {seen.detail}"
+        return f"{has}{users and f' in use by {users}'}, and its limit is {seen.detail}"
 
     def none_of(self, nodes: Mask) -> str:
         at, others = int(nodes.argmax()), int(nodes.sum()) - 1

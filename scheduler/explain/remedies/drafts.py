@@ -8,12 +8,13 @@ import msgspec
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
-from cluster.spec.change import Change
+from cluster.spec.change import Change, Detachment, JobName
 from cluster.spec.job import Job
 from cluster.spec.job_updates import spec_of
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
 from cluster.spec.scopes import SchedulerConfig
+from cluster.spec.volume import Volume
 from cluster.spec.writes.namespaces import refusal_of
 from scheduler.core.budget import Budget
 from scheduler.core.plans import failures_of
@@ -42,6 +43,9 @@ class Draft:
     stops: tuple[str, ...] = ()
     quota: Quota | None = None
     config: SchedulerConfig | None = None
+    volumes: tuple[Volume, ...] = ()
+    stop_jobs: tuple[JobName, ...] = ()
+    detach: tuple[Detachment, ...] = ()
     rerun: Job | None = None  # of a job that is not tried again: what to submit, if no step edits it
     nowhere: frozenset[str] = frozenset()  # the groups that match no node, for which any one node is success
 
@@ -83,7 +87,13 @@ class Draft:
     @property
     def cluster_change(self) -> Change:
         return Change(
-            None, list(self.nodes.values()), [], list(self.stops), [self.quota] if self.quota else [], self.config
+            nodes=list(self.nodes.values()),
+            stop_allocs=list(self.stops),
+            quotas=[self.quota] if self.quota else [],
+            scheduler_config=self.config,
+            volumes=list(self.volumes),
+            stop_jobs=list(self.stop_jobs),
+            detach=list(self.detach),
         )
 
     @property

@@ -22,7 +22,12 @@ def with_instructions(remedy: R, world: World, job: Job | None = None) -> R:
         *(instructions.config_commands(world.config, change.scheduler_config) if change.scheduler_config else ()),
         *(command for old, new in nodes if old for command in instructions.node_commands(old, new)),
         *map(instructions.stop_command, world.allocations(change.stop_allocs).values()),
+        *map(instructions.volume_command, change.volumes),
+        *(instructions.job_command("stop", (name.namespace, name.id)) for name in change.stop_jobs),
+        *map(instructions.detach_command, change.detach),
     ]
+    if job and world.source.is_mirror and not change.job and (change.volumes or change.stop_jobs or change.detach):
+        commands.append(instructions.job_command("eval", job.key))  # Nomad does not retry for a volume
     edits = as_hcl(edits_between(job, change.job)) if job and change.job else []
     asking = change.job or job
     config = instructions.client_config(nodes, _attributes_asked(asking) if asking else ())

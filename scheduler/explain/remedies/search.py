@@ -14,6 +14,7 @@ from scheduler.explain.remedies.growth import add_nodes
 from scheduler.explain.remedies.lowering import lower
 from scheduler.explain.remedies.making_room import enable_preemption, enlarge_nodes, move_allocations
 from scheduler.explain.remedies.quotas import raise_quota
+from scheduler.explain.remedies.volumes import free_volumes
 
 _FIX_SETS_TRIED = 10
 _FIX_SETS_KEPT = 5
@@ -22,8 +23,16 @@ _FURTHER_STEPS = 3
 
 def helpful(runs: DryRuns, start: Trial) -> Iterator[Trial]:
     """Those that most often place everything come early, since the budget may end the search."""
-    trials = filter(None, _candidates(runs, start))
+    trials = filter(None, _volumes_first(runs, start))
     return (trial for trial in trials if trial.missing < start.missing and not trial.draft.is_refused_in(runs.world))
+
+
+def _volumes_first(runs: DryRuns, start: Trial) -> Iterator[Trial | None]:
+    """While its volume can't be had, nothing that is done to nodes helps a job."""
+    yield (freed := free_volumes(runs, start))
+    yield from _candidates(runs, start)
+    if freed and freed.missing:
+        yield from _candidates(runs, freed)
 
 
 def _candidates(runs: DryRuns, start: Trial) -> Iterator[Trial | None]:

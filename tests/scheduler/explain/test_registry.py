@@ -34,7 +34,7 @@ def test_every_name_in_the_engines_source_has_an_entry():
 
 def test_some_named_failure_fails_each_entry():
     failed = {finding.need.check for survey in SURVEYS for finding in survey.findings if not finding.passed.all()}
-    assert failed == set(REGISTRY)
+    assert failed == set(REGISTRY) - {"sticky_volume"}  # which takes an earlier allocation: see test_volumes.py
 
 
 @pytest.mark.parametrize("name", REGISTRY)

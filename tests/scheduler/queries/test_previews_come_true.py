@@ -11,6 +11,7 @@ import pytest
 from cluster import models, operations
 from cluster.spec.change import admit_change
 from cluster.spec.times import unix_ns
+from cluster.spec.volume import MANY_WRITERS
 from cluster.transactions import reading
 from scheduler.core.budget import Budget
 from scheduler.core.simulation import Simulation
@@ -21,6 +22,7 @@ from tests.support.builders import SECOND, constraint, group, job, node, node_id
 from tests.support.clusters import ApiError
 from tests.support.invariants import held
 from tests.support.lab import Lab
+from tests.support.storage import mount, plugin, register, running, volume
 
 FIRST_SEED = int(os.environ.get("SEED", "0"))
 # The first three draw a blocked system rollout, a drain during a canary, and a blocked rollout that awaits a report.
@@ -152,6 +154,33 @@ def random_cluster(rng, seed):
     return lab, jobs
 
 
+def with_volume(rng, spec):
+    app, draw = spec["TaskGroups"][0], rng.random()
+    if draw < 0.4:
+        app |= {"Count": 1, "Volumes": mount(rng.choice(["solo", "solo", "late"]))}
+    elif draw < 0.7 and spec["Type"] != "system" and not spec.get("Update", {}).get("Canary"):
+        app["Volumes"] = mount("part", per_alloc=True)
+    else:
+        app["Volumes"] = mount("shared", MANY_WRITERS)
+    return spec | {"Namespace": "default"}
+
+
+def stateful_cluster(rng, seed):
+    lab = Lab(wait_for_reports=bool(seed % 3))
+    lab.quota("team", MemoryMB=0)
+    lab.put("/v1/operator/scheduler/configuration", preemption(rng.random() < 0.4))
+    for at, name in enumerate(NODES):
+        ebs = plugin(healthy=rng.random() < 0.9, max_volumes=rng.choice([1, 2, 9]), zone="xy"[at % 2])
+        lab.add_nodes([node(name, memory=rng.choice([1000, 3000]), meta={"rack": str(at // 2)}) | running(ebs)])
+    parts = (volume(f"part[{index}]", within=[{"zone": rng.choice("xxyyz")}]) for index in range(3))
+    register(lab, volume("solo", within=[{"zone": "x"}]), volume("shared", MANY_WRITERS), *parts)
+    jobs = [with_volume(rng, random_job(rng, name)) for name in ("api", "web", "db", "queue")]
+    for spec in jobs:
+        lab.run(spec)
+        come_to_rest(lab)
+    return lab, jobs
+
+
 def simulated(change):
     """Where every live allocation would be."""
     with reading():
@@ -173,6 +202,24 @@ def test_a_what_if_and_then_a_remedy_come_true(db, seed, monkeypatch):
     kinds = [list(CHANGES)[seed % len(CHANGES)], *rng.sample(list(CHANGES), rng.choice([0, 0, 1]))]
     change = {key: part for kind in kinds for key, part in CHANGES[kind](rng, lab, jobs).items()}
     judge_what_if(lab, change)
+    judge_remedy(lab, rng)
+    lab.check()
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + int(os.environ.get("EXAMPLES", "18"))))
+def test_they_come_true_with_volumes(db, seed, monkeypatch):
+    rng = Random(seed)
+    monkeypatch.setattr(passes, "_MOST_JOBS", rng.choice([1, 2, 32]))
+    lab, jobs = stateful_cluster(rng, seed)
+    changed = rng.choice(jobs)
+    changes = [
+        {"Volumes": [volume("late"), volume("part[3]")]},
+        {"StopJobs": [{"ID": changed["ID"]}]},
+        {"Nodes": [node("new") | running(plugin(zone=rng.choice("xz")))]},
+        {"Job": changed | {"Meta": {"release": "2"}}},
+        *(CHANGES[kind](rng, lab, jobs) for kind in ("lose", "drain")),
+    ]
+    judge_what_if(lab, changes[seed % len(changes)])
     judge_remedy(lab, rng)
     lab.check()
 
@@ -214,6 +261,9 @@ def judge_remedy(lab, rng):
     operations.apply_change(admit_change(remedy["Change"]))
     come_to_rest(lab)
     after = lab.explain(row.job_id, row.namespace)["Groups"].get(name, {"Missing": 0})
-    assert explained["Missing"] - after["Missing"] >= remedy["Places"] > 0, remedy["Text"]
+    gained = explained["Missing"] - after["Missing"]
+    if explained["MatchesNoNode"]:  # which counts as missing one, however many nodes it then gets
+        gained = sum((one.job_id, one.task_group) == (row.job_id, name) for one in live())
+    assert gained >= remedy["Places"] > 0, remedy["Text"]
     harmed = [other for other, count in waiting().items() if count > before.get(other, 0) and other != row.job_id]
     assert all(other in remedy["Cost"] for other in harmed), remedy["Text"]
