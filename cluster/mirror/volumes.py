@@ -57,7 +57,7 @@ class VolumeCopier:
         return [gap for type, gap in _GAPS.items() if self._denied[type] and self._is_used(type, ledger)]
 
     def _is_used(self, type: str, ledger: models.Ledger) -> bool:
-        index = ledger.index_of(models.Job.table if type == "csi" else models.Node.table)
+        index = ledger.index_of(models.Job.table, models.Node.table)
         if type not in self._used or self._used[type][0] != index:
             self._used[type] = index, _is_used(type)
         return self._used[type][1]
@@ -131,5 +131,6 @@ def _with_forgotten_claims() -> set[VolumeKey]:
 
 def _is_used(type: str) -> bool:
     if type == "csi":
-        return models.Job.objects.filter(~Q(status="dead"), document__contains='"Type":"csi"').exists()
+        asking = models.Job.objects.filter(~Q(status="dead"), document__contains='"Type":"csi"')
+        return models.Node.objects.filter(document__contains='"CSINodePlugins":{"').exists() or asking.exists()
     return models.Node.objects.filter(document__regex=r'"ReadOnly":\w+,"ID":"[^"]').exists()

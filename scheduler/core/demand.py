@@ -52,7 +52,8 @@ def demands_of(plan: Plan) -> str:
         ask, slot = failure.survey.ask, failure.slot
         ask = replace(ask, count=0, affinities=[], spreads=[], passed_over=frozenset())
         constraints = (*ask.job_constraints, *ask.group_constraints)
-        counts_its_own = ask.volumes or any(constraint.operand in DISTINCT for constraint in constraints)
+        claims = any(volume.type == "csi" for volume in ask.volumes)  # its own don't keep it out
+        counts_its_own = claims or any(constraint.operand in DISTINCT for constraint in constraints)
         if not ask.on_every_node and not counts_its_own:
             ask = replace(ask, job_id="", group="")
         old = slot.previous if slot.relation == "update" else None

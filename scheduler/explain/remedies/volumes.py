@@ -1,5 +1,6 @@
 """Remedies for a CSI volume that no node can have: it is registered, its claim is freed, or its controller repaired."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -37,12 +38,13 @@ def free_volumes(runs: DryRuns, start: Trial) -> Trial | None:
 
 
 def _register(draft: Draft, survey: Survey, need: Need) -> Draft:
-    """With the plugin of its namesakes, or else the one that most nodes run."""
+    """With the plugin of its namesakes, or else the working one that has the most volumes."""
     ask, storage, request = survey.ask, survey.snapshot.storage, request_for(survey, need.subject)
     known = plugins(survey.snapshot.fleet)
     namesakes = (one for one in storage.volumes.values() if one.id.partition("[")[0] == request.source)
     named = [one.plugin_id for one in namesakes if one.type == "csi" and one.plugin_id in known]
-    plugin = max(named or known, key=lambda id: (known[id].nodes_healthy, id), default="")
+    uses = Counter(volume.plugin_id for volume in storage.volumes.values())
+    plugin = max(named or known, key=lambda id: (known[id].schedulable, uses[id], known[id].nodes_healthy), default="")
     mounts = dict.fromkeys(Mount.of(request, index) for index in (ask.index, *range(ask.count)))
     taken = {volume.id for volume in draft.volumes}
     lacking = [one for one in mounts if (ask.namespace, one.source) not in storage.volumes and one.source not in taken]

@@ -33,7 +33,7 @@ pytestmark = pytest.mark.usefixtures("hasty")
 SECRETIVE = {key: {"key": MARKER} for key in ("Secrets", "Parameters", "Context")}
 # A job, which is named as the volume that it asks for; what its sentence says; its first remedy.
 CASES = {
-    "unknown": ("CSI volume unknown is not registered", "Register CSI volume unknown with plugin"),
+    "unknown": ("CSI volume unknown is not registered", "Register CSI volume unknown with plugin ebs"),
     "spaer": ("did you mean spare?", "Correct CSI volume spaer to spare"),
     "sick": ("nearest is n1: CSI plugin sick is unhealthy", "Repair CSI plugin sick on n1"),
     "crowded": ("n1 has 1 volume of CSI plugin one in use by first, and its limit is 1", "Add 1 node like n1"),
@@ -77,11 +77,13 @@ def test_a_snapshot_brings_volumes_and_claims_but_no_secret(source, lab, tmp_pat
     assert MARKER.encode() in state and MARKER not in stored_text()
 
 
-@pytest.mark.parametrize("lacking", ['"csi-list-volume", "csi-read-volume", ', '"csi-read-volume", '])
-def test_a_token_that_may_not_read_volumes_is_a_gap_and_no_missing_volume(source, lab, lacking):
-    with linked(source.url, {"NOMAD_TOKEN": source.token_for(POLICY.replace(lacking, ""))}):
-        [gap] = read_status().gaps
-        assert "csi-read-volume" in gap.permission
+@pytest.mark.parametrize("capability", ["list-jobs", "read-job"])
+def test_a_token_that_may_not_read_volumes_is_a_gap_and_no_missing_volume(source, lab, capability):
+    """Nomad takes the first as leave to list volumes, and the second to read them. Either alone is too little."""
+    rules = f'namespace "*" {{ capabilities = ["{capability}"] }}\nnode {{ policy = "read" }}'
+    with linked(source.url, {"NOMAD_TOKEN": source.token_for(rules)}) as mirror:
+        mirror.settle()
+        assert any("csi-read-volume" in gap.permission for gap in read_status().gaps)
         assert not reasons(lab.plan(user("probe", mount("spare"))))
         assert lab.get("/v1/volumes?type=csi") == []
 

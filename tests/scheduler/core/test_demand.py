@@ -22,11 +22,11 @@ def cluster_with(memory):
     return paper
 
 
-def test_what_is_stored_now_is_format_2():
+def test_what_is_stored_now_is_format_3():
     """If this fails, `Ask` has changed: raise the format, and keep a reader for the old one."""
     paper = cluster_with(1000)
     paper.make(Job=job("web", group(memory=1500, port=80)))
-    assert [entry.demand for entry in paper.world.queue.blocked.values()] == [f"2{FORMAT_1}"]
+    assert [entry.demand for entry in paper.world.queue.blocked.values()] == [f"3{FORMAT_1}"]
 
 
 @pytest.mark.parametrize("text", [FORMAT_1, f"2{FORMAT_1}"])
@@ -37,6 +37,6 @@ def test_each_format_is_read_and_tested(text, memory, met):
     assert QuickTest().passes(cluster_with(memory).world.snapshot, text) is met
 
 
-@pytest.mark.parametrize("text", ["", "not JSON", '[{"ask":{}}]', f"3{FORMAT_1}"])
+@pytest.mark.parametrize("text", ["", "not JSON", '[{"ask":{}}]', f"4{FORMAT_1}"])
 def test_a_demand_that_cannot_be_read_has_its_evaluation_run(text):
     assert QuickTest().passes(cluster_with(10).world.snapshot, text)
