@@ -29,7 +29,7 @@ def test_what_is_stored_now_is_format_3():
     assert [entry.demand for entry in paper.world.queue.blocked.values()] == [f"3{FORMAT_1}"]
 
 
-@pytest.mark.parametrize("text", [FORMAT_1, f"2{FORMAT_1}"])
+@pytest.mark.parametrize("text", [FORMAT_1, f"2{FORMAT_1}", f"3{FORMAT_1}"])
 @pytest.mark.parametrize(("memory", "met"), [(1499, False), (1500, True)])
 def test_each_format_is_read_and_tested(text, memory, met):
     [demand] = read_demands(text)
