@@ -102,6 +102,7 @@ def _first_part(changes: dict[str, Changes], most: int) -> dict[str, Changes] | 
     for name, some in changes.items():
         stops = [stop for stop in some.stops if stop.description == NOT_NEEDED]
         taken = stops[: max(left, 0)]
-        part[name] = Changes(taken, some.in_place[: max(left - len(stops), 0)], rollout=some.rollout)
-        left -= len(stops) + len(some.in_place)
+        in_place = [allocation for allocation in some.in_place if allocation.id not in some.amended]
+        part[name] = Changes(taken, in_place[: max(left - len(stops), 0)], rollout=some.rollout)
+        left -= len(stops) + len(in_place)
     return part if left < 0 else None

@@ -58,7 +58,8 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
         return RolloutStep.FAIL_LATE
 
     canaried = {name: group for name, group in groups.items() if group.awaits_promotion}
-    outdated = {one.task_group for one in state.allocations if one.live and one.job_version != job.version}
+    to_update = (one for one in state.allocations if one.live and not one.replaced_while_unknown)
+    outdated = {one.task_group for one in to_update if one.job_version != job.version}
     if not canaried and not deployment.awaits_health and not outdated & groups.keys():
         return RolloutStep.SUCCEED
     if all(one.auto_promote for one in canaried.values()) and _ready_canaries(deployment, members):
@@ -91,7 +92,7 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
     members = [one for one in state.allocations if one.deployment_id == deployment.id]
     unreplaced = (one for one in members if one.desired_status == "run" and not one.next_allocation)
     broken = [one for one in unreplaced if one.healthy is False or one.client_status == "failed"]
-    unreported = [one for one in members if one.live and one.healthy is None]
+    unreported = [one for one in members if one.live and one.healthy is None and not one.unknown]
     found: dict[Awaits, list[Allocation]] = {}
     if deployment.status == "paused":
         yield RolloutWait(Awaits.RESUMPTION, deployment, [])

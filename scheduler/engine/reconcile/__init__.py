@@ -2,8 +2,9 @@
 
 from cluster.spec.allocation import Allocation
 from scheduler.engine.moment import Moment
-from scheduler.engine.reconcile.changes import LOST, NOT_NEEDED, Changes, JobState, Stop
+from scheduler.engine.reconcile.changes import NOT_NEEDED, Changes, JobState, Stop
 from scheduler.engine.reconcile.counted import reconcile_counted
+from scheduler.engine.reconcile.disconnects import sort_out
 from scheduler.engine.reconcile.everywhere import reconcile_everywhere
 from scheduler.engine.reconcile.sticky import with_predecessors
 from scheduler.engine.reconcile.updating import Situation
@@ -21,22 +22,16 @@ def reconcile(snapshot: Snapshot, state: JobState, moment: Moment) -> dict[str, 
     result = {}
     for name, allocations in by_group.items():
         changes = result[name] = Changes()
-        lost = {alloc.id for alloc in allocations if not alloc.ended and _gone(snapshot, alloc.node_id)}
-        changes.stops += [Stop(alloc, LOST, lost=True) for alloc in allocations if alloc.id in lost]
-        kept = [alloc for alloc in allocations if alloc.id not in lost]
+        found = sort_out(snapshot.fleet, state, allocations, moment.now, changes)
+        if job is None or name not in wanted or not wanted[name].count:
+            changes.stops += [Stop(alloc, NOT_NEEDED) for alloc in found.aside]
         if job is None or name not in wanted:
-            changes.stops += [Stop(alloc, NOT_NEEDED) for alloc in kept if alloc.live]
+            changes.stops += [Stop(alloc, NOT_NEEDED) for alloc in found.kept if alloc.live]
             continue
         situation = Situation(snapshot, state, job, wanted[name], moment.now)
         if job.on_every_node:
-            reconcile_everywhere(situation, kept, changes)
+            reconcile_everywhere(situation, found.kept, found.away, changes)
         else:
-            to_replace = [alloc for alloc in allocations if alloc.id in lost and alloc.live]
-            reconcile_counted(situation, kept, to_replace, changes)
+            reconcile_counted(situation, found, changes)
             changes.slots = with_predecessors(situation.group, changes.slots, allocations)
     return result
-
-
-def _gone(snapshot: Snapshot, node_id: str) -> bool:
-    node = snapshot.fleet.node(node_id)
-    return node is None or node.status == "down"

@@ -16,6 +16,7 @@ MIGRATED = "alloc is being migrated"
 LOST = "alloc is lost since its node is down"
 TAINTED = "alloc not needed as node is tainted"
 RESCHEDULED = "alloc was rescheduled because it failed"
+RECONNECTED = "alloc not needed due to disconnected client reconnect"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Stop(NamedTuple):
     lost: bool = False
 
 
+class Timer(NamedTuple):
+    """An evaluation that is wanted later."""
+
+    due: int
+    trigger: str
+    allocation_id: str = ""  # the one that is to name it as its follow-up
+
+
 class Slot(NamedTuple):
     """An allocation to be placed."""
 
@@ -42,6 +51,7 @@ class Slot(NamedTuple):
     job: Job  # an earlier version, for one that is replaced while canaries wait
     previous: Allocation | None = None
     # How it follows `previous`. An update or a reschedule stops that one only once this one is placed.
+    # A reschedule leaves an unknown one as it is.
     relation: Literal["", "update", "reschedule"] = ""
     canary: bool = False
 
@@ -53,10 +63,16 @@ class Changes:
     stops: list[Stop] = field(default_factory=list)
     in_place: list[Allocation] = field(default_factory=list)
     slots: list[Slot] = field(default_factory=list)
-    delayed: list[tuple[Allocation, int]] = field(default_factory=list)  # failed, and when to reschedule
+    delayed: list[tuple[Allocation, int]] = field(default_factory=list)  # failed or unknown, and when to reschedule
     rollout: GroupRollout | None = None  # the group's part in a new deployment
     ignored: int = 0
     held_back: int = 0  # vacancies that wait for a promotion, or for a halted deployment
+
+    # Of allocations whose nodes are silent, or were.
+    amended: dict[str, Allocation] = field(default_factory=dict)  # those that turn unknown, or outlast a replacement
+    returned: list[Allocation] = field(default_factory=list)  # unknown, on nodes that are back and have yet to report
+    timers: list[Timer] = field(default_factory=list)
+    postponed: int = 0  # replacements that wait out a delay
 
     # Of a job on every node, whose slots are the nodes themselves.
     by_node: dict[str, Slot] = field(default_factory=dict)  # those that follow an allocation
@@ -69,10 +85,11 @@ class Changes:
         destructive = sum(slot.relation == "update" for slot in slots)
         canaries = sum(slot.canary and slot.previous is None for slot in slots)
         rescheduled = sum(slot.relation == "reschedule" for slot in slots)
+        failed = sum(slot.relation == "reschedule" and not (slot.previous and slot.previous.unknown) for slot in slots)
         replaced = sum(stop.description == UPDATED for stop in self.stops)
         return GroupUpdates(
             place=max(len(slots) - migrations - destructive - canaries, 0),
-            stop=len(self.stops) - migrations - replaced + rescheduled,
+            stop=len(self.stops) - migrations - replaced + failed,
             ignore=self.ignored,
             migrate=migrations,
             in_place_update=len(self.in_place),

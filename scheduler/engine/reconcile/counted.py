@@ -1,42 +1,48 @@
 """Reconciles a group of a service or batch job: Count allocations, each under a numbered name."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, count, islice
 
 from cluster.spec.allocation import Allocation
+from cluster.spec.blocks import Disconnect
 from cluster.spec.limits import MAX_TOTAL_COUNT
-from scheduler.engine.reconcile.changes import MIGRATED, NOT_NEEDED, Changes, Slot, Stop
-from scheduler.engine.reconcile.rescheduling import SLACK, due_at
+from scheduler.engine.reconcile.changes import MIGRATED, NOT_NEEDED, Changes, Slot, Stop, Timer
+from scheduler.engine.reconcile.disconnects import TIMEOUT, Sorted, lost_at, replacement_due, stopped_on_node_at
+from scheduler.engine.reconcile.rescheduling import SLACK, due_at, left_to_deployment
 from scheduler.engine.reconcile.updating import Situation
 
 
-def reconcile_counted(
-    situation: Situation, allocations: Sequence[Allocation], lost: Sequence[Allocation], changes: Changes
-) -> None:
+def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> None:
+    allocations, away = found.kept, found.away
     holders = [alloc for alloc in allocations if _holds_a_name(situation, alloc)]
-    surplus = _surplus(situation, holders, lost)
+    surplus = _surplus(situation, holders, found.lost, away)
     changes.stops += [
         Stop(alloc, NOT_NEEDED) for alloc in holders if alloc.id in surplus and alloc.desired_status == "run"
     ]
     holders = [alloc for alloc in holders if alloc.id not in surplus]
-    lost = [alloc for alloc in lost if alloc.id not in surplus]
+    lost = [alloc for alloc in found.lost if alloc.id not in surplus]
+    lingering = _lingering(situation, allocations, lost, changes)
 
-    moving = [alloc for alloc in holders if alloc.live and alloc.desired_transition.migrate]
+    moving = [alloc for alloc in holders if alloc.live and alloc.desired_transition.migrate and alloc.id not in away]
     changes.stops += [Stop(alloc, MIGRATED) for alloc in moving]
-    rescheduled = _due_now(situation, holders, changes)
+    rescheduled = _due_now(situation, holders, changes) + _unknown_due_now(situation, holders, lost, away, changes)
     leaving = {alloc.id for alloc in (*moving, *rescheduled)}
     staying = [alloc for alloc in holders if alloc.id not in leaving]
     changes.in_place, destructive = situation.split(staying)
+    if away:  # the new version may have another lost_after
+        block = situation.group.disconnect or Disconnect()
+        changes.timers += [Timer(lost_at(alloc, block), TIMEOUT) for alloc in changes.in_place if alloc.id in away]
 
     canaries_wanted = _canaries_wanted(situation, destructive)
     gated = situation.halted or canaries_wanted > 0
     followers = [
-        *(_following(situation, alloc, canaries_wanted) for alloc in lost),
+        *(_following(situation, alloc, canaries_wanted) for alloc in lost if alloc.id not in lingering),
         *(_following(situation, alloc, canaries_wanted)._replace(relation="reschedule") for alloc in rescheduled),
     ]
-    vacant = situation.group.count - sum(not alloc.canary for alloc in (*holders, *lost))
-    taken = {alloc.index for alloc in (*holders, *lost)}
+    named = [*holders, *lost, *(alloc for alloc in lingering.values() if alloc.ended)]
+    vacant = situation.group.count - sum(not alloc.canary for alloc in named)
+    taken = {alloc.index for alloc in named}
     fresh = [] if gated else [Slot(number, situation.job) for number in islice(_unused(taken), max(vacant, 0))]
     step = 0 if gated else max(situation.step_size(allocations) - len(followers) - len(fresh), 0)
     updates = [Slot(alloc.index, situation.job, alloc, "update") for alloc in destructive[:step]]
@@ -45,7 +51,7 @@ def reconcile_counted(
         for alloc in moving
         if not alloc.desired_transition.migrate_disable_placement
     ]
-    canaries = [] if situation.halted else _new_canaries(situation, [*holders, *lost], destructive, canaries_wanted)
+    canaries = [] if situation.halted else _new_canaries(situation, named, destructive, canaries_wanted)
     changes.slots = [*updates, *canaries, *followers, *migrations, *fresh]
     changes.held_back = max(vacant, 0) - len(fresh)
     changes.ignored = len(staying) - len(changes.in_place) - len(updates)
@@ -64,8 +70,11 @@ def _holds_a_name(situation: Situation, alloc: Allocation) -> bool:
     return alloc.client_status == "failed" or (batch and alloc.client_status == "complete")
 
 
-def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation]) -> set[str]:
-    """Canaries of a rollout that is over, the namesakes of promoted ones, and then whatever exceeds Count."""
+def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation], away: Collection[str]) -> set[str]:
+    """Canaries of a rollout that is over, the namesakes of promoted ones, and then whatever exceeds Count.
+
+    No allocation that runs is stopped for the sake of one that is `away`.
+    """
     deployment = situation.deployment
     rolling = deployment.id if deployment and deployment.status != "failed" else None
     promoted = {alloc.index for alloc in holders if alloc.live and not alloc.canary and not situation.outdated(alloc)}
@@ -78,6 +87,9 @@ def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence
     surplus = {alloc.id for alloc in (*holders, *lost) if obsolete(alloc)}
     gone = {alloc.id for alloc in lost}
     counted = [alloc for alloc in (*holders, *lost) if alloc.id not in surplus and not alloc.canary]
+
+    if away and situation.group.count:
+        counted = [alloc for alloc in counted if alloc.id not in away]
 
     def dispensability(alloc: Allocation) -> tuple[bool, bool, bool, int]:
         """As in Nomad, a failure that waits to be rescheduled keeps its place."""
@@ -92,7 +104,7 @@ def _due_now(situation: Situation, holders: Iterable[Allocation], changes: Chang
     """The failed ones to replace now. Those to replace later are noted in `changes`."""
     due_now = []
     for alloc in holders:
-        if alloc.client_status != "failed" or _left_to_deployment(situation, alloc):
+        if alloc.client_status != "failed" or left_to_deployment(situation.state, alloc):
             continue
         due = due_at(alloc, situation.group.reschedule_policy, situation.now)
         if due is not None and due <= situation.now + SLACK:
@@ -102,11 +114,45 @@ def _due_now(situation: Situation, holders: Iterable[Allocation], changes: Chang
     return due_now
 
 
-def _left_to_deployment(situation: Situation, failed: Allocation) -> bool:
-    deployment = situation.deployment
-    if deployment is None or failed.deployment_id != deployment.id:
-        return False
-    return deployment.status == "failed" or (deployment.active and failed.healthy is not False)
+def _unknown_due_now(
+    situation: Situation,
+    holders: Sequence[Allocation],
+    lost: Sequence[Allocation],
+    away: Collection[str],
+    changes: Changes,
+) -> list[Allocation]:
+    """As `_due_now`, for as many of those that are `away` as Count has room for."""
+    if not away:
+        return []
+    room = situation.group.count - sum(not alloc.canary and alloc.id not in away for alloc in (*holders, *lost))
+    due_now = []
+    for alloc in sorted((alloc for alloc in holders if alloc.id in away), key=lambda alloc: alloc.index):
+        due = replacement_due(situation.state, alloc, situation.now)
+        if not isinstance(due, int) or (room <= 0 and not alloc.canary):
+            continue
+        room -= not alloc.canary
+        if due <= situation.now + SLACK:
+            due_now.append(alloc)
+        else:
+            changes.postponed += 1
+            changes.delayed += [] if alloc.followup_eval_id else [(alloc, due)]
+    return due_now
+
+
+def _lingering(
+    situation: Situation, allocations: Sequence[Allocation], lost: Sequence[Allocation], changes: Changes
+) -> dict[str, Allocation]:
+    """The lost ones that keep their names, since their nodes may not have stopped them yet."""
+    if not (situation.group.disconnect and situation.group.disconnect.stop_on_client_after):
+        return {}
+    earlier = (alloc for alloc in allocations if alloc.client_status == "lost" and not alloc.next_allocation)
+    lingering = {}
+    for alloc in (*lost, *(alloc for alloc in earlier if alloc.followup_eval_id)):
+        if (due := stopped_on_node_at(situation.state, alloc, situation.now)) > situation.now + SLACK:
+            lingering[alloc.id] = alloc
+            changes.timers += [] if alloc.ended else [Timer(due, "alloc-failure", alloc.id)]
+    changes.postponed += len(lingering)
+    return lingering
 
 
 def _canaries_wanted(situation: Situation, destructive: Sequence[Allocation]) -> int:

@@ -1,19 +1,22 @@
 """Reconciles a group of a system or sysbatch job: one allocation on each node that it suits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from cluster.spec.allocation import Allocation
 from scheduler.engine.reconcile.changes import NOT_NEEDED, TAINTED, UPDATED, Changes, Slot, Stop
 from scheduler.engine.reconcile.updating import Situation
 
 
-def reconcile_everywhere(situation: Situation, allocations: Sequence[Allocation], changes: Changes) -> None:
+def reconcile_everywhere(situation: Situation, allocations: Sequence[Allocation], away: Collection[str], changes: Changes) -> None:
+    """Those that are `away` stay as they are until their nodes return."""
     job, staying = situation.job, []
     for alloc in sorted(allocations, key=lambda alloc: alloc.create_index):
         if not alloc.live:
             if not alloc.next_allocation:
                 _after_its_end(situation, alloc, changes)
+        elif alloc.id in away and situation.group.count:
+            changes.ignored += 1
         elif description := _why_stop(situation, alloc):
             changes.stops.append(Stop(alloc, description))
             changes.passed_over.add(alloc.node_id)
@@ -29,7 +32,7 @@ def reconcile_everywhere(situation: Situation, allocations: Sequence[Allocation]
     for alloc in destructive[:step]:
         changes.stops.append(Stop(alloc, UPDATED))
         changes.by_node[alloc.node_id] = Slot(0, job, alloc, canary=canaries_wanted > 0)
-    changes.ignored = len(staying) - len(changes.in_place) - len(destructive[:step])
+    changes.ignored += len(staying) - len(changes.in_place) - len(destructive[:step])
     changes.rollout = situation.new_rollout(0, canaries_wanted)  # its total is known only after placing
 
 

@@ -1,12 +1,13 @@
-"""When a failed allocation is replaced."""
+"""When an allocation that has failed, or is unknown, is replaced."""
 
 from cluster.spec.allocation import Allocation, RescheduleEvent, RescheduleTracker
 from cluster.spec.base import SECOND
 from cluster.spec.job import ReschedulePolicy
+from scheduler.engine.reconcile.changes import JobState
 
 SLACK = SECOND  # one that is due this soon is replaced now
 _EVENTS_KEPT = 5
-_LONGEST_DELAY = 10**18  # a time plus a delay must fit in 64 bits
+LONGEST_DELAY = 10**18  # a time plus a delay must fit in 64 bits
 
 
 def events_of(allocation: Allocation) -> list[RescheduleEvent]:
@@ -28,8 +29,8 @@ def next_delay(allocation: Allocation, policy: ReschedulePolicy) -> int:
     elif policy.delay_function == "fibonacci" and len(earlier) > 1:
         delay = earlier[-1] + earlier[-2]
     else:
-        return min(policy.delay, _LONGEST_DELAY)
-    return min(delay, policy.max_delay or delay, _LONGEST_DELAY)
+        return min(policy.delay, LONGEST_DELAY)
+    return min(delay, policy.max_delay or delay, LONGEST_DELAY)
 
 
 def due_at(allocation: Allocation, policy: ReschedulePolicy | None, now: int) -> int | None:
@@ -38,7 +39,15 @@ def due_at(allocation: Allocation, policy: ReschedulePolicy | None, now: int) ->
         return now
     if policy is None or not has_attempt_left(allocation, policy, now):
         return None
-    return (allocation.finish_time or allocation.modify_time) + next_delay(allocation, policy)
+    since = allocation.unknown_since if allocation.unknown else allocation.finish_time or allocation.modify_time
+    return since + next_delay(allocation, policy)
+
+
+def left_to_deployment(state: JobState, allocation: Allocation) -> bool:
+    job, deployment = state.job, state.deployment
+    if not (job and deployment and deployment.job_version == job.version and allocation.deployment_id == deployment.id):
+        return False
+    return deployment.status == "failed" or (deployment.active and allocation.healthy is not False)
 
 
 def tracker_after(failed: Allocation, policy: ReschedulePolicy | None, now: int) -> RescheduleTracker:
