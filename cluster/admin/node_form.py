@@ -34,7 +34,9 @@ class NodeForm(DocumentForm):
     node_pool = forms.ChoiceField(label="Pool")
     node_class = forms.CharField(label="Class", max_length=MAX_TEXT, required=False)
 
-    status = forms.ChoiceField(help_text="A node that is down loses its allocations.")
+    status = forms.ChoiceField(
+        help_text="A node that is down or disconnected loses its allocations, unless their disconnect block keeps them."
+    )
     scheduling = forms.ChoiceField(choices=_SCHEDULING)
     drain_minutes = AmountField(
         "Drain deadline (min)",
@@ -94,7 +96,7 @@ class NodeForm(DocumentForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         pools = models.NodePool.objects.exclude(name=ALL_POOLS).order_by("name").values_list("name", flat=True)
-        for field, names in (("node_pool", pools), ("status", ("ready", "down"))):
+        for field, names in (("node_pool", pools), ("status", ("ready", "down", "disconnected"))):
             self.offer(field, {name: name for name in (*names, getattr(self.document, field))})
 
     def values(self) -> dict[str, Any]:

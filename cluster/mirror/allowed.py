@@ -52,7 +52,7 @@ _KEPT: dict[type, str] = {
         node_name allocated_resources metrics desired_status desired_description desired_transition client_status
         client_description task_states deployment_id deployment_status previous_allocation next_allocation
         followup_eval_id reschedule_tracker preempted_allocations preempted_by_allocation mounts finish_time create_time
-        modify_time {_INDEXES}""",
+        modify_time alloc_states {_INDEXES}""",
     scopes.Namespace: f"name description quota capabilities node_pool_configuration {_INDEXES}",
     scopes.NodePool: f"name description scheduler_configuration {_INDEXES}",
     quota.Amounts: "cpu cores memory_mb memory_max_mb devices",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.mirror.batch import stored_jobs
-from cluster.mirror.client import Client, of_job
+from cluster.mirror.client import Client, Read, of_job
 from cluster.models import of_jobs
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import Json
@@ -68,6 +68,15 @@ def missed_versions(client: Client, jobs: list[Job]) -> list[Job]:
     ]
 
 
+def with_times_of_silence(client: Client, stubs: list[Json]) -> list[Json]:
+    """No list says since when an allocation is unknown, or has the score that decides whether it stays."""
+    unknown = [stub for stub in stubs if stub.get("ClientStatus") == "unknown"]
+    reads = (Read(f"allocation/{stub['ID']}", stub["Namespace"]) for stub in unknown)
+    wholes = filter(None, client.get_each(reads) if unknown else ())
+    more = {whole["ID"]: {name: whole.get(name) for name in ("AllocStates", "Metrics")} for whole in wholes}
+    return [stub | more[stub["ID"]] if stub["ID"] in more else stub for stub in stubs]
+
+
 def from_stubs(stubs: list[Json], stored: Mapping[Any, Allocation]) -> list[Allocation]:
     """A listed allocation lacks its scores, its predecessor and its deployment. The last can be worked out."""
     allocations = read_each(stubs, Allocation)
@@ -77,7 +86,7 @@ def from_stubs(stubs: list[Json], stored: Mapping[Any, Allocation]) -> list[Allo
     def completed(one: Allocation) -> Allocation:
         known = stored.get(one.id)
         if known:
-            one = replace(one, metrics=known.metrics, previous_allocation=known.previous_allocation)
+            one = replace(one, metrics=one.metrics or known.metrics, previous_allocation=known.previous_allocation)
         if known and known.job_version == one.job_version:
             return replace(one, deployment_id=known.deployment_id)
         deployment = of_version.get((one.job_key, one.job_version))

@@ -9,7 +9,7 @@ from django.db.models import Q
 from cluster import models
 from cluster.mirror.batch import Batch, close_collected, stored_jobs
 from cluster.mirror.client import Client, Read, of_job
-from cluster.mirror.documents import from_stubs, missed_versions, read_each
+from cluster.mirror.documents import from_stubs, missed_versions, read_each, with_times_of_silence
 from cluster.mirror.status import Gap
 from cluster.models.stored import Stored, batches
 from cluster.operations import Write
@@ -81,7 +81,7 @@ def _whole_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
 
 def _with_their_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
     """An allocation takes its priority from its job, which may have come or changed since jobs were listed."""
-    allocations = from_stubs(stubs, known)
+    allocations = from_stubs(with_times_of_silence(client, stubs), known)
     stored = stored_jobs([one.job_key for one in allocations])
     newer = {
         one.job_key for one in allocations if one.job_key not in stored or stored[one.job_key].version < one.job_version

@@ -10,6 +10,7 @@ from cluster import models
 from cluster.models import select_of_jobs
 from cluster.models.stored import Columns, batches, to_text
 from cluster.spec.base import JobKey
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from cluster.spec.standing import Children, Facts, JobListing, Outcome, Tally, listing_of, placement_of
 
 _JOBS = """
@@ -20,9 +21,10 @@ _JOBS = """
 """
 _ALIKE = "namespace, job_id, task_group, job_version, desired_status, client_status"
 _TALLIES = f"SELECT {_ALIKE}, count(*) FROM cluster_allocation WHERE {{jobs}} GROUP BY {_ALIKE}"
-_OPEN = """
+_OPEN = f"""
     SELECT namespace, job_id, uuid, status, wait_until, waiting_since FROM cluster_evaluation
-    WHERE {jobs} AND status IN ('pending', 'blocked') ORDER BY +create_index
+    WHERE {{jobs}} AND status IN ('pending', 'blocked') AND triggered_by <> '{DISCONNECT_TIMEOUT}'
+    ORDER BY +create_index
 """
 
 

@@ -83,8 +83,8 @@ def _change(id: str, change: Callable[[Node, int], Node]) -> NodeReceipt:
 
 
 def set_node_status(id: str, status: str) -> NodeReceipt:
-    if status not in ("ready", "down"):
-        raise Invalid('Status must be "ready" or "down"')
+    if status not in ("ready", "down", "disconnected"):
+        raise Invalid('Status must be "ready", "down" or "disconnected"')
     return _change(id, lambda node, now: replace(node, status=status))
 
 

@@ -10,13 +10,14 @@ from cluster.spec.base import Document, JobKey
 from cluster.spec.job import Lifecycle, Network, TaskGroup
 from cluster.spec.metrics import Metrics
 from cluster.spec.tasks import TaskState, all_dead
-from cluster.spec.times import NEVER, rfc3339
+from cluster.spec.times import NEVER, rfc3339, unix_ns
 from cluster.spec.volume import Mount
 
 ENDED = ("complete", "failed", "lost")
-CLIENT_STATUSES = ("pending", "running", *ENDED)
+CLIENT_STATUSES = ("pending", "running", *ENDED)  # that a node may report
 MOST_TASKS_ITEMIZED = 20  # in a larger group, an allocation stores sums for the tasks that need only cpu and memory
 SUM_MARK = "/"  # begins the name of such a sum, and is in no task's name
+_STATES_KEPT = 9
 
 
 class TaskCpu(Document, frozen=True):
@@ -170,6 +171,15 @@ class RescheduleEvent(Document, frozen=True):
 
 class RescheduleTracker(Document, frozen=True):
     events: list[RescheduleEvent] = []
+    last_reschedule: str = ""  # only Nomad sets it
+
+
+class AllocState(Document, frozen=True):
+    """A change of client status, to or from `unknown`."""
+
+    field: int = 0  # Nomad's number for the client status
+    value: str = ""
+    time: str = NEVER
 
 
 class Allocation(Document, frozen=True):
@@ -192,6 +202,7 @@ class Allocation(Document, frozen=True):
     client_status: str = "pending"
     client_description: str = ""
     task_states: dict[str, TaskState] | None = None
+    alloc_states: list[AllocState] | None = None
     deployment_id: str = ""
     deployment_status: Health | None = None
     previous_allocation: str = ""
@@ -218,6 +229,20 @@ class Allocation(Document, frozen=True):
     @property
     def live(self) -> bool:
         return self.desired_status == "run" and not self.ended
+
+    @property
+    def unknown(self) -> bool:
+        """Its node has fallen silent. It may well be running still, and keeps its resources."""
+        return self.client_status == "unknown"
+
+    @property
+    def unknown_since(self) -> int:
+        times = (unix_ns(state.time) for state in self.alloc_states or () if state.value == "unknown")
+        return max(times, default=self.modify_time)
+
+    @property
+    def replaced_while_unknown(self) -> bool:
+        return self.unknown and bool(self.next_allocation)
 
     @property
     def on_every_node(self) -> bool:
@@ -269,6 +294,11 @@ class Allocation(Document, frozen=True):
 
     def reported(self, status: str, healthy: bool | None, now: int) -> "Allocation":
         """As it is after a report from its node. An end is final, and `None` leaves the health as it was."""
+        if self.unknown:
+            heard = replace(
+                self._turned(status, now), client_status="running", client_description="", followup_eval_id=""
+            )
+            return heard.reported(status, healthy, now)
         health = self.deployment_status
         if healthy is not None and healthy != self.healthy:
             health = Health(healthy, self.canary, rfc3339(now))
@@ -278,6 +308,15 @@ class Allocation(Document, frozen=True):
             return replace(self, client_status=status, deployment_status=health, finish_time=0)
         tasks = self.task_states and all_dead(self.task_states, now)
         return replace(self, client_status=status, deployment_status=health, task_states=tasks, finish_time=now)
+
+    def cut_off(self, now: int) -> "Allocation":
+        return replace(
+            self._turned("unknown", now), client_description="alloc is unknown since its node is disconnected"
+        )
+
+    def _turned(self, status: str, now: int) -> "Allocation":
+        states = [*(self.alloc_states or ())[-_STATES_KEPT:], AllocState(value=status, time=rfc3339(now))]
+        return replace(self, client_status=status, alloc_states=states)
 
     def migrating(self) -> "Allocation":
         """Marked for its job's next evaluation to stop, and to place again."""

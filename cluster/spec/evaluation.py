@@ -5,6 +5,7 @@ from cluster.spec.job import Job
 from cluster.spec.metrics import Metrics
 
 OPEN = ("pending", "blocked")
+DISCONNECT_TIMEOUT = "max-disconnect-timeout"  # such an evaluation stays pending although its node has returned
 
 
 class GroupUpdates(Document, frozen=True):

@@ -223,12 +223,17 @@ class Node(Document, frozen=True):
 
     @property
     def state(self) -> str:
-        """`ready`, or the first reason that the node takes no new work: `down`, `draining` or `ineligible`."""
+        """`ready`, or the first reason that it takes no work: `down`, `disconnected`, `draining` or `ineligible`."""
         if self.status != "ready":
-            return "down"
+            return "disconnected" if self.status == "disconnected" else "down"
         if self.drain_strategy:
             return "draining"
         return "ready" if self.scheduling_eligibility == "eligible" else "ineligible"
+
+    @property
+    def silent(self) -> bool:
+        """It reports nothing about its allocations."""
+        return self.status in ("down", "disconnected")
 
     @property
     def usable_cpu(self) -> int:

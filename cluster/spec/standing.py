@@ -68,6 +68,7 @@ class GroupPlacement(Document, frozen=True, omit_defaults=True):
     # Only while an older version runs.
     outdated: int = 0
     updated: int = 0
+    unknown: int = 0  # on disconnected nodes, and so not among those placed
 
 
 class Placement(Document, frozen=True):
@@ -100,6 +101,10 @@ class Tally(NamedTuple):
     @property
     def live(self) -> bool:
         return self.desired_status == "run" and self.client_status not in ENDED
+
+    @property
+    def present(self) -> bool:
+        return self.live and self.client_status != "unknown"
 
 
 @dataclass
@@ -171,23 +176,24 @@ def _group(facts: Facts, group: TaskGroup, tallies: Sequence[Tally]) -> GroupPla
 
     def fills_a_place(tally: Tally) -> bool:
         finished = tally.desired_status == "run" and tally.client_status == "complete"
-        return tally.live or (job.runs_to_completion and finished and tally.version == job.version)
+        return tally.present or (job.runs_to_completion and finished and tally.version == job.version)
 
     placed = sum(tally.allocations for tally in tallies if fills_a_place(tally))
     if not placed and group.name in facts.outcome.unmatched and job.on_every_node:
         return GroupPlacement(1, 0, 1)  # it wants one node at the least
     queued = facts.outcome.queued.get(group.name, 0) if facts.blocked_eval else 0
     desired = facts.outcome.nodes_wanted.get(group.name, placed + queued) if job.on_every_node else group.count
-    outdated = sum(tally.allocations for tally in tallies if tally.live and tally.version != job.version)
+    outdated = sum(tally.allocations for tally in tallies if tally.present and tally.version != job.version)
     updated = placed - outdated if outdated else 0
-    return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued), outdated, updated)
+    unknown = sum(tally.allocations for tally in tallies if tally.live and not tally.present)
+    return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued), outdated, updated, unknown)
 
 
 def _verdict(facts: Facts, by_name: dict[str, GroupPlacement]) -> tuple[str, str]:
     job, outcome, groups = facts.job, facts.outcome, by_name.values()
     nowhere = any(by_name[name].missing for name in outcome.unmatched if name in by_name)
     desired, missing = sum(group.desired for group in groups), sum(group.missing for group in groups)
-    outdated = sum(tally.allocations for tally in facts.tallies if tally.live and tally.version != job.version)
+    outdated = sum(tally.allocations for tally in facts.tallies if tally.present and tally.version != job.version)
     some = f"{missing} of {counted(desired, 'allocation')} of {job.id} {'is' if missing == 1 else 'are'} missing"
     if job.stop:
         return "stopped", f"{job.id} is stopped."
@@ -207,6 +213,8 @@ def _verdict(facts: Facts, by_name: dict[str, GroupPlacement]) -> tuple[str, str
     if facts.deployment == "failed" and (missing or outdated):
         left = some if missing else f"{counted(outdated, 'allocation')} of {job.id} kept an older version"
         return "failed", f"{left}: the deployment failed, and nothing more is placed until the job changes."
+    if unknown := sum(min(group.missing, group.unknown) for group in groups):
+        return "pending", f"{some}: {unknown} {'is' if unknown == 1 else 'are'} unknown, since a node was disconnected."
     if facts.deployment in ("running", "paused") and (missing or outdated):
         left = some if missing else f"{job.id} has {counted(outdated, 'allocation')} still to replace"
         return "pending", f"{left}: its deployment is {facts.deployment}."

@@ -41,7 +41,7 @@ _FILTERS = {
     "node_pool": "All pools",
     "node_class": "All classes",
 }
-_GLYPHS = {"down": "×", "draining": "↓", "ineligible": "–"}
+_GLYPHS = {"down": "×", "disconnected": "?", "draining": "↓", "ineligible": "–"}
 _WAITING_JOBS_LISTED = 200
 _MOST_SQUARES = 300
 
@@ -94,7 +94,7 @@ def _with_capacity(snapshot: Snapshot, among: Positions) -> Positions:
     """Those that take work, as on the front page. If none does, those that are up."""
     states = states_of(snapshot)
     ready = among[states.where("ready".__eq__)[among]]
-    return ready if len(ready) else among[states.where("down".__ne__)[among]]
+    return ready if len(ready) else among[states.where(lambda state: state not in ("down", "disconnected"))[among]]
 
 
 def _by_name(nodes: list[Node]) -> Positions:

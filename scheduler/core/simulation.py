@@ -10,6 +10,7 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from cluster.spec.job import Job
 from cluster.spec.quota import Use
 from cluster.spec.writes import allocations, deployments, jobs
@@ -42,6 +43,7 @@ class Simulation:
         self.held: set[JobKey] = set()  # rollouts under way that are left standing
         self.promoted: list[JobKey] = []
         self.forced: dict[str, int] = {}  # the drains that ran until their deadlines, by node
+        self.postponed: set[JobKey] = set()  # their replacements for what was on a silent node waited out a delay
         self.rounds = 0  # times that the scheduler had nothing left to do
         self._test = QuickTest()
         self.followed: set[JobKey] = set()  # the jobs with a rollout or a drain, for which earlier reports matter too
@@ -123,6 +125,10 @@ class Simulation:
     def _note(self, plan: Plan) -> None:
         key, snapshot = plan.state.key, self.before.snapshot
         self.evaluated.add(key)
+        for changes in plan.changes.values():
+            self._unreported |= {allocation.id: allocation for allocation in changes.returned}
+            if changes.postponed:
+                self.postponed.add(key)
         if key in self.focus:
             self.plans[key] = plan
             if plan.placements and (quota := snapshot.quota_of(key[0])):
@@ -186,6 +192,9 @@ class Simulation:
         done = allocation.ended or (
             allocation.live and (allocation.healthy is not None or allocation.job_key in self.held)
         )
+        if allocation.unknown:
+            node = self.world.snapshot.fleet.node(allocation.node_id)
+            done = node is None or node.silent
         if done:
             self._unreported.pop(allocation.id, None)
         else:
@@ -221,10 +230,16 @@ class Simulation:
         return bool(effects.deployments) and self._write(effects)
 
     def _wait_for_deadline(self) -> bool:
-        """Only for a drain's. What falls due before that happens first."""
+        """Only for a drain's, and for the delay of a replacement for what was on a silent node.
+
+        What falls due before that happens first.
+        """
         world = self.world
         drains = {node.id: time for node in world.draining_nodes() if (time := drain_deadline(node))}
-        if not drains:
+        waiting = chain.from_iterable(map(world.queue.of_job, self.postponed))
+        if not drains and not any(
+            one.status == "pending" and one.triggered_by != DISCONNECT_TIMEOUT for one in waiting
+        ):
             return False
         delays = (entry.wait_until for entry in world.queue.pending.values())
         world.commit(at=min(chain(drains.values(), world.deadlines().values(), delays)))

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from cluster.spec.base import JobKey
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from cluster.spec.job import Job
 from cluster.spec.standing import Facts, Placement, Tally, placement_of
 from scheduler.core.world import World
@@ -15,7 +16,8 @@ def placement_in(world: World, job: Job) -> Placement:
     alike = Counter(
         (one.task_group, one.job_version, one.desired_status, one.client_status) for one in state.allocations
     )
-    delays = [bool(evaluation.wait_until) for evaluation in waiting if evaluation.status == "pending"]
+    pending = (one for one in waiting if one.status == "pending" and one.triggered_by != DISCONNECT_TIMEOUT)
+    delays = [bool(evaluation.wait_until) for evaluation in pending]
     facts = Facts(
         job,
         world.outcome(job.key),
@@ -33,13 +35,17 @@ def is_blocked(world: World, key: JobKey) -> bool:
 
 
 def missing(world: World, key: JobKey) -> int:
-    """How many allocations the job waits for: all that it lacks if it is blocked, else those that a halt holds back.
+    """How many allocations the job waits for: all that it lacks if it is blocked, else those that a halt holds back
+    and those that are unknown, with no replacement.
 
     Work that has ended for good waits for nothing. A group that matches no node lacks one.
     """
     state = world.state(key)
     if state.job and (is_blocked(world, key) or (state.job.on_every_node and world.outcome(key).unmatched)):
         return sum(group.missing for group in placement_in(world, state.job).groups.values())
+    unknown = 0
+    if state.job and not state.job.on_every_node and any(allocation.unknown for allocation in state.allocations):
+        unknown = sum(min(group.missing, group.unknown) for group in placement_in(world, state.job).groups.values())
     if state.deployment and state.deployment.status in ("paused", "failed"):
-        return sum(group.held_back for group in reconcile(world.snapshot, state, world.moment).values())
-    return 0
+        return unknown + sum(group.held_back for group in reconcile(world.snapshot, state, world.moment).values())
+    return unknown

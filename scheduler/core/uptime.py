@@ -8,7 +8,7 @@ from scheduler.core.world import World
 
 
 class Uptime:
-    """An allocation counts from when it has started until it is told to stop. So a replacement leaves a gap."""
+    """An allocation counts from its start until it is told to stop, or is unknown. So a replacement leaves a gap."""
 
     def __init__(self, before: World) -> None:
         self.interrupted: set[JobKey] = set()
@@ -20,7 +20,7 @@ class Uptime:
         running = self._groups_of(allocation.job_key).get(allocation.task_group)
         if running is None:
             return
-        if not allocation.live:
+        if not allocation.live or allocation.unknown:
             self._starting.pop(allocation.id, None)
             running.discard(allocation.id)
             if not running:
@@ -40,6 +40,7 @@ class Uptime:
         if key not in self._running:
             groups = self._running[key] = {}
             for holding in self._before.snapshot.usage.of_job[key]:
-                if not holding.stopping:
+                node = self._before.snapshot.fleet.node(holding.node_id)
+                if not holding.stopping and not (node and node.silent):
                     groups.setdefault(holding.group, set()).add(holding.id)
         return self._running[key]

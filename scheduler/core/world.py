@@ -1,6 +1,6 @@
 """The cluster as the scheduler sees it: what is stored, and on top of that what it has decided since."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -115,9 +115,15 @@ class World:
         return self._snapshot.fleet.nodes
 
     def draining_nodes(self) -> list[Node]:
+        return self._nodes_that("drain", lambda node: node.drain_strategy is not None)
+
+    def silent_nodes(self) -> list[Node]:
+        return self._nodes_that("are silent", lambda node: node.silent)
+
+    def _nodes_that(self, name: str, test: Callable[[Node], bool]) -> list[Node]:
         fleet = self._snapshot.fleet
-        column = fleet.column("is draining", lambda node: node.drain_strategy is not None)
-        order = fleet.once("draining nodes", lambda: fleet.by_id[column.where(bool)[fleet.by_id]])
+        column = fleet.column(("nodes that", name), test)
+        order = fleet.once(("nodes that", name), lambda: fleet.by_id[column.where(bool)[fleet.by_id]])
         return [fleet.nodes[at] for at in order.tolist()]
 
     @cached_property

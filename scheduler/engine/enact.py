@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from cluster.spec.allocation import Allocation, Health
 from cluster.spec.deployment import Deployment
-from cluster.spec.evaluation import Evaluation, evaluation_of
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT, Evaluation, evaluation_of
 from cluster.spec.job import Job
 from cluster.spec.times import rfc3339
 from scheduler.engine.moment import Moment
 from scheduler.engine.placer import NewAllocation
 from scheduler.engine.plan import Plan
-from scheduler.engine.reconcile.changes import RESCHEDULED, UPDATED, Stop
+from scheduler.engine.reconcile.changes import RESCHEDULED, UPDATED, Stop, Timer
 from scheduler.engine.reconcile.rescheduling import SLACK, tracker_after
 
 
@@ -27,17 +27,22 @@ class Enactment:
 def enact(plan: Plan, evaluation: Evaluation, moment: Moment) -> Enactment:
     job, before = plan.state.job, {one.id: one for one in plan.state.allocations}
     cancelled, deployment = _cancelled(plan), _deployment(plan, moment)
-    after = {stop.allocation.id: _stopped(stop, moment.now) for one in plan.changes.values() for stop in one.stops}
-    followups = _followups(plan, evaluation, moment, after)
+    after = {id: one for changes in plan.changes.values() for id, one in changes.amended.items()}
+    after |= {stop.allocation.id: _stopped(stop, moment.now) for one in plan.changes.values() for stop in one.stops}
     if job:
         in_place = (one for changes in plan.changes.values() for one in changes.in_place)
         after |= {one.id: _updated(one, job, evaluation, deployment) for one in in_place}
+    followups = _followups(plan, evaluation, moment, after)
     for placement in plan.placements:
         new = after[placement.holding.id] = _placed(placement, evaluation, deployment, moment.now)
         if previous := placement.slot.previous:
             after[previous.id] = _succeeded(after.get(previous.id, previous), placement.slot.relation, new.id)
     if not plan.placer.wait_for_reports:
-        after = {id: one.as_if_reported(moment.now) for id, one in after.items()}
+        returned = {one.id: one for changes in plan.changes.values() for one in changes.returned}
+        after = {
+            id: one if one.unknown and id not in returned else one.as_if_reported(moment.now)
+            for id, one in (returned | after).items()
+        }
     if deployment:
         deployment = deployment.counting(((before.get(id), one) for id, one in after.items()), moment.now)
     deployments = [one for one in (cancelled, deployment) if one and (after or one != plan.state.deployment)]
@@ -96,7 +101,7 @@ def _stopped(stop: Stop, now: int) -> Allocation:
 
 def _succeeded(previous: Allocation, relation: str, successor: str) -> Allocation:
     previous = replace(previous, next_allocation=successor)
-    if not relation:
+    if not relation or (relation == "reschedule" and previous.unknown):
         return previous
     return replace(
         previous, desired_status="stop", desired_description=UPDATED if relation == "update" else RESCHEDULED
@@ -144,20 +149,26 @@ def _placed(placement: NewAllocation, evaluation: Evaluation, deployment: Deploy
 
 
 def _followups(plan: Plan, cause: Evaluation, moment: Moment, after: dict[str, Allocation]) -> list[Evaluation]:
-    """One delayed evaluation for each set of failed allocations that fall due together. Links those in `after`."""
-    job = plan.state.job
-    delayed = sorted((one for changes in plan.changes.values() for one in changes.delayed), key=lambda one: one[1])
+    """One delayed evaluation for all that fall due together for one reason. Links their allocations in `after`."""
+    job, timers = plan.state.job, list[Timer]()
+    for changes in plan.changes.values():
+        timers += changes.timers
+        for allocation, due in changes.delayed:
+            timers.append(Timer(due, "alloc-reschedule", after.setdefault(allocation.id, allocation).id))
     followups: list[Evaluation] = []
-    covered_until = 0
-    for allocation, due in delayed:
-        if job and due > covered_until:
-            covered_until = due + SLACK
-            followup = evaluation_of(job, "alloc-reschedule", moment.new_id())
-            description = "created for delayed rescheduling"
+    covered_until: dict[str, int] = {}
+    for due, trigger, allocation_id in sorted(timers, key=lambda timer: (timer.trigger, timer.due)):
+        if job and due > covered_until.get(trigger, 0):
+            covered_until[trigger] = due + SLACK
+            purpose = "disconnect timeout" if trigger == DISCONNECT_TIMEOUT else "rescheduling"
             followups.append(
                 replace(
-                    followup, wait_until=rfc3339(due + 1000), previous_eval=cause.id, status_description=description
+                    evaluation_of(job, trigger, moment.new_id()),
+                    wait_until=rfc3339(due + 1000),
+                    previous_eval=cause.id,
+                    status_description=f"created for delayed {purpose}",
                 )
             )
-        after[allocation.id] = replace(allocation, followup_eval_id=followups[-1].id)
+        if allocation_id:
+            after[allocation_id] = replace(after[allocation_id], followup_eval_id=followups[-1].id)
     return followups

@@ -28,6 +28,11 @@ def _untouched(job: JobImpact) -> JobImpact:
 def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]) -> JobImpact:
     was_live = {holding.id: not holding.stopping for holding in simulation.before.snapshot.usage.of_job[key]}
     gone = [allocation for allocation in changed if was_live.get(allocation.id) and not allocation.live]
+    if unknown := [allocation for allocation in changed if allocation.unknown and allocation.live]:
+        earlier = simulation.before.allocations([allocation.id for allocation in unknown if allocation.id in was_live])
+        gone += [
+            allocation for allocation in unknown if allocation.id in earlier and not earlier[allocation.id].unknown
+        ]
     new = [allocation for allocation in changed if allocation.id not in was_live and allocation.live]
     updated = {_place_of(old) for old in gone if not _displaced(old) and old.client_status != "failed"}
     arrived = Counter(allocation.task_group for allocation in new if _place_of(allocation) not in updated)
@@ -50,7 +55,7 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
 
 
 def _displaced(allocation: Allocation) -> bool:
-    lost, evicted = allocation.client_status == "lost", allocation.desired_status == "evict"
+    lost, evicted = allocation.client_status in ("lost", "unknown"), allocation.desired_status == "evict"
     return lost or evicted or bool(allocation.desired_transition.migrate)
 
 

@@ -77,15 +77,18 @@ def preview_of(simulation: Simulation, baseline: Baseline) -> WhatIf:
     with suppress(OverBudget):
         simulation.run()
     jobs = baseline.impacts(simulation)
+    stalls = baseline.stalls(simulation, jobs)
+    unknown = {stall.key: stall.text for stall in stalls if stall.kind == "disconnected"}
     jobs[:_REASONS_GIVEN] = [
-        replace(job, reason=why_unplaced(simulation.world, job.key)) if job.missing_after else job
+        replace(job, reason=why_unplaced(simulation.world, job.key) or unknown.get(job.key, ""))
+        if job.missing_after
+        else job
         for job in jobs[:_REASONS_GIVEN]
     ]
-    stalls = baseline.stalls(simulation, jobs)
     sentences = [_summary([job for job in jobs if not job.anyway], stalls)]
     if not simulation.at_rest:
         sentences[:0] = [CUT_SHORT, "Up to there:"]
-    return WhatIf(" ".join(sentences), jobs, stalls, list(_assumptions(simulation)), not simulation.at_rest)
+    return WhatIf(" ".join(sentences), jobs, stalls, list(_assumptions(simulation, stalls)), not simulation.at_rest)
 
 
 def _summary(jobs: list[JobImpact], stalls: list[Stall]) -> str:
@@ -107,7 +110,11 @@ def _summary(jobs: list[JobImpact], stalls: list[Stall]) -> str:
     if drains := {stall.node_id for stall in stalls if stall.kind == "drain"}:
         waited_for = listed(stall.job_id for stall in stalls if stall.kind == "drain")
         sentences.append(f"{counted(len(drains), 'drain')} would not end, held up by {waited_for}.")
-    if halted := [stall.job_id for stall in stalls if stall.kind != "drain"]:
+    if unknown := [stall.job_id for stall in stalls if stall.kind == "disconnected"]:
+        sentences.append(
+            f"Allocations of {listed(unknown)} would stay unknown until their node returns, or they are lost."
+        )
+    if halted := [stall.job_id for stall in stalls if stall.kind not in ("drain", "disconnected")]:
         sentences.append(f"The deployment of {listed(halted)} would not go on.")
     return " ".join(sentences)
 
@@ -116,13 +123,19 @@ def interruption_of(names: list[str]) -> str:
     return f"{listed(names)} would be interrupted (nothing running, at least for a moment)."
 
 
-def _assumptions(simulation: Simulation) -> Iterator[str]:
+def _assumptions(simulation: Simulation, stalls: list[Stall]) -> Iterator[str]:
     world = simulation.world
     yield from _ALWAYS_ASSUMED
     if simulation.promoted:
         yield f"Someone promotes the canaries of {listed(id for _, id in simulation.promoted)}."
     if forced := world.nodes(simulation.forced).values():
         yield f"The drain of {listed(node.name for node in forced)} waits until its deadline, then stops what is left."
+    if simulation.postponed:
+        names = listed(id for _, id in sorted(simulation.postponed))
+        yield f"Replacements for {names} wait out their delay first, and the silent node does not return meanwhile."
+    if silent := world.nodes([stall.node_id for stall in stalls if stall.kind == "disconnected"]).values():
+        names = listed(node.name for node in silent)
+        yield f"Nothing more is heard of {names}, and the preview ends before lost_after passes."
     if simulation.held:
         yield f"The rollout of {listed(id for _, id in sorted(simulation.held))}, too long to run here, stands still."
     if simulation.launched:

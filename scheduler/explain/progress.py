@@ -41,6 +41,8 @@ def rollout_of(state: JobState) -> Rollout | None:
 
 def _standing(allocation: Allocation, version: int, deployment_id: str) -> str:
     """Outside a deployment nobody waits for health, so to run is enough."""
+    if allocation.unknown:
+        return "gone"
     if allocation.job_version != version:
         return "old" if allocation.live else "gone"
     if allocation.healthy is False or allocation.client_status == "failed":

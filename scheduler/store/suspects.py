@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from cluster import models
 from cluster.models import select
 from cluster.spec.base import JobKey
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from scheduler.core.world import World
 from scheduler.explain.outcome import ROOM_FOUND
 from scheduler.explain.stalls.reverted import ROLLED_BACK
@@ -39,6 +40,13 @@ def _on_draining_nodes(world: World) -> Iterable[JobKey]:
     return (holding.job_key for holding in world.holdings_on(world.draining_nodes()))
 
 
+def _cut_off(world: World) -> Iterable[JobKey]:
+    """What a returned node has not reported yet still has its timeout pending."""
+    timeouts = models.Evaluation.objects.filter(status="pending", triggered_by=DISCONNECT_TIMEOUT)
+    yield from timeouts.values_list("namespace", "job_id")
+    yield from (holding.job_key for holding in world.holdings_on(world.silent_nodes()))
+
+
 def _with_unfinished_children(world: World) -> Iterable[JobKey]:
     children = models.Job.objects.exclude(parent_id="").exclude(status="dead")
     return children.values_list("namespace", "parent_id").distinct()
@@ -54,6 +62,7 @@ SEARCHES: dict[Search, tuple[str, ...]] = {
     _rolled_back: ("reverted",),
     _with_failures: ("failing", "gave-up"),
     _on_draining_nodes: ("drain",),
+    _cut_off: ("disconnected",),
     _with_unfinished_children: ("overlap",),
     _with_room_found: ("not-retried",),
 }

@@ -30,7 +30,9 @@ def check_invariants():
     assert max(blocked.values(), default=0) <= 1, "a job has several blocked evaluations"
 
     names = Counter(
-        (one.namespace, one.name, one.job_version, one.node_id * one.job_type.startswith("sys")) for one in live
+        (one.namespace, one.name, one.job_version, one.node_id * one.job_type.startswith("sys"))
+        for one in live
+        if not one.replaced_while_unknown
     )
     assert max(names.values(), default=0) <= 1, f"placed twice: {names.most_common(1)}"
 

@@ -45,7 +45,7 @@ def admit(raw: Json, *, namespace: str = "", default_pool: DefaultPool | None = 
     job = _completed(submitted, raw, namespace, default_pool)
     _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
     _refuse_any(job_problems(job))
-    return Admitted(job, warnings_for(job, submitted))
+    return Admitted(job, warnings_for(job, submitted, raw))
 
 
 def canonical(raw: Json) -> Job:

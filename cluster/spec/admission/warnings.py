@@ -4,13 +4,20 @@ from collections.abc import Iterator
 
 from cluster.spec.admission.defaults import VOLUME_TYPES
 from cluster.spec.admission.implied import uses_numa
+from cluster.spec.base import Json
 from cluster.spec.job import Job
 from cluster.spec.reading import folded
 from cluster.spec.withheld import STRIPPED, is_stripped
 
+_RETIRED = {
+    "max_client_disconnect": "lost_after",
+    "prevent_reschedule_on_lost": "lost_after and replace = false",
+    "stop_after_client_disconnect": "stop_on_client_after",
+}
 
-def warnings_for(job: Job, submitted: Job) -> list[str]:
-    return [*not_modelled(job), *_doubtful(job), *_dropped_volumes(submitted)]
+
+def warnings_for(job: Job, submitted: Job, raw: Json) -> list[str]:
+    return [*not_modelled(job), *_doubtful(job), *_dropped_volumes(submitted), *_retired(raw)]
 
 
 def not_modelled(job: Job) -> list[str]:
@@ -23,8 +30,6 @@ def not_modelled(job: Job) -> list[str]:
             found.append(f'NUMA is not modelled: the cores of task "{task.name}" may come from any NUMA node.')
         if group.max_run_duration:
             found.append(f'MaxRunDuration is not modelled: allocations of group "{group.name}" end only when reported.')
-        if group.disconnect:
-            found.append(f'Disconnect is not modelled: allocations of group "{group.name}" are lost with their node.')
     return found
 
 
@@ -33,6 +38,14 @@ def _dropped_volumes(submitted: Job) -> Iterator[str]:
         for name, volume in group.volumes.items():
             if volume.type not in VOLUME_TYPES:
                 yield f'Volume "{name}" of group "{group.name}" is ignored: its type must be "host" or "csi"'
+
+
+def _retired(raw: Json) -> Iterator[str]:
+    """Nomad still reads these, and silently does nothing with them."""
+    for group in map(folded, folded(raw).get("taskgroups") or ()):
+        for old, new in _RETIRED.items():
+            if group.get(old.replace("_", "")):
+                yield f'Group "{group.get("name")}": {old} is ignored, as in Nomad. Use a disconnect block with {new}'
 
 
 def _doubtful(job: Job) -> Iterator[str]:

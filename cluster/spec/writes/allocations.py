@@ -20,7 +20,7 @@ def stored_allocations(records: Records, ids: Iterable[str]) -> dict[str, Alloca
 
 
 def reported(state: State, changes: Sequence[BeforeAndAfter]) -> Effects:
-    """Health counts towards a deployment, and a failure has its job evaluated."""
+    """Health counts towards a deployment, and a failure, or news of an unknown one, has its job evaluated."""
     changes = [(before, after) for before, after in changes if before != after]
     by_deployment: dict[str, list[BeforeAndAfter]] = {}
     for before, after in changes:
@@ -28,12 +28,14 @@ def reported(state: State, changes: Sequence[BeforeAndAfter]) -> Effects:
             by_deployment.setdefault(after.deployment_id, []).append((before, after))
     active = {id: deployment for id, deployment in state.deployments(by_deployment).items() if deployment.active}
     failed = {after.job_key for before, after in changes if before.live and after.client_status in ("failed", "lost")}
-    to_evaluate = [job for job in state.jobs(failed) if not job.on_every_node and not job.stop]
+    heard_of = {after.job_key for before, after in changes if before.unknown}
+    reconnects = evaluations(state, state.jobs(heard_of), "reconnect") if heard_of else []
+    to_evaluate = [job for job in state.jobs(failed - heard_of) if not job.on_every_node and not job.stop]
     return Effects(
         allocations=[after for _, after in changes],
         deployments=[deployment.counting(by_deployment[id], state.now) for id, deployment in active.items()],
         to_watch=list(active),
-        evaluations=evaluations(state, to_evaluate, "alloc-failure"),
+        evaluations=evaluations(state, to_evaluate, "alloc-failure") + reconnects,
     )
 
 

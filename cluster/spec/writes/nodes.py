@@ -73,6 +73,23 @@ def changed(state: State, changes: Iterable[BeforeAndAfter]) -> Effects:
     return Effects(nodes=nodes, evaluations=node_updates(state, toggled, ready))
 
 
+def lose(state: State, ids: Collection[str]) -> Effects:
+    """As when heartbeats stop: a node is disconnected if it runs something that has `lost_after`, and else down."""
+    running = [one for one in state.allocations_on(ids) if one.live and one.client_status == "running"]
+    tolerant = {
+        (job.key, group.name)
+        for job in state.jobs({allocation.job_key for allocation in running})
+        for group in job.task_groups
+        if group.disconnect and group.disconnect.lost_after
+    }
+    awaited = {allocation.node_id for allocation in running if (allocation.job_key, allocation.task_group) in tolerant}
+
+    def lost(node: Node) -> Node:
+        return replace(node, status="disconnected" if node.id in awaited and not node.silent else "down")
+
+    return changed(state, [(node, lost(node)) for node in state.nodes(ids).values()])
+
+
 def remove(state: State, nodes: Sequence[Node]) -> Effects:
     """Their allocations are lost, as on a node that is down."""
     return Effects(removed_nodes=list(nodes), evaluations=node_updates(state, [node.id for node in nodes], []))

@@ -1,7 +1,5 @@
 """Carrying out a `Change`, for real or in a preview."""
 
-from msgspec.structs import replace
-
 from cluster.spec.change import Change, nodes_meeting, nodes_named
 from cluster.spec.node import DEFAULT_DRAIN
 from cluster.spec.writes import allocations, jobs, nodes, scopes, volumes
@@ -39,7 +37,7 @@ def _change_nodes(state: State, change: Change) -> None:
     if change.nodes:
         state.store(nodes.put(state, change.nodes))
     if lost:
-        state.store(nodes.changed(state, [(node, replace(node, status="down")) for node in state.nodes(lost).values()]))
+        state.store(nodes.lose(state, lost))
     if drained:
         working = (node for node in state.nodes(drained).values() if not node.drain)
         state.store(nodes.changed(state, [(node, nodes.draining(node, DEFAULT_DRAIN, state.now)) for node in working]))

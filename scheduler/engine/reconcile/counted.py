@@ -6,9 +6,10 @@ from itertools import chain, count, islice
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.blocks import Disconnect
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from cluster.spec.limits import MAX_TOTAL_COUNT
 from scheduler.engine.reconcile.changes import MIGRATED, NOT_NEEDED, Changes, Slot, Stop, Timer
-from scheduler.engine.reconcile.disconnects import TIMEOUT, Sorted, lost_at, replacement_due, stopped_on_node_at
+from scheduler.engine.reconcile.disconnects import Sorted, lost_at, replacement_due, stopped_on_node_at
 from scheduler.engine.reconcile.rescheduling import SLACK, due_at, left_to_deployment
 from scheduler.engine.reconcile.updating import Situation
 
@@ -32,7 +33,9 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
     changes.in_place, destructive = situation.split(staying)
     if away:  # the new version may have another lost_after
         block = situation.group.disconnect or Disconnect()
-        changes.timers += [Timer(lost_at(alloc, block), TIMEOUT) for alloc in changes.in_place if alloc.id in away]
+        changes.timers += [
+            Timer(lost_at(alloc, block), DISCONNECT_TIMEOUT) for alloc in changes.in_place if alloc.id in away
+        ]
 
     canaries_wanted = _canaries_wanted(situation, destructive)
     gated = situation.halted or canaries_wanted > 0
@@ -70,7 +73,9 @@ def _holds_a_name(situation: Situation, alloc: Allocation) -> bool:
     return alloc.client_status == "failed" or (batch and alloc.client_status == "complete")
 
 
-def _surplus(situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation], away: Collection[str]) -> set[str]:
+def _surplus(
+    situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation], away: Collection[str]
+) -> set[str]:
     """Canaries of a rollout that is over, the namesakes of promoted ones, and then whatever exceeds Count.
 
     No allocation that runs is stopped for the sake of one that is `away`.

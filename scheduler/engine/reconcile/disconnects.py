@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.blocks import Disconnect
+from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from cluster.spec.times import unix_ns
 from scheduler.engine.fleet import Fleet
 from scheduler.engine.reconcile.changes import LOST, NOT_NEEDED, RECONNECTED, Changes, JobState, Stop, Timer
 from scheduler.engine.reconcile.rescheduling import LONGEST_DELAY, SLACK, due_at, left_to_deployment
 
-TIMEOUT = "max-disconnect-timeout"
 _INTOLERANT = Disconnect()
 
 
@@ -93,7 +93,7 @@ class _Group:
         self.away.add(alloc.id)
         if alloc.live and not alloc.unknown:
             self._amend(unknown := alloc.cut_off(now))
-            self.changes.timers.append(Timer(lost_at(unknown, block_of(self.state, alloc)), TIMEOUT))
+            self.changes.timers.append(Timer(lost_at(unknown, block_of(self.state, alloc)), DISCONNECT_TIMEOUT))
 
     def settle(self, original: Allocation) -> None:
         """While it is away, its replacement stands for it. Once it is back, only one of them goes on."""

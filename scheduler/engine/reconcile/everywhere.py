@@ -8,7 +8,9 @@ from scheduler.engine.reconcile.changes import NOT_NEEDED, TAINTED, UPDATED, Cha
 from scheduler.engine.reconcile.updating import Situation
 
 
-def reconcile_everywhere(situation: Situation, allocations: Sequence[Allocation], away: Collection[str], changes: Changes) -> None:
+def reconcile_everywhere(
+    situation: Situation, allocations: Sequence[Allocation], away: Collection[str], changes: Changes
+) -> None:
     """Those that are `away` stay as they are until their nodes return."""
     job, staying = situation.job, []
     for alloc in sorted(allocations, key=lambda alloc: alloc.create_index):

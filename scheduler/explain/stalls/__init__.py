@@ -9,7 +9,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.standing import counted
 from scheduler.core.world import World
 from scheduler.explain.answers import Stall
-from scheduler.explain.stalls import drain, failing, not_retried, overlap, reverted, rollouts
+from scheduler.explain.stalls import disconnected, drain, failing, not_retried, overlap, reverted, rollouts
 from scheduler.explain.stalls.base import Kind, Scene
 
 # The gravest first, which is the order of every list of stalls.
@@ -18,6 +18,7 @@ KINDS = (
     failing.FAILING,
     rollouts.UNHEALTHY,
     reverted.KIND,
+    disconnected.KIND,
     drain.KIND,
     rollouts.HEALTH,
     not_retried.KIND,
@@ -47,11 +48,11 @@ def summary_of_stalls(stalls: Iterable[Stall]) -> str:
 
 
 def stalls_at_rest(world: World, rolling: Collection[JobKey]) -> list[Stall]:
-    """Of every drain, and of these jobs' deployments, at the end of a dry run."""
+    """Of every drain and silent node, and of these jobs' deployments, at the end of a dry run."""
     draining = {holding.job_key for holding in world.holdings_on(world.draining_nodes())}
-    keys = sorted({*draining, *rolling})
+    keys = sorted({*draining, *rolling, *(holding.job_key for holding in world.holdings_on(world.silent_nodes()))})
     states, stalls = world.states(keys), list[Stall]()
     for key in keys:
-        kinds = [drain.KIND, *((rollouts.UNHEALTHY, rollouts.PAUSED) if key in rolling else ())]
+        kinds = [disconnected.KIND, drain.KIND, *((rollouts.UNHEALTHY, rollouts.PAUSED) if key in rolling else ())]
         stalls += stalls_of(Scene(world, states[key], at_rest=True, brief=len(stalls) >= _MOST_EXPLAINED), kinds)
     return stalls

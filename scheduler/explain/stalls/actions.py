@@ -1,5 +1,7 @@
 """What a person can do about a stall. `dashboard/pages/acting.py` carries out each verb that has a button."""
 
+from urllib.parse import quote
+
 from cluster.spec.allocation import Allocation
 from cluster.spec.commands import shell_command
 from cluster.spec.deployment import Deployment
@@ -63,3 +65,9 @@ def stop(job: Job) -> Action:
 def end_drain(node: Node) -> Action:
     command = shell_command("nomad", "node", "drain", "-disable", names=[node.id])
     return Action("end-drain", node.id, f"End the drain of {node.name}", command)
+
+
+def purge(node: Node) -> Action:
+    """Its allocations are lost at once. Nomad's command line has no word for it, and no button offers it."""
+    command = shell_command("nomad", "operator", "api", "-X", "PUT", f"/v1/node/{quote(node.id, safe='')}/purge")
+    return Action("purge", node.id, f"Remove {node.name}, if it is gone for good", command)

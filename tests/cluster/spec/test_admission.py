@@ -116,7 +116,7 @@ def test_features_that_are_not_modelled_are_accepted_with_a_warning():
     }
     stored, warnings = admit(web(changes))
     assert warnings == not_modelled(stored)
-    assert [warning.split()[0] for warning in warnings] == ["Multiregion", "NUMA", "Disconnect"]
+    assert [warning.split()[0] for warning in warnings] == ["Multiregion", "NUMA"]
 
 
 def test_a_volume_of_an_unknown_type_is_dropped_with_a_warning():

@@ -29,6 +29,13 @@ FIRST_SEED = int(os.environ.get("SEED", "0"))
 SEEDS = dict.fromkeys([100, 196, 760, *range(FIRST_SEED, FIRST_SEED + int(os.environ.get("EXAMPLES", "60")))])
 NODES = "abcde"
 ADDRESSES = [[("db", "127.0.1.1", ""), ("db", "127.0.1.2", "")], [("db", "127.0.0.1", "")], []]
+DISCONNECTS = [
+    *[{}] * 4,
+    *({"LostAfter": 7200 * SECOND, "Reconcile": kept} for kept in ("best_score", "keep_original", "keep_replacement")),
+    {"LostAfter": 7200 * SECOND, "Replace": False},
+    {"LostAfter": 20 * SECOND},
+    {"StopOnClientAfter": 45 * SECOND},
+]
 UPDATES = [{}, {}, {"MaxParallel": 2}, {"MaxParallel": 0}, {"Canary": 1, "AutoPromote": True}, {"Canary": 1}]
 
 
@@ -53,6 +60,8 @@ def random_job(rng, name):
     app = group(count=rng.randint(1, 4), memory=rng.choice([300, 500, 700]), port=port)
     if draw > 0.85:
         app["Networks"] = [{"ReservedPorts": [{"Label": "db", "Value": 80, "HostNetwork": "db"}]}]
+    if block := Random(draw).choice(DISCONNECTS):
+        app["Disconnect"] = block
     return job(name, app, *[group("side", memory=200)] * (rng.random() < 0.2), kind=kind, **fields)
 
 
@@ -75,6 +84,16 @@ def drained(lab, name, deadline):
     return lab.get(f"/v1/node/{node_id(name)}") | {"DrainStrategy": {"Deadline": deadline}}
 
 
+def with_status(lab, name, status):
+    return lab.get(f"/v1/node/{node_id(name)}") | {"Status": status}
+
+
+def after_a_disconnect(lab, name):
+    lab.set_node_status(name, "disconnected")
+    come_to_rest(lab)
+    return name
+
+
 CHANGES = {
     "job": lambda rng, lab, jobs: {"Job": edited(rng, rng.choice(jobs))},
     "jobs": lambda rng, lab, jobs: {
@@ -83,6 +102,8 @@ CHANGES = {
     "add": lambda rng, lab, jobs: {"Nodes": [node("new", memory=rng.choice([600, 2000]))]},
     "remove": lambda rng, lab, jobs: {"RemoveNodes": [rng.choice(NODES)]},
     "lose": lambda rng, lab, jobs: {"Lose": [constraint("${meta.rack}", "=", rng.choice("012"))]},
+    "disconnect": lambda rng, lab, jobs: {"Nodes": [with_status(lab, rng.choice(NODES), "disconnected")]},
+    "return": lambda rng, lab, jobs: {"Nodes": [with_status(lab, after_a_disconnect(lab, rng.choice(NODES)), "ready")]},
     "drain rack": lambda rng, lab, jobs: {"Drain": [constraint("${meta.rack}", "=", rng.choice("012"))]},
     "drain": lambda rng, lab, jobs: {"Nodes": [drained(lab, rng.choice(NODES), rng.choice([-1, 0, 60 * SECOND]))]},
     "stop": lambda rng, lab, jobs: {"StopAllocs": [rng.choice(sorted(live(), key=place)).id]},
@@ -113,10 +134,13 @@ def promoted(lab):
     return models.Ledger.read().index > before
 
 
-def waited_for_a_drain(lab):
+def waited(lab):
+    """For a drain, or for the delay of a replacement."""
     drains = [unix_ns(one.drain_strategy.force_deadline) for one in models.Node.where(draining=True)]
-    if not any(drains):
+    delayed = models.Evaluation.where(status="pending")
+    if not any(drains) and all(one.triggered_by == "max-disconnect-timeout" for one in delayed):
         return False
+    drains += [unix_ns(one.wait_until) for one in delayed]
     deadlines = [one.deadline for one in models.Deployment.where(status="running")]
     lab.ahead += min(time for time in drains + deadlines if time > clock.now_ns()) - clock.now_ns()
     return True
@@ -126,18 +150,23 @@ def come_to_rest(lab):
     """Nodes and people do all that they are waited for."""
     for _ in range(100):
         lab.settle()
-        stopped = [one for one in held() if not one.live]
-        new = [one for one in live() if one.healthy is None]
+        silent = {one.id for one in models.Node.where() if one.silent}
+        heard = [one for one in held() if not (one.unknown and one.node_id in silent)]
+        stopped = [one for one in heard if not one.live]
+        new = [one for one in heard if one.live and (one.healthy is None or one.unknown)]
         report(lab, stopped, "complete")
         report(lab, [one for one in live() if one.id in {fresh.id for fresh in new}], "running", True)
-        if not (stopped or new or promoted(lab) or waited_for_a_drain(lab)):
+        if not (stopped or new or promoted(lab) or waited(lab)):
             lab.wait(3)  # blocked jobs refresh their reasons, which must move nothing
             return
     raise AssertionError("it never came to rest")
 
 
 def waiting():
-    return {row.job_id: row.missing for row in models.Job.objects.filter(state="blocked")}
+    """What is blocked, and what is unknown with no replacement."""
+    cut_off = {one.job_id for one in live() if one.unknown and not one.on_every_node}
+    rows = (row for row in models.Job.objects.all() if row.state == "blocked" or row.job_id in cut_off)
+    return {row.job_id: row.missing for row in rows if row.missing}
 
 
 def random_cluster(rng, seed):
@@ -245,13 +274,16 @@ def judge_what_if(lab, change):
     assert {name for name, _ in dark} <= {one["ID"] for one in said["Jobs"] if one["Interrupted"]}
     stuck_drains = {one.id for one in models.Node.where(draining=True)}
     assert {one["NodeID"] for one in said["Stalls"] if one["Kind"] == "drain"} == stuck_drains
+    unknown = {(one.job_id, one.node_id) for one in live() if one.unknown}
+    foretold = {(one["JobID"], one["NodeID"]) for one in said["Stalls"] if one["Kind"] == "disconnected"}
+    assert unknown - {(one.job_id, one.node_id) for one in ran.values() if one.unknown} <= foretold <= unknown
 
 
 def judge_remedy(lab, rng):
-    before = waiting()
-    if not before:
+    before, blocked = waiting(), list(models.Job.objects.filter(state="blocked").order_by("job_id"))
+    if not blocked:
         return
-    row = models.Job.objects.get(job_id=rng.choice(sorted(before)))
+    row = rng.choice(blocked)
     answer = lab.explain(row.job_id, row.namespace)
     assert answer["Groups"], answer["Summary"]
     name, explained = rng.choice(sorted(answer["Groups"].items()))
