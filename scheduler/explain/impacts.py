@@ -39,6 +39,7 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
     displaced = Counter(old.task_group for old in gone if _displaced(old) and not old.on_every_node)
     replaced, moved = len(new) - arrived.total(), (arrived & displaced).total()
     before, after = missing(simulation.before, key), missing(simulation.world, key)
+    stored_at = simulation.before.snapshot.index
     return JobImpact(
         id=key[1],
         namespace=key[0],
@@ -46,7 +47,9 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
         missing_after=after,
         moved=moved,
         placed=arrived.total() - moved,
-        evicted=sum(one.desired_status == "evict" and was_live.get(one.id, True) for one in changed),
+        evicted=sum(
+            one.desired_status == "evict" and was_live.get(one.id, one.create_index > stored_at) for one in changed
+        ),
         stopped=max(len(gone) - replaced - moved - max(after - before, 0), 0),
         destinations=list(dict.fromkeys(allocation.node_name for allocation in new))[:_DESTINATIONS_NAMED],
         replaced=replaced,

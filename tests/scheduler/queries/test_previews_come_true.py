@@ -165,7 +165,9 @@ def come_to_rest(lab):
 def waiting():
     """What is blocked, and what is unknown with no replacement."""
     cut_off = {one.job_id for one in live() if one.unknown and not one.on_every_node}
-    rows = (row for row in models.Job.objects.all() if row.state == "blocked" or row.job_id in cut_off)
+    rows = (
+        row for row in models.Job.objects.exclude(state="failed") if row.state == "blocked" or row.job_id in cut_off
+    )
     return {row.job_id: row.missing for row in rows if row.missing}
 
 
