@@ -84,5 +84,5 @@ def room_on_mirror(plan: Plan) -> str:
         return f"Nomad still has a blocked evaluation for {job}, but Placewise finds nothing left to place."
     return (
         f"Nomad reports {job} as blocked, but Placewise finds room for it. Either Nomad has not tried it again, or "
-        "the cause is one that Placewise does not model: NUMA, disconnected nodes or other regions."
+        "the cause is one that Placewise does not model: NUMA or other regions."
     )
