@@ -37,8 +37,10 @@ def stalls_of(scene: Scene, kinds: Iterable[Kind] = KINDS) -> list[Stall]:
 
 
 def in_order(stalls: Iterable[Stall]) -> list[Stall]:
-    """By kind, then the longest wait first."""
-    return sorted(stalls, key=lambda stall: (_RANKS[stall.kind], stall.since, stall.key, stall.node_id))
+    """By kind; then those that someone can act on, and the longest wait, first."""
+    return sorted(
+        stalls, key=lambda stall: (_RANKS[stall.kind], not stall.actions, stall.since, stall.key, stall.node_id)
+    )
 
 
 def summary_of_stalls(stalls: Iterable[Stall]) -> str:
