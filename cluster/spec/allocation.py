@@ -245,6 +245,11 @@ class Allocation(Document, frozen=True):
         return self.unknown and bool(self.next_allocation)
 
     @property
+    def found_no_replacement(self) -> bool:
+        """On a mirror: Nomad tried to reschedule it, and found no node."""
+        return bool(self.reschedule_tracker and self.reschedule_tracker.last_reschedule == "no placement")
+
+    @property
     def on_every_node(self) -> bool:
         return self.job_type in ("system", "sysbatch")
 

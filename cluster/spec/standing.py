@@ -182,10 +182,11 @@ def _group(facts: Facts, group: TaskGroup, tallies: Sequence[Tally]) -> GroupPla
     if not placed and group.name in facts.outcome.unmatched and job.on_every_node:
         return GroupPlacement(1, 0, 1)  # it wants one node at the least
     queued = facts.outcome.queued.get(group.name, 0) if facts.blocked_eval else 0
-    desired = facts.outcome.nodes_wanted.get(group.name, placed + queued) if job.on_every_node else group.count
+    unknown = sum(tally.allocations for tally in tallies if tally.live and not tally.present)
+    wanted = facts.outcome.nodes_wanted.get(group.name, placed + queued + unknown)
+    desired = wanted if job.on_every_node else group.count
     outdated = sum(tally.allocations for tally in tallies if tally.present and tally.version != job.version)
     updated = placed - outdated if outdated else 0
-    unknown = sum(tally.allocations for tally in tallies if tally.live and not tally.present)
     return GroupPlacement(desired, min(placed, desired), max(desired - placed, queued), outdated, updated, unknown)
 
 

@@ -62,7 +62,7 @@ def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: in
             continue
         staying: dict[tuple[JobKey, str, Stays], list[Allocation]] = {}
         for one in present:
-            if one.desired_status != "run":
+            if one.desired_status != "run" or (one.unknown and one.desired_transition.migrate):
                 staying.setdefault((one.job_key, one.task_group, Stays.ENDING), []).append(one)
         for one in movable:
             if one.job_type == "service" and allowance[one.job_key, one.task_group] > 0:

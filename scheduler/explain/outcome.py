@@ -77,9 +77,23 @@ def unmatched_warnings(plan: Plan) -> list[str]:
     return [f'Group "{name}" matches no node, so it runs nowhere.' for name in unmatched(plan)]
 
 
+def _replacement_given_up(plan: Plan) -> bool:
+    return any(one.unknown and one.live and one.found_no_replacement for one in plan.state.allocations)
+
+
+def cause_on_mirror(plan: Plan) -> str:
+    """To go with `room_on_mirror`."""
+    return "No node for the replacement of an unknown allocation" if _replacement_given_up(plan) else ROOM_FOUND
+
+
 def room_on_mirror(plan: Plan) -> str:
     """For a job that Nomad holds blocked, and whose plan here has nothing missing."""
     job = plan.state.key[1]
+    if _replacement_given_up(plan):
+        return (
+            f"Nomad found no node to replace an unknown allocation of {job}. Room no longer helps: it tries again only "
+            "once that allocation is lost."
+        )
     if not plan.placements:
         return f"Nomad still has a blocked evaluation for {job}, but Placewise finds nothing left to place."
     return (

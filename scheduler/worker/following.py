@@ -22,7 +22,7 @@ from scheduler.core.plans import plan_now
 from scheduler.core.world import World
 from scheduler.explain.account import Account
 from scheduler.explain.assessment import assess
-from scheduler.explain.outcome import ROOM_FOUND, room_on_mirror, signature_of
+from scheduler.explain.outcome import cause_on_mirror, room_on_mirror, signature_of
 from scheduler.store import mirrored
 from scheduler.store.records import keep_record
 from scheduler.store.source import read_world
@@ -124,7 +124,7 @@ def _finding(world: World, job: mirrored.Status) -> _Finding:
     if rerun and not plan.failures:  # no evaluation of Nomad's saw that
         return _Finding(job.key, outcome, [])
     if job.blocked and not plan.missing and not accounts:
-        outcome = replace(outcome, queued=dict(plan.placed), summary=room_on_mirror(plan), cause=ROOM_FOUND)
+        outcome = replace(outcome, queued=dict(plan.placed), summary=room_on_mirror(plan), cause=cause_on_mirror(plan))
         return _Finding(job.key, outcome, [])
     return _Finding(job.key, outcome, accounts, signature_of(plan))
 

@@ -170,14 +170,14 @@ def _score(allocation: Allocation) -> float:
 
 def replacement_due(state: JobState, allocation: Allocation, now: int) -> int | Unreplaced:
     """When an unknown allocation of one of the job's groups is to be replaced, or why it is not."""
-    group, tracker = state.job and state.job.group(allocation.task_group), allocation.reschedule_tracker
+    group = state.job and state.job.group(allocation.task_group)
     if allocation.on_every_node:
         return Unreplaced.EVERY_NODE
     if not block_of(state, allocation).replace:
         return Unreplaced.FORBIDDEN
     if allocation.job_type == "batch":
         return Unreplaced.BATCH
-    if tracker and tracker.last_reschedule == "no placement":
+    if allocation.found_no_replacement:
         return Unreplaced.GAVE_UP
     due = due_at(allocation, group.reschedule_policy if group else None, now)
     if due is None:

@@ -49,6 +49,8 @@ def _awaited(scene: Scene, wait: DrainWait) -> str:
     match wait.stays:
         case Stays.BATCH:
             return "the batch work ends."
+        case Stays.ENDING if wait.allocations[0].unknown:
+            return "the node is heard from, or lost_after passes."
         case Stays.ENDING:
             return "the node reports the end, which is overdue." if _slow_to_end(scene, wait) else ""
     if not scene.at_rest and _is_under_way(scene, wait):

@@ -35,3 +35,22 @@ def test_a_mirror_shows_what_is_unknown_and_until_when(lab):
             reconnect(source, "n1", [original])
             mirror.settle()
             assert (states(lab, "listed"), list(stalls())) == (["n1 run/running"], ["streamed"])
+
+
+def test_a_replacement_that_nomad_gave_up_on_is_promised_no_room(lab):
+    with nomad() as source:
+        source.add_nodes([node("n1")])
+        start(source, tolerant("edge"))
+        start(source, tolerant("agent", kind="system"))
+        disconnect(source, "n1")
+        source.eventually(lambda: source.allocs("edge")[0]["RescheduleTracker"], "the attempt to replace it")
+        with linked(source.url):
+            assert "does not try again" in lab.explain("edge")["Stalls"][0]["Text"]
+            assert "finds nothing left" not in lab.explain("edge")["Summary"]
+            assert lab.placement("agent")["State"] == "pending"
+            foretold = lab.put("/v1/what-if", {"Nodes": [node("n2")]})["Jobs"]
+        source.add_nodes([node("n2")])
+        source.put("/v1/job/edge/evaluate", {"JobID": "edge"})
+        source.settle()
+        assert [one["ID"] for one in foretold if one["Placed"]] == ["agent"]
+        assert states(source, "edge") == ["n1 run/unknown"]

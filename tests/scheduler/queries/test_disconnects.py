@@ -107,6 +107,16 @@ def test_a_rollout_succeeds_without_the_original_that_was_replaced(lab):
     assert (deployment["JobVersion"], deployment["Status"]) == (1, "successful")
 
 
+def test_a_drain_waits_for_what_is_unknown(lab):
+    running(lab, tolerant("held", Replace=False), tolerant("agent", kind="system"))
+    disconnect(lab, "n1")
+    lab.put(f"/v1/node/{node_id('n1')}/drain", {"DrainSpec": {"Deadline": 0}})
+    lab.settle()
+    texts = {one["Kind"]: one["Text"] for one in lab.explain("held")["Stalls"]}
+    assert texts["drain"] == "1 allocation of held stays on n1 until the node is heard from, or lost_after passes."
+    assert lab.placement("agent")["Groups"]["app"] == {"Desired": 2, "Placed": 1, "Missing": 1, "Unknown": 1}
+
+
 def test_a_preview_of_a_lost_node_honours_the_block(lab):
     running(lab, tolerant("edge"), tolerant("held", Replace=False), job("plain"))
     said = lab.put("/v1/what-if", LOSE)
