@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.job import Job
 from cluster.spec.node import HostVolume, Node
 from cluster.spec.plugins import plugins_of
 from cluster.spec.volume import Volume, VolumeKey
 from cluster.spec.volume_rules import admit_volume
 from cluster.spec.writes import nodes
-from cluster.spec.writes.state import Effects, State
+from cluster.spec.writes.state import Effects, State, evaluations
 
 
 def stored_volume(state: State, key: VolumeKey) -> Volume:
@@ -41,7 +42,19 @@ def put(state: State, volumes: Sequence[Volume]) -> Effects:
         stored.append(replace(volume, create_index=old.create_index, reported_claims=old.reported_claims))
     effects = _on_their_nodes(state, [volume for volume in stored if volume.type == "host"])
     effects.volumes = stored
+    effects.evaluations += evaluations(state, _system_jobs_using(state, stored), "node-update")
     return effects
+
+
+def _system_jobs_using(state: State, volumes: Sequence[Volume]) -> list[Job]:
+    """A node that is filtered leaves such a job no blocked evaluation to retry."""
+    names = {(volume.namespace, volume.source) for volume in volumes if volume.type == "csi"}
+
+    def uses_one(job: Job) -> bool:
+        requests = (request for group in job.task_groups for request in group.volumes.values())
+        return any(request.type == "csi" and (job.namespace, request.source) in names for request in requests)
+
+    return list(filter(uses_one, state.system_jobs())) if names else []
 
 
 def _on_their_nodes(state: State, volumes: Sequence[Volume]) -> Effects:
