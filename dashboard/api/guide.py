@@ -62,7 +62,7 @@ GUIDE = {
     "GET node/{id}/allocations": Entry("List a node's allocations"),
     "GET node/{id}/explain": Entry("Explain what holds up a node's drain, with remedies"),
     "PUT node/{id}/evaluate": Entry("Evaluate the jobs that a node bears on"),
-    "PUT node/{id}/status": Entry("Mark a node ready or down", {"Status": "ready"}),
+    "PUT node/{id}/status": Entry("Mark a node ready, down or disconnected", {"Status": "ready"}),
     "PUT node/{id}/eligibility": Entry("Allow or forbid new work on a node", {"Eligibility": "eligible"}),
     "GET plugins": Entry("List the CSI plugins, with type=csi"),
     "GET plugin/csi/{id}": Entry("Read a CSI plugin"),

@@ -34,16 +34,18 @@ class Model:
     drivers: tuple[str, ...] = ("docker", "exec")
     meta: dict[str, str] = field(default_factory=dict)
     volumes: tuple[spec.HostVolume, ...] = ()
+    networks: tuple[tuple[str, str], ...] = ()  # a host network, and how one of its addresses begins
 
 
 _DATABASE_VOLUMES = (spec.HostVolume("pg-data", "/srv/pg"), spec.HostVolume("archive", "/mnt/archive", read_only=True))
+_PRINTERS = (("printers", "192.168.7"), ("printers", "192.168.8"))
 _MODELS = (
     Model("app", "general", {"fra1": 10, "ams1": 8}, 8, 16, meta={"tier": "2"}),
     Model("db", "storage", {"fra1": 2, "ams1": 2}, 8, 32, meta={"disk": "nvme"}, volumes=_DATABASE_VOLUMES),
     Model("mem", "highmem", {"fra1": 3}, 8, 64),
     Model("edge", "edge", {"fra1": 2, "ams1": 2}, 4, 4),
     Model("arm", "build", {"ams1": 1}, 8, 8, arch="arm64"),
-    Model("old", "legacy", {"dc1": 3}, 4, 8, drivers=("docker", "exec", "raw_exec")),
+    Model("old", "legacy", {"dc1": 3}, 4, 8, drivers=("docker", "exec", "raw_exec"), networks=_PRINTERS),
     Model("gpu", "gpu", {"fra1": 3}, 12, 32, pool="gpu", gpus=2),
     Model("spot", "compute", {"fra1": 3, "ams1": 3}, 12, 16, pool="batch", meta={"lifecycle": "spot"}),
     Model("shop", "general", {"ams1": 2}, 4, 8, pool="shops", meta={"rack": "r12"}),
@@ -107,7 +109,8 @@ def volumes() -> Iterator[Volume]:
 
 
 def _resources(model: Model, address: str) -> spec.NodeResources:
-    addresses = (spec.Address(alias="default", address=address),)
+    others = (spec.Address(alias=name, address=f"{net}.{address.split('.')[-1]}") for name, net in model.networks)
+    addresses = (spec.Address(alias="default", address=address), *others)
     return spec.NodeResources(
         cpu=spec.NodeCpu(model.cores * _CORE_MHZ, model.cores, tuple(range(model.cores))),
         memory=spec.NodeMemory(model.memory_gb * 1024),

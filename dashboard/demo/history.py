@@ -96,8 +96,10 @@ def _ordinary_days(past: Past) -> None:
         _run("feature-store")  # no longer tied to its zone, but it stays where it is
     with past.ago(hours=22):
         _run("storefront", release="7.3.0")
+    with past.ago(hours=20):
+        _run("label-printer")
     with past.ago(hours=15):
-        operations.set_node_status(node_id("old-dc1-01"), "down")
+        operations.set_node_status(node_id("old-dc1-01"), "disconnected")
     with past.ago(hours=9):
         _run("thumbnails")
     with past.ago(hours=8):

@@ -44,7 +44,8 @@ def demo(lab):
 def test_each_stuck_job_has_its_cause_and_a_complete_remedy_even_a_week_later(demo):
     demo.wait(7 * 24 * 3600)
     unplaced = models.Job.objects.exclude(state__in=["placed", "stopped"])
-    assert {job.job_id: job.state for job in unplaced} == dict.fromkeys(STUCK, "blocked") | {"gift-cards": "pending"}
+    pending = dict.fromkeys(("gift-cards", "label-printer"), "pending")
+    assert {job.job_id: job.state for job in unplaced} == dict.fromkeys(STUCK, "blocked") | pending
     assert [one.job_id for one in models.Deployment.objects.filter(status="failed")] == ["wishlist"]
     for job in unplaced.filter(state="blocked"):
         explanation = demo.explain(job.job_id, job.namespace)
@@ -79,6 +80,7 @@ def test_the_demo_has_a_history(demo):
     stalls = {(one["Kind"], one["JobID"].partition("/")[0]) for one in demo.get("/v1/stuck?remedies=false")["Stalls"]}
     assert stalls >= {
         ("reverted", "wishlist"),
+        ("disconnected", "label-printer"),
         ("drain", "price-feed"),
         ("overlap", "price-feed"),
         ("promotion", "gift-cards"),
