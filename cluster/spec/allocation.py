@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from cluster.spec.base import Document, JobKey
 from cluster.spec.job import Lifecycle, Network, TaskGroup
 from cluster.spec.metrics import Metrics
-from cluster.spec.tasks import TaskState, all_dead
+from cluster.spec.tasks import TaskEvent, TaskState, all_dead
 from cluster.spec.times import NEVER, rfc3339, unix_ns
 from cluster.spec.volume import Mount
 
@@ -272,13 +272,18 @@ class Allocation(Document, frozen=True):
         return bool(self.deployment_status and self.deployment_status.canary)
 
     @property
-    def failure(self) -> str:
-        """What last went wrong with a task, such as `main exited with code 1`. It quotes no message."""
+    def last_failure(self) -> tuple[str, TaskEvent] | None:
+        """With its task's name. A task that failed for good counts before one that was restarted."""
         found = [(task, name, event) for name, task in (self.task_states or {}).items() if (event := task.last_failure)]
         if not found:
-            return ""
+            return None
         _, name, event = max(found, key=lambda one: (one[2].cause != "deadline", one[0].failed, one[2].time))
-        return f"{name} {event.failure}"
+        return name, event
+
+    @property
+    def failure(self) -> str:
+        """Such as `main exited with code 1`. It quotes no message."""
+        return f"{found[0]} {found[1].failure}" if (found := self.last_failure) else ""
 
     def holding(self) -> Holding | None:
         # A stopped allocation keeps its resources until its node reports the end.

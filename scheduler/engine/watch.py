@@ -91,7 +91,7 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
         return
     members = [one for one in state.allocations if one.deployment_id == deployment.id]
     unreplaced = (one for one in members if one.desired_status == "run" and not one.next_allocation)
-    broken = [one for one in unreplaced if one.healthy is False or one.client_status == "failed"]
+    broken = [one for one in unreplaced if one.healthy is False or one.client_status == "failed" or _exited_canary(one)]
     unreported = [one for one in members if one.live and one.healthy is None and not one.unknown]
     found: dict[Awaits, list[Allocation]] = {}
     if deployment.status == "paused":
@@ -112,6 +112,10 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
         if not any(found.values()) and (outdated or (lacking and not job.on_every_node)):
             yield RolloutWait(Awaits.NEW_VERSION, deployment, outdated)
     yield from (RolloutWait(awaits, deployment, some) for awaits, some in found.items() if some)
+
+
+def _exited_canary(allocation: Allocation) -> bool:
+    return allocation.canary and allocation.client_status == "complete" and not allocation.on_every_node
 
 
 def patience(strategy: UpdateStrategy | MigrateStrategy) -> int:

@@ -45,8 +45,8 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
     ]
     named = [*holders, *lost, *(alloc for alloc in lingering.values() if alloc.ended)]
     vacant = situation.group.count - sum(not alloc.canary for alloc in named)
-    taken = {alloc.index for alloc in named}
-    fresh = [] if gated else [Slot(number, situation.job) for number in islice(_unused(taken), max(vacant, 0))]
+    unused = _unused({alloc.index for alloc in named})
+    fresh = [] if gated else [Slot(number, situation.job) for number in islice(unused, max(vacant, 0))]
     step = 0 if gated else max(situation.step_size(allocations) - len(followers) - len(fresh), 0)
     updates = [Slot(alloc.index, situation.job, alloc, "update") for alloc in destructive[:step]]
     migrations = [
@@ -55,7 +55,9 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
         if not alloc.desired_transition.migrate_disable_placement
     ]
     canaries = [] if situation.halted else _new_canaries(situation, named, destructive, canaries_wanted)
-    changes.slots = [*updates, *canaries, *followers, *migrations, *fresh]
+    changes.slots = _renamed(
+        [*updates, *canaries, *followers, *migrations, *fresh], _namesakes(situation, named), unused
+    )
     changes.held_back = max(vacant, 0) - len(fresh)
     changes.ignored = len(staying) - len(changes.in_place) - len(updates)
 
@@ -70,51 +72,73 @@ def _holds_a_name(situation: Situation, alloc: Allocation) -> bool:
     batch = situation.job.runs_to_completion
     if alloc.desired_status != "run" or (batch and situation.outdated(alloc)):
         return False
-    return alloc.client_status == "failed" or (batch and alloc.client_status == "complete")
+    # As in Nomad, a canary that has exited is not replaced, so its deployment runs into the deadline.
+    return alloc.client_status == "failed" or ((batch or alloc.canary) and alloc.client_status == "complete")
 
 
 def _surplus(
     situation: Situation, holders: Sequence[Allocation], lost: Sequence[Allocation], away: Collection[str]
 ) -> set[str]:
-    """Canaries of a rollout that is over, the namesakes of promoted ones, and then whatever exceeds Count.
+    """Canaries of a rollout that is over, and whatever exceeds Count: first the namesakes of promoted ones.
 
-    No allocation that runs is stopped for the sake of one that is `away`.
+    No allocation that runs is stopped for the sake of one that is `away`. Nor, as in Nomad, for a failure that is
+    replaced right now, so the group may exceed Count until its next evaluation.
     """
-    deployment = situation.deployment
+    deployment, most, named = situation.deployment, situation.group.count, [*holders, *lost]
     rolling = deployment.id if deployment and deployment.status != "failed" else None
-    promoted = {alloc.index for alloc in holders if alloc.live and not alloc.canary and not situation.outdated(alloc)}
-
-    def obsolete(alloc: Allocation) -> bool:
-        if alloc.canary:
-            return alloc.deployment_id != rolling
-        return situation.outdated(alloc) and alloc.index in promoted
-
-    surplus = {alloc.id for alloc in (*holders, *lost) if obsolete(alloc)}
-    gone = {alloc.id for alloc in lost}
-    counted = [alloc for alloc in (*holders, *lost) if alloc.id not in surplus and not alloc.canary]
-
-    if away and situation.group.count:
+    namesakes, gone = _namesakes(situation, named), {alloc.id for alloc in lost}
+    surplus = {alloc.id for alloc in named if alloc.canary and alloc.deployment_id != rolling}
+    counted = [alloc for alloc in named if not alloc.canary]
+    if away and most:
+        surplus |= namesakes.intersection(away)
         counted = [alloc for alloc in counted if alloc.id not in away]
+    if len(counted) <= most:
+        return surplus
 
-    def dispensability(alloc: Allocation) -> tuple[bool, bool, bool, int]:
+    def dispensability(alloc: Allocation) -> tuple[bool, bool, bool, bool, int]:
         """As in Nomad, a failure that waits to be rescheduled keeps its place."""
-        return alloc.client_status != "failed", alloc.id in gone, bool(alloc.desired_transition.migrate), alloc.index
+        leaving = bool(alloc.desired_transition.migrate)
+        return alloc.id in namesakes, alloc.client_status != "failed", alloc.id in gone, leaving, alloc.index
 
-    if len(counted) > situation.group.count:
-        counted.sort(key=dispensability)
-    return surplus | {alloc.id for alloc in counted[situation.group.count :]}
+    counted.sort(key=dispensability)
+    due = [alloc for alloc in counted if _is_due(situation, alloc)]
+    others = [alloc for alloc in counted if not _is_due(situation, alloc)]
+    return surplus | {alloc.id for alloc in (*due[most:], *others[most:])}
+
+
+def _namesakes(situation: Situation, allocations: Sequence[Allocation]) -> set[str]:
+    """The outdated ones whose name a promoted canary has too."""
+    outdated = [alloc for alloc in allocations if situation.outdated(alloc) and not alloc.canary]
+    current = (alloc for alloc in allocations if alloc.live and not alloc.canary and not situation.outdated(alloc))
+    promoted = {alloc.index for alloc in current} if outdated else set()
+    return {alloc.id for alloc in outdated if alloc.index in promoted}
+
+
+def _renamed(slots: list[Slot], namesakes: Collection[str], unused: Iterator[int]) -> list[Slot]:
+    """A namesake that stayed, since the group was short, is replaced under a name of its own."""
+    return [
+        one._replace(number=next(unused)) if one.previous and one.previous.id in namesakes else one for one in slots
+    ]
+
+
+def _due(situation: Situation, alloc: Allocation) -> int | None:
+    """When it is to be rescheduled, if it has failed."""
+    if alloc.client_status != "failed" or left_to_deployment(situation.state, alloc):
+        return None
+    return due_at(alloc, situation.group.reschedule_policy, situation.now)
+
+
+def _is_due(situation: Situation, alloc: Allocation) -> bool:
+    return (due := _due(situation, alloc)) is not None and due <= situation.now + SLACK
 
 
 def _due_now(situation: Situation, holders: Iterable[Allocation], changes: Changes) -> list[Allocation]:
     """The failed ones to replace now. Those to replace later are noted in `changes`."""
     due_now = []
-    for alloc in holders:
-        if alloc.client_status != "failed" or left_to_deployment(situation.state, alloc):
-            continue
-        due = due_at(alloc, situation.group.reschedule_policy, situation.now)
-        if due is not None and due <= situation.now + SLACK:
+    for alloc in (alloc for alloc in holders if alloc.client_status == "failed"):
+        if _is_due(situation, alloc):
             due_now.append(alloc)
-        elif due is not None and not alloc.followup_eval_id:
+        elif not alloc.followup_eval_id and (due := _due(situation, alloc)) is not None:
             changes.delayed.append((alloc, due))
     return due_now
 

@@ -16,8 +16,7 @@ from cluster.spec.crashes import (
 )
 from cluster.spec.job import ReschedulePolicy
 from cluster.spec.standing import counted
-from cluster.spec.tasks import CAUSES
-from scheduler.engine.reconcile.rescheduling import due_at
+from scheduler.engine.reconcile.rescheduling import due_at, left_to_deployment
 from scheduler.explain.answers import Action, Stall
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
@@ -33,17 +32,14 @@ class _Trouble(NamedTuple):
 
 def failure_of(allocations: Sequence[Allocation]) -> str:
     """A sentence about the latest failure among their tasks, after a space. Empty if none was reported."""
-    latest = max((one for one in allocations if one.failure), key=failed_at, default=None)
-    return f" Task {latest.failure}{_memory_limit(latest)}." if latest else ""
-
-
-def _memory_limit(allocation: Allocation) -> str:
-    """If that is what a task ran into."""
-    failure = allocation.failure
-    for name, granted in allocation.allocated_resources.tasks.items():
-        if failure == f"{name} {CAUSES['oom']}":
-            return f": it may use {amount('memory', max(granted.memory.memory_mb, granted.memory.memory_max_mb))}"
-    return ""
+    found = [(allocation, *failure) for allocation in allocations if (failure := allocation.last_failure)]
+    if not found:
+        return ""
+    allocation, name, event = max(found, key=lambda one: one[2].time)
+    granted = allocation.allocated_resources.tasks.get(name) if event.cause == "oom" else None
+    most_mb = max(granted.memory.memory_mb, granted.memory.memory_max_mb) if granted else 0
+    limit = f": it may use {amount('memory', most_mb)}" if most_mb else ""
+    return f" Task {name} {event.failure}{limit}."
 
 
 def _failing(scene: Scene) -> Iterator[Stall]:
@@ -149,7 +145,7 @@ def _in_rollout(scene: Scene, allocation: Allocation) -> bool:
 
 
 def _can_be_retried(scene: Scene, failed: Allocation) -> bool:
-    return scene.job.type != "sysbatch" and not _in_rollout(scene, failed)
+    return scene.job.type != "sysbatch" and not left_to_deployment(scene.state, failed)
 
 
 def _offered(scene: Scene, witness: Allocation, *, retry: bool) -> list[Action]:

@@ -45,6 +45,8 @@ def _unhealthy(scene: Scene) -> Iterator[Stall]:
     for _, deployment, unhealthy in _waits(scene, Awaits.REPLACEMENT):
         failed = [allocation for allocation in unhealthy if allocation.client_status == "failed"]
         some = counted(len(unhealthy), f"{'failed' if failed == unhealthy else 'unhealthy'} allocation")
+        if all(allocation.canary and allocation.client_status == "complete" for allocation in unhealthy):
+            some = "1 exited canary" if len(unhealthy) == 1 else f"{len(unhealthy)} exited canaries"
         text = f"The deployment of {scene.job.id} is halted by {some}, on {_nodes(unhealthy)}.{failure_of(unhealthy)}"
         if not deployment.active:
             text, offered = f"{text} {_failure(scene, deployment)}", _way_back(scene)
