@@ -101,7 +101,7 @@ def remedies_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
 @live("parts/first_remedy")
 def first_remedy_for_job(request: HttpRequest, namespace: str, id: str) -> Context:
     context: Context = {"job_url": job_url(namespace, id)}
-    if remedies := _remedies_of((namespace, id)):
+    if remedies := [remedy for remedy in _remedies_of((namespace, id)) if remedy.spares(asked(request, "spare"))]:
         mark = mark_of(remedies[0].change)
         context |= {"remedy": remedies[0], "url": reverse("pages:review-remedy", args=[namespace, id, mark])}
     return context

@@ -86,6 +86,10 @@ class Remedy(Instructions, frozen=True):
     restarts: bool = False  # running work that would otherwise have gone on
     weight: int = 0  # how invasive it is, beside other remedies
 
+    def spares(self, node_id: str) -> bool:
+        """So the node's drain goes on."""
+        return all(node.id != node_id for node in self.change.nodes)
+
 
 class GroupExplanation(Document, frozen=True):
     missing: int

@@ -151,7 +151,8 @@ def with_roots_remedied(
 
     def remedied(stall: Stall) -> Stall:
         groups = found.get((stall.namespace, stall.blocked_job), {}).values()
-        return replace(stall, remedies=[remedy for group in groups for remedy in group.remedies[:_REMEDIES_A_GROUP]])
+        apt = ([remedy for remedy in group.remedies if remedy.spares(stall.node_id)] for group in groups)
+        return replace(stall, remedies=[remedy for some in apt for remedy in some[:_REMEDIES_A_GROUP]])
 
     return list(map(remedied, stalls))
 

@@ -4,7 +4,7 @@ import pytest
 
 from cluster import models
 from tests.dashboard.pages.visitor import Page
-from tests.support.builders import SECOND, job, node, node_id
+from tests.support.builders import SECOND, group, job, node, node_id
 from tests.support.stalling import HOUR, deploy, deployment, drain, newest, rest, roll
 
 WEB, NODE = "/jobs/default/web", f"/nodes/{node_id('a')}"
@@ -97,6 +97,15 @@ def test_a_node_shows_its_drain_which_only_an_operator_may_end(lab, visitor, hel
     submitter.post(*form, 403)
     assert signed_in("operator").post(*form).url == NODE
     assert models.Node.objects.get(name="a").state == "ready"
+
+
+def test_a_drain_that_lacks_room_is_offered_the_remedy_that_lets_it_finish(lab, visitor):
+    deploy(lab, job("web", group(count=2)))
+    drain(lab, "a", HOUR)
+    source = visitor.open(NODE).value("data-source", **{"class": "row first-remedy"})
+    assert "What would fix it: Add 1 node like a" in visitor.open(source).text
+    text = visitor.open(WEB).text
+    assert "stays on a until a replacement runs." in text and text.count(lab.explain("web")["Summary"]) == 1
 
 
 def test_a_viewer_and_a_mirror_get_commands_and_no_buttons(visitor, canary, signed_in, settings):

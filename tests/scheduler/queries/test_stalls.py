@@ -217,8 +217,9 @@ def test_a_drain_waits_for_a_replacement_and_the_remedy_ends_it(lab):
     assert "300 MB of memory" in stall["Text"] and set(stall["Allocs"]) == {one["ID"] for one in lab.live("web")}
     assert stall["Remedies"] == lab.explain("web")["Stalls"][0]["Remedies"] != []
     change = stall["Remedies"][0]["Change"]
-    lab.add_nodes(change["Nodes"]) if change.get("Nodes") else lab.run(change["Job"])
+    lab.add_nodes(change["Nodes"])
     rest(lab)
+    assert "a" not in lab.where("web")
     assert (kinds(lab), lab.placement("web")["State"], lab.get(f"/v1/node/{node_id('a')}")["Drain"]) == (
         [],
         "placed",
