@@ -11,7 +11,7 @@ from cluster.models import select_of_jobs
 from cluster.models.stored import Columns, batches, to_text
 from cluster.spec.base import JobKey
 from cluster.spec.evaluation import DISCONNECT_TIMEOUT
-from cluster.spec.standing import Children, Facts, JobListing, Outcome, Tally, listing_of, placement_of
+from cluster.spec.standing import Children, Facts, JobListing, Outcome, Placement, Tally, listing_of, placement_of
 
 _JOBS = """
     SELECT document, outcome_document, listing_document, placement_document, waiting_since, coalesce((
@@ -75,6 +75,9 @@ def _count_children(parents: Collection[Facts]) -> None:
     for parent in parents:
         children = models.Job.objects.filter(namespace=parent.job.namespace, parent_id=parent.job.id)
         parent.children = Children(**dict(children.values_list("status").annotate(n=Count("*"))))
+        stuck = children.filter(state="blocked")
+        if newest := stuck.order_by("-pk").values_list("placement_document", flat=True).first():
+            parent.stuck_launches, parent.why_stuck = stuck.count(), msgspec.json.decode(newest, type=Placement).summary
 
 
 def _amended(row: _Row, facts: Facts, index: int, now: int) -> Columns | None:

@@ -55,6 +55,7 @@ class Evaluation(Document, frozen=True, omit_defaults=True):
 
     # Not in Nomad.
     caused_by: str = ""  # the user whose request made it
+    unreplaced: int = 0  # of a job on every node: its updates that stopped the old allocation, and placed no new one
     canceled_for: str = ""  # the evaluation that took its place
     waiting_since: int = 0  # of a blocked one: when the job first blocked, across the ones that it replaced
 

@@ -120,6 +120,8 @@ class Facts:
     delayed: bool = False  # one is pending with a delay
     deployment: str = ""  # the status of the current version's deployment
     children: Children = field(default_factory=Children)
+    stuck_launches: int = 0
+    why_stuck: str = ""  # the summary of the newest of those
 
 
 def status_of(facts: Facts) -> str:
@@ -198,6 +200,9 @@ def _verdict(facts: Facts, by_name: dict[str, GroupPlacement]) -> tuple[str, str
     some = f"{missing} of {counted(desired, 'allocation')} of {job.id} {'is' if missing == 1 else 'are'} missing"
     if job.stop:
         return "stopped", f"{job.id} is stopped."
+    if job.is_template and facts.stuck_launches:
+        some = "A launch" if facts.stuck_launches == 1 else f"{facts.stuck_launches} launches"
+        return "pending", f"{some} of {job.id} could not be placed. {facts.why_stuck}"
     if job.is_template:
         return "placed", f"{job.id} places nothing itself: each launch is a job of its own."
     if facts.blocked_eval or (nowhere and job.type == "system"):  # any node that comes to suit it has it evaluated

@@ -127,8 +127,8 @@ def _added(nodes: list[Node]) -> list[Line]:
 def _described(node: Node) -> str:
     traits = {"class": node.node_class} | {f"meta.{key}": value for key, value in node.meta.items()}
     parts = [
-        amount("cpu", node.usable_cpu),
-        amount("memory", node.usable_memory_mb),
+        amount("cpu", node.node_resources.cpu.cpu_shares),
+        amount("memory", node.node_resources.memory.memory_mb),
         *(f"{key} = {value}" for key, value in traits.items() if value),
         *(f"driver {name}" for name, driver in node.drivers.items() if driver.healthy),
         *(f"CSI plugin {name}{f' in {one.zone}' if one.zone else ''}" for name, one in node.csi_node_plugins.items()),

@@ -25,6 +25,7 @@ class OutcomeChanged(Exception):
 
 class Harm(NamedTuple):
     stranded: int
+    waiting: int
     evicted: int
     moved: int
     stopped: int
@@ -33,7 +34,7 @@ class Harm(NamedTuple):
 
 
 def harm_to(job: JobImpact) -> Harm:
-    return Harm(job.stranded, job.evicted, job.moved, job.stopped, job.replaced, job.interrupted)
+    return Harm(job.stranded, job.waiting, job.evicted, job.moved, job.stopped, job.replaced, job.interrupted)
 
 
 @dataclass(frozen=True)

@@ -48,13 +48,25 @@ _WAITS = _DID._replace(unplaced="{} still to place")
 WOULD = Words("{} to place", "{} to update in place", "{} to stop", "{} to evict", "{} without a node")
 
 
-def deeds_of(updates: Collection[GroupUpdates], failures: Iterable[Metrics], words: Words, allocations: int = 0) -> str:
-    unplaced = sum(metrics.coalesced_failures + 1 for metrics in failures)
+def deeds_of(
+    updates: Collection[GroupUpdates],
+    failures: Iterable[Metrics],
+    words: Words,
+    allocations: int = 0,
+    *,
+    unreplaced: int | None = None,
+) -> str:
+    """`unreplaced` is given for a job on every node, whose plan counts only what it placed, and each update."""
     in_place = sum(group.in_place_update for group in updates)
     planned = sum(group.place + group.canary + group.migrate + group.destructive_update for group in updates)
+    if unreplaced is None:
+        unplaced = sum(metrics.coalesced_failures + 1 for metrics in failures)
+    else:
+        unplaced = sum(max(metrics.coalesced_failures + 1, metrics.nodes_exhausted) for metrics in failures)
     # An update in place takes an allocation over, and a retry's plan leaves out what earlier tries placed.
-    placed = max(planned - unplaced, allocations - in_place, 0)
-    counts = placed, in_place, sum(one.stop for one in updates), sum(one.preemptions for one in updates), unplaced
+    placed = max(planned - (unplaced if unreplaced is None else unreplaced), allocations - in_place, 0)
+    stopped = sum(group.stop for group in updates) + (unreplaced or 0)
+    counts = placed, in_place, stopped, sum(group.preemptions for group in updates), unplaced
     told = ", ".join(phrase.format(count) for phrase, count in zip(words, counts, strict=True) if count)
     return told or ("nothing to change" if updates else "")
 
@@ -97,7 +109,11 @@ class Story:
             return one.status_description
         updates = list(one.plan_annotations.desired_tg_updates.values()) if one.plan_annotations else []
         return deeds_of(
-            updates, one.failed_tg_allocs.values(), _WAITS if one.status == "blocked" else _DID, self.allocations
+            updates,
+            one.failed_tg_allocs.values(),
+            _WAITS if one.status == "blocked" else _DID,
+            self.allocations,
+            unreplaced=one.unreplaced if one.type in ("system", "sysbatch") else None,
         )
 
     @cached_property

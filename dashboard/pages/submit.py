@@ -125,7 +125,12 @@ def _plan(request: HttpRequest, admitted: Admitted, draft: Draft) -> Context:
         "groups": [
             (
                 name,
-                deeds_of([updates], [failures[name]] if name in failures else [], WOULD),
+                deeds_of(
+                    [updates],
+                    [failures[name]] if name in failures else [],
+                    WOULD,
+                    unreplaced=plan.unreplaced.get(name, 0) if job.on_every_node else None,
+                ),
                 explanation.groups.get(name),
             )
             for name, updates in plan.annotations.desired_tg_updates.items()

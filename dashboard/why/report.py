@@ -67,7 +67,13 @@ def besides(explanation: Explanation) -> Iterator[tuple[str, list[str]]]:
 
 
 def _effect_on(job: JobImpact) -> str:
-    amounts = {"left without a node": job.stranded, "evicted": job.evicted, "moved": job.moved, "placed": job.placed}
+    amounts = {
+        "left without a node": job.stranded,
+        "more waiting": job.waiting,
+        "evicted": job.evicted,
+        "moved": job.moved,
+        "placed": job.placed,
+    }
     amounts |= {"replaced": job.replaced, "stopped": job.stopped}
     effects = [f"{amount} {fate}" for fate, amount in amounts.items() if amount] + ["interrupted"] * job.interrupted
     return f"{job.id}: {', '.join(effects) or f'{job.missing_after} missing'}"

@@ -56,6 +56,7 @@ def evaluate(world: World, key: JobKey, *, detailed: bool) -> Decision:
         quota_limit_reached=next((hit.quota for failure in plan.failures.values() for hit in failure.quota), ""),
         plan_annotations=PlanAnnotations(plan.updates()),
         snapshot_index=plan.index,
+        unreplaced=sum(plan.unreplaced().values()),
     )
     rest = [_successor(world, ran, "queued-allocs")] if plan.unfinished else []
     if rest:

@@ -12,7 +12,7 @@ from scheduler.engine.effort import WORK_OF_A_WRITE, WORK_OF_AN_EVALUATION, too_
 from scheduler.engine.moment import Moment
 from scheduler.engine.placer import Failure, NewAllocation, Placer
 from scheduler.engine.reconcile import reconcile
-from scheduler.engine.reconcile.changes import NOT_NEEDED, Changes, JobState
+from scheduler.engine.reconcile.changes import NOT_NEEDED, UPDATED, Changes, JobState
 from scheduler.engine.snapshot import Snapshot
 
 
@@ -55,6 +55,12 @@ class Plan:
     def live_in(self, group: str) -> int:
         """For a job on every node: the group's live allocations after the plan."""
         return self.changes[group].ignored + len(self.changes[group].in_place) + self.placed[group]
+
+    def unreplaced(self) -> dict[str, int]:
+        """For a job on every node: how many of each group are stopped for an update, with nothing in their place."""
+        followed = {new.slot.previous.id for new in self.placements if new.slot.previous}
+        stops = (stop for changes in self.changes.values() for stop in changes.stops if stop.description == UPDATED)
+        return Counter(stop.allocation.task_group for stop in stops if stop.allocation.id not in followed)
 
     def updates(self) -> dict[str, GroupUpdates]:
         evictions = Counter(placement.holding.group for placement in self.placements for _ in placement.victims)

@@ -137,14 +137,16 @@ class JobImpact(Document, frozen=True):
     replaced: int = 0  # running allocations, by a new version
     interrupted: bool = False  # at some moment, a group that was running has nothing running
     anyway: bool = False  # the same would happen with no change at all
+    stranded: int = 0  # running allocations that lose their node, and find no other
 
     @property
     def key(self) -> JobKey:
         return self.namespace, self.id
 
     @property
-    def stranded(self) -> int:
-        return max(self.missing_after - self.missing_before, 0)
+    def waiting(self) -> int:
+        """How many more wait for a node than did, though they never had one."""
+        return max(self.missing_after - self.missing_before - self.stranded, 0)
 
 
 class Action(Document, frozen=True):

@@ -18,7 +18,7 @@ def impacts(simulation: Simulation) -> list[JobImpact]:
     keys = {*simulation.evaluated, *simulation.focus}
     found = (_impact(simulation, key, changed.get(key, ())) for key in keys)
     touched = (job for job in found if job.key in simulation.focus or job != _untouched(job))
-    return sorted(touched, key=lambda job: (-job.stranded, not job.interrupted, job.key))
+    return sorted(touched, key=lambda job: (-job.stranded, not job.interrupted, -job.waiting, job.key))
 
 
 def _untouched(job: JobImpact) -> JobImpact:
@@ -39,6 +39,11 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
     displaced = Counter(old.task_group for old in gone if _displaced(old) and not old.on_every_node)
     replaced, moved = len(new) - arrived.total(), (arrived & displaced).total()
     before, after = missing(simulation.before, key), missing(simulation.world, key)
+    lost = max(len(gone) - replaced - moved, 0)
+    # A job on every node lacks nothing on a node that is gone.
+    stranded = min(
+        lost, max(after - before, 0) if gone and gone[0].on_every_node else min(displaced.total() - moved, after)
+    )
     stored_at = simulation.before.snapshot.index
     return JobImpact(
         id=key[1],
@@ -50,7 +55,8 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
         evicted=sum(
             one.desired_status == "evict" and was_live.get(one.id, one.create_index > stored_at) for one in changed
         ),
-        stopped=max(len(gone) - replaced - moved - max(after - before, 0), 0),
+        stopped=lost - stranded,
+        stranded=stranded,
         destinations=list(dict.fromkeys(allocation.node_name for allocation in new))[:_DESTINATIONS_NAMED],
         replaced=replaced,
         interrupted=key in simulation.uptime.interrupted,

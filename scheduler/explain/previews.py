@@ -98,6 +98,7 @@ def _summary(jobs: list[JobImpact], stalls: list[Stall]) -> str:
 
     parts = [
         part([job.stranded for job in jobs], "be left without a node"),
+        part([job.waiting for job in jobs], "wait for a node"),
         part([job.placed for job in jobs], "be placed"),
         part([job.replaced for job in jobs], "be replaced"),
         part([job.moved for job in jobs], "move"),
@@ -105,6 +106,10 @@ def _summary(jobs: list[JobImpact], stalls: list[Stall]) -> str:
         part([job.stopped for job in jobs], "stop"),
     ]
     sentences = [("; ".join(filter(None, parts)) or "No allocation would be placed, moved or stopped") + "."]
+    if freed := [
+        job.id for job in jobs if job.missing_before and not (job.missing_after or job.placed or job.replaced)
+    ]:
+        sentences.append(f"{listed(freed)} would no longer wait.")
     if dark := [job.id for job in jobs if job.interrupted]:
         sentences.append(interruption_of(dark))
     if drains := {stall.node_id for stall in stalls if stall.kind == "drain"}:

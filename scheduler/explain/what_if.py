@@ -48,7 +48,9 @@ def what_if(world: World, change: Change, *, remedies: bool = False, quick: bool
 def _fix_for(simulation: Simulation, change: Change, preview: WhatIf, baseline: Baseline) -> ClusterRemedy | None:
     """It helps whether it is made with the change or after it, and undoes nothing that the change did to nodes."""
     rest = simulation.world
-    hit = (job for job in preview.jobs if not job.anyway and (job.stranded or job.key in simulation.focus))
+    hit = (
+        job for job in preview.jobs if not job.anyway and (job.stranded or job.waiting or job.key in simulation.focus)
+    )
     keys = [job.key for job in hit if is_blocked(rest, job.key)]
     job = rest.job(keys[0]) if keys else None
     if job is None:

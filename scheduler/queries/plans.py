@@ -44,6 +44,7 @@ class JobPlan(Document, frozen=True):
     diff: JobDiff | None
     next_periodic_launch: str
     warnings: str = ""
+    unreplaced: dict[str, int] = {}  # by group, as in an evaluation
 
 
 def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
@@ -67,6 +68,7 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
         failed_tg_allocs={name: failure.metrics for name, failure in plan.failures.items()} or None,
         created_evals=[_would_block(job, plan)] if plan.missing else None,
         diff=annotate(diff_jobs(current, stored), msgspec.to_builtins(updates)) if diff else None,
+        unreplaced=dict(plan.unreplaced()),
         next_periodic_launch=_next_launch(job, world.now),
     )
     return reply, warnings + plan_warnings(plan) + unmatched_warnings(plan)

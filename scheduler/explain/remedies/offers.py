@@ -77,6 +77,8 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     others = [other for other in impacts if other.key != job.key and not other.anyway]
     sentences = [f"This weakens isolation. {' '.join(trial.draft.risks)}"] if trial.draft.risks else []
     sentences += harm_to(others)
+    if waiting := [other.id for other in others if other.waiting]:
+        sentences.append(f"More of {listed(waiting)} would then wait for room.")
     if gainers := [
         other for other in others if other.missing_after < other.missing_before and other.key not in trial.others
     ]:

@@ -1,4 +1,6 @@
-from tests.support.builders import group, job, node, node_id
+import json
+
+from tests.support.builders import constraint, group, job, node, node_id
 
 CHAIN = "/jobs/default/cache/evaluations"
 
@@ -62,3 +64,11 @@ def test_a_chain_outlives_its_job_and_its_nodes(lab, stuck, visitor):
     page = visitor.open(CHAIN)
     assert "Only its evaluations are kept" in page.text
     assert first in rows_of(page)
+
+
+def test_an_update_that_stops_a_system_job_everywhere_says_so(lab, visitor):
+    lab.add_nodes([node(name, node_class="old") for name in "ab"])
+    lab.run(job("agent", kind="system", Constraints=[constraint("${node.class}", "=", "old")]))
+    mistyped = job("agent", kind="system", Constraints=[constraint("${node.class}", "=", "odl")])
+    assert "2 to stop" in visitor.post("/submit", {"source": json.dumps(mistyped)}).text
+    assert "Stopped 2" in visitor.open(f"/evaluations/{lab.run(mistyped)['ID']}").text

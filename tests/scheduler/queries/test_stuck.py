@@ -207,3 +207,15 @@ def test_a_mirrors_explainer_finds_the_same_causes(lab, past_its_deadline):
     while explainer.run_round():
         pass
     assert stuck(lab) == causes
+
+
+def test_a_parameterized_job_is_not_placed_while_a_launch_is_blocked(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.submit(job("task", group(memory=1200), kind="batch", ParameterizedJob={}))
+    child = lab.put("/v1/job/task/dispatch", {})["DispatchedJobID"]
+    lab.settle()
+    told = lab.explain("task")
+    assert told["State"] == "pending" and told["Summary"].startswith(f"A launch of task could not be placed. {child}")
+    lab.add_nodes([node("b")])
+    lab.settle()
+    assert lab.placement("task")["State"] == "placed"

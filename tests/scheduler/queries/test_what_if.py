@@ -134,3 +134,24 @@ def test_a_fix_says_what_it_leaves_stranded(lab):
         lab.run(job(f"in-{dc}", group(count=2, memory=990), Datacenters=[dc]))
     [fix] = lab.put("/v1/what-if", {"Lose": [constraint("${meta.rack}", "=", "1")]})["Remedies"]
     assert (fix["Places"], fix["Leaves"]) == (1, 1) and fix["Cost"].startswith("Even so, 1 allocation of in-b would")
+
+
+def test_what_ran_and_finds_no_node_is_stranded_though_as_many_were_missing_before(lab):
+    lab.add_nodes([node(name, memory=1000) for name in "ab"])
+    lab.run(job("web", group(count=2, memory=600)))
+    lab.run(job("web", group(count=2, memory=2000, Update={"MaxParallel": 2})))
+    [web] = lab.put("/v1/what-if", {"RemoveNodes": ["a"]})["Jobs"]
+    assert (web["MissingBefore"], web["MissingAfter"], web["Stranded"], web["Stopped"]) == (2, 2, 1, 0)
+
+
+def test_a_job_that_does_not_fit_a_new_node_loses_nothing(lab):
+    lab.add_nodes([node("a", memory=1000)])
+    lab.run(job("agent", group(memory=9000), kind="system"))
+    answer = lab.put("/v1/what-if", {"Nodes": [node("b", memory=1000)]})
+    assert (answer["Summary"], answer["Jobs"][0]["Stranded"]) == ("1 allocation of agent would wait for a node.", 0)
+
+
+def test_a_job_that_asks_for_less_no_longer_waits(full):
+    assert full.put("/v1/what-if", {"Job": job("next", group(count=0))})["Summary"].endswith(
+        "next would no longer wait."
+    )
