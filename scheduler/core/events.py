@@ -15,7 +15,7 @@ from scheduler.core.evaluating import evaluate
 from scheduler.core.queue import Entry, in_order
 from scheduler.core.world import World
 from scheduler.engine.drain import DrainStep, drain_step
-from scheduler.engine.watch import RolloutStep, next_step
+from scheduler.engine.watch import RolloutStep, exceeds_count, next_step
 
 DEPLOYMENTS_A_PASS = 100
 _READ_AHEAD = 32  # jobs
@@ -99,7 +99,10 @@ def _watch(world: World, id: str) -> Effects:
         case RolloutStep.PROMOTE:
             return deployments.promote(world, deployment, state.allocations)
         case RolloutStep.SUCCEED:
-            return deployments.succeed(world, deployment)
+            effects = deployments.succeed(world, deployment)
+            if exceeds_count(state):
+                effects += deployments.carry_on(world, deployment)
+            return effects
         case RolloutStep.FAIL_UNHEALTHY | RolloutStep.FAIL_LATE:
             return deployments.fail(world, deployment, found.value)[0]
     return Effects()

@@ -1,5 +1,6 @@
 """The next step of a running deployment, and what one waits for that takes none."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import NamedTuple
@@ -74,6 +75,14 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
     ended = (one for one in state.allocations if one.ended and one.desired_status == "run")
     exited = any(one.job_version != job.version or one.client_status == "complete" for one in ended)
     return RolloutStep.EVALUATE if failed or exited or outdated - held else RolloutStep.WAIT
+
+
+def exceeds_count(state: JobState) -> bool:
+    """As a group may after a reschedule that came with a lower Count. Only an evaluation stops the surplus."""
+    if state.job is None or state.job.on_every_node:
+        return False
+    live = Counter(one.task_group for one in state.allocations if one.live and one.client_status != "unknown")
+    return any(live[group.name] > group.count for group in state.job.task_groups)
 
 
 def _ready_canaries(deployment: Deployment, members: Iterable[Allocation]) -> list[Allocation]:

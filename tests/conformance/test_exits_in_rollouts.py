@@ -43,5 +43,5 @@ def test_a_failure_that_is_due_is_replaced_beside_a_lower_count(cluster, failed,
     evaluate(cluster, "web", force=True)  # they stay with their deployment, which the next version ends
     cluster.run(job("web", group(count=count)))
     assert len(cluster.live("web")) == running
-    evaluate(cluster, "web")
-    assert len(cluster.live("web")) == count
+    cluster.report(cluster.live("web"), "running", healthy=True)
+    cluster.eventually(lambda: len(cluster.live("web")) == count, "the surplus being stopped")
