@@ -17,6 +17,7 @@ from cluster.spec.succession import next_version
 from cluster.spec.writes import jobs as rules
 from cluster.spec.writes.jobs import check_accepting, check_scopes, stored_job
 from cluster.spec.writes.state import Effects
+from cluster.spec.writes.volumes import released
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,10 @@ def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Rec
         if not purge:
             effects = rules.stop(write, job, eval_priority)
             return _stored(write, effects.jobs[0], effects)
+        held = models.Allocation.objects.filter(of_job(key), holding__contains='"csi"')
+        mounted = models.Allocation.specs(held) if job.uses_csi else []
         forget_job(write, job)
+        write.queue(released(write, [one.reported("complete", None, write.now) for one in mounted]))
         return _stored(write, job, rules.evaluate(write, job, "job-deregister", eval_priority))
 
 

@@ -313,6 +313,10 @@ class Job(Document, frozen=True):
         return self.namespace, self.id
 
     @property
+    def uses_csi(self) -> bool:
+        return any(request.type == "csi" for group in self.task_groups for request in group.volumes.values())
+
+    @property
     def on_every_node(self) -> bool:
         return self.type in ("system", "sysbatch")
 

@@ -110,6 +110,8 @@ def volume(request: HttpRequest, namespace: str, id: str) -> Context:
     users = [*(claim.alloc_id for claim in claims), *(user.id for user in users_of(found))][:_MOST_USERS]
     named = Q(document__contains=to_text(found.source.partition("[")[0])[:-1])
     stuck = models.Job.objects.filter(models.Job.STUCK, named, namespace=namespace)
+    waiting = job_page(request, stuck.filter(pk__in=[job.pk for job in stuck if _asks_for(job.spec, found)]))
+    vars(waiting)["table"] = None  # a page exports one list
     nodes = sorted(_reaching(snapshot, found), key=lambda node: node.name)
     return {
         "row": row,
@@ -117,7 +119,7 @@ def volume(request: HttpRequest, namespace: str, id: str) -> Context:
         "standing": _standing(snapshot, found),
         "mode": claims[0].capability if claims else None,
         "page": allocation_page(request, Q(uuid__in=users)),
-        "waiting": job_page(request, stuck.filter(pk__in=[job.pk for job in stuck if _asks_for(job.spec, found)])),
+        "waiting": waiting,
         "nodes": [(one, one.csi_node_plugins.get(found.plugin_id), attached[one.id]) for one in nodes[:_MOST_NODES]],
         "more_nodes": max(len(nodes) - _MOST_NODES, 0),
     }

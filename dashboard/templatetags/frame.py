@@ -11,7 +11,6 @@ _SECTIONS = {
     "Jobs": "jobs",
     "Evaluations": "evaluations",
     "Nodes": "nodes",
-    "Volumes": "volumes",
     "Quotas": "quotas",
     "What if": "what-if",
     "Submit": "submit",
@@ -28,5 +27,5 @@ class Section(NamedTuple):
 def sections(context: template.Context) -> list[Section]:
     request = context.get("request")
     here = request.path.split("/")[1] if request else None
-    here = "quotas" if here == "namespaces" else here
+    here = {"namespaces": "quotas", "volumes": "nodes"}.get(here or "", here)
     return [Section(label, f"/{folder}", folder == here) for label, folder in _SECTIONS.items()]

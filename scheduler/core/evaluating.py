@@ -9,6 +9,7 @@ from cluster.spec.evaluation import Evaluation, PlanAnnotations
 from cluster.spec.standing import Outcome
 from cluster.spec.times import rfc3339, unix_ns
 from cluster.spec.writes.state import Effects, evaluations
+from cluster.spec.writes.volumes import released
 from scheduler.core.decision import Decision, Run
 from scheduler.core.demand import demands_of
 from scheduler.core.plans import unmatched
@@ -75,6 +76,7 @@ def evaluate(world: World, key: JobKey, *, detailed: bool) -> Decision:
     )
     if plan.victims:
         effects += _evictions(world, plan, ran)
+    effects.evaluations += released(world, effects.allocations)
     if not plan.missing:
         return Decision(effects, Run(ran, outcome, plan))
     return Decision(effects, Run(ran, outcome, plan, closed[-1].id if waiting.pending else ran.id, demands_of(plan)))

@@ -49,7 +49,7 @@ def is_comparable(world: World, failed: Evaluation) -> bool:
     changed = max(job.job_modify_index, of_nodes, *(setting.modify_index for setting in settings if setting))
     if sources := {request.source for group in job.task_groups for request in group.volumes.values()}:
         volumes = [volume for volume in snapshot.storage.volumes.values() if volume.namespace == job.namespace]
-        if any(volume.type == UNREAD for volume in volumes) and any(map(_csi_volumes, job.task_groups)):
+        if any(volume.type == UNREAD for volume in volumes) and job.uses_csi:
             return False
         asked = (volume for volume in volumes if {volume.source, volume.source.rpartition("[")[0]} & sources)
         changed = max([changed, *(volume.modify_index for volume in asked)])

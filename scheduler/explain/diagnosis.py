@@ -39,7 +39,7 @@ def diagnose(account: Account) -> Diagnosis:
     ]
     first, *others = (fault.clause if fault.clause.endswith("?") else f"{fault.clause}." for fault in faults)
     sentence = " Also, ".join([f"{_lead(account)}: {first}", *others])
-    ties = (check.tie for check in account.checks if isinstance(check, Requirement))
+    ties = (check.tie for check in account.checks if isinstance(check, Requirement) and faults[0].verdict != "volume")
     sentence += "".join(f" {tie}." for tie in ties if tie and tie not in sentence)
     if account.would_evict:
         sentence += f" Preemption is off for this type of job; if on, it would evict {listed(account.would_evict)}."

@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from cluster.spec.standing import Outcome
+from cluster.spec.volume import UNREAD
 from scheduler.core.evaluating import counts_of
 from scheduler.core.plans import failures_of, unmatched
 from scheduler.engine.checks.properties import matching, right_side
@@ -96,6 +97,15 @@ def room_on_mirror(plan: Plan) -> str:
         )
     if not plan.placements:
         return f"Nomad still has a blocked evaluation for {job}, but Placewise finds nothing left to place."
+    if (
+        plan.state.job
+        and plan.state.job.uses_csi
+        and not plan.placer.snapshot.storage.find(UNREAD, (plan.state.key[0], ""))
+    ):
+        return (
+            f"{job} still waits in Nomad, but Placewise finds room for it. Nomad does not try a job again when its "
+            "volume is registered or a claim is released: have it evaluated."
+        )
     return (
         f"Nomad reports {job} as blocked, but Placewise finds room for it. Either Nomad has not tried it again, or "
         "the cause is one that Placewise does not model: NUMA or other regions."

@@ -20,6 +20,7 @@ from cluster.spec.standing import Outcome
 from cluster.transactions import reading
 from scheduler.core.plans import plan_now
 from scheduler.core.world import World
+from scheduler.engine.plan import Plan
 from scheduler.explain.account import Account
 from scheduler.explain.assessment import assess
 from scheduler.explain.outcome import cause_on_mirror, room_on_mirror, signature_of
@@ -123,10 +124,31 @@ def _finding(world: World, job: mirrored.Status) -> _Finding:
         return _Finding(job.key, Outcome(summary=f"Placewise failed to explain {job.key[1]}: see its log."), [])
     if rerun and not plan.failures:  # no evaluation of Nomad's saw that
         return _Finding(job.key, outcome, [])
-    if job.blocked and not plan.missing and not accounts:
-        outcome = replace(outcome, queued=dict(plan.placed), summary=room_on_mirror(plan), cause=cause_on_mirror(plan))
+    left_out = [] if job.blocked else _left_out(world, plan)
+    if (job.blocked or left_out) and not plan.missing and not accounts:
+        outcome = replace(
+            outcome,
+            unmatched=left_out,
+            queued=dict(plan.placed),
+            summary=room_on_mirror(plan),
+            cause=cause_on_mirror(plan),
+        )
         return _Finding(job.key, outcome, [])
     return _Finding(job.key, outcome, accounts, signature_of(plan))
+
+
+def _left_out(world: World, plan: Plan) -> list[str]:
+    """The groups of a system job that a CSI volume has kept off every node until now. Nomad queued nothing for them."""
+    job, rollout = plan.state.job, plan.state.deployment
+    if (
+        not (job and job.type == "system" and job.uses_csi)
+        or world.queue.of_job(job.key)
+        or (rollout and rollout.active)
+    ):
+        return []
+    return sorted(
+        plan.placed.keys() - {allocation.task_group for allocation in plan.state.allocations if allocation.live}
+    )
 
 
 def _store(findings: list[_Finding], world: World) -> None:

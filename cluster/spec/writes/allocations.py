@@ -6,6 +6,7 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.errors import NotFound
 from cluster.spec.writes.jobs import check_scopes, stored_job
 from cluster.spec.writes.state import Effects, Records, State, evaluations
+from cluster.spec.writes.volumes import released
 
 BeforeAndAfter = tuple[Allocation, Allocation]
 
@@ -31,11 +32,12 @@ def reported(state: State, changes: Sequence[BeforeAndAfter]) -> Effects:
     heard_of = {after.job_key for before, after in changes if before.unknown}
     reconnects = evaluations(state, state.jobs(heard_of), "reconnect") if heard_of else []
     to_evaluate = [job for job in state.jobs(failed - heard_of) if not job.on_every_node and not job.stop]
+    ended = (after for before, after in changes if after.mounts and not before.ended)
     return Effects(
         allocations=[after for _, after in changes],
         deployments=[deployment.counting(by_deployment[id], state.now) for id, deployment in active.items()],
         to_watch=list(active),
-        evaluations=evaluations(state, to_evaluate, "alloc-failure") + reconnects,
+        evaluations=evaluations(state, to_evaluate, "alloc-failure") + reconnects + released(state, ended),
     )
 
 

@@ -1,12 +1,14 @@
 """Registering volumes, and releasing the claims that a mirrored Nomad has left behind."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from cluster.spec.allocation import Allocation
+from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, NotFound
-from cluster.spec.job import Job
+from cluster.spec.evaluation import Evaluation
 from cluster.spec.node import HostVolume, Node
 from cluster.spec.plugins import plugins_of
 from cluster.spec.volume import Volume, VolumeKey
@@ -42,19 +44,21 @@ def put(state: State, volumes: Sequence[Volume]) -> Effects:
         stored.append(replace(volume, create_index=old.create_index, reported_claims=old.reported_claims))
     effects = _on_their_nodes(state, [volume for volume in stored if volume.type == "host"])
     effects.volumes = stored
-    effects.evaluations += evaluations(state, _system_jobs_using(state, stored), "node-update")
+    if any(volume.type == "csi" for volume in stored):
+        effects.evaluations += _retries(state, {one.job_key for one in effects.evaluations})
     return effects
 
 
-def _system_jobs_using(state: State, volumes: Sequence[Volume]) -> list[Job]:
-    """A node that is filtered leaves such a job no blocked evaluation to retry."""
-    names = {(volume.namespace, volume.source) for volume in volumes if volume.type == "csi"}
+def released(state: State, allocations: Iterable[Allocation]) -> list[Evaluation]:
+    """For those of the allocations that have ended, and so give up their CSI volumes."""
+    gone = [one for one in allocations if one.mounts and one.ended and any(mount.type == "csi" for mount in one.mounts)]
+    return _retries(state, {one.job_key for one in gone}) if gone else []
 
-    def uses_one(job: Job) -> bool:
-        requests = (request for group in job.task_groups for request in group.volumes.values())
-        return any(request.type == "csi" and (job.namespace, request.source) in names for request in requests)
 
-    return list(filter(uses_one, state.system_jobs())) if names else []
+def _retries(state: State, spared: Collection[JobKey] = ()) -> list[Evaluation]:
+    """A system job queues nothing for the nodes that a volume filters, so it has no blocked evaluation to retry."""
+    jobs = [job for job in state.system_jobs() if job.uses_csi and job.key not in spared]
+    return evaluations(state, jobs, "node-update")
 
 
 def _on_their_nodes(state: State, volumes: Sequence[Volume]) -> Effects:
@@ -76,4 +80,4 @@ def without(node: Node, volume: Volume) -> Node:
 def detach(state: State, key: VolumeKey, node_id: str) -> Effects:
     volume = stored_volume(state, key)
     kept = [claim for claim in volume.reported_claims if claim.node_id != node_id]
-    return Effects(volumes=[replace(volume, reported_claims=kept)])
+    return Effects(volumes=[replace(volume, reported_claims=kept)], evaluations=_retries(state))

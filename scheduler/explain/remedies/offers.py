@@ -91,7 +91,9 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
         sentences.append(f"{counted(own.replaced, 'running allocation')} of this job will be replaced, and so restart.")
     if trial.draft.edits_job and (later := _to_replace(trial, job) - own.replaced) > 0:
         sentences.append(f"{counted(later, 'running allocation')} will restart later, once the rollout can go on.")
-    if dark := [impact.id for impact in (own, *others) if impact.interrupted]:
+    stopped = {(name.namespace, name.id) for name in trial.draft.stop_jobs}
+    sentences += [f"{id} stays stopped until it is run again." for _, id in sorted(stopped)]
+    if dark := [impact.id for impact in (own, *others) if impact.interrupted and impact.key not in stopped]:
         sentences.append(interruption_of(dark))
     if job.key in trial.simulation.promoted:
         sentences.append("Its canaries must then be promoted.")

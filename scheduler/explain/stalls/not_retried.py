@@ -14,9 +14,9 @@ def _find(scene: Scene) -> Iterator[Stall]:
     if outcome is None or outcome.cause != ROOM_FOUND or not any(outcome.queued.values()):
         return
     waiting = world.queue.of_job(job.key)
-    if waiting and all(evaluation.status == "blocked" for evaluation in waiting):
+    if (waiting or outcome.unmatched) and all(evaluation.status == "blocked" for evaluation in waiting):
         text = f"{job.id} would fit now, as far as Placewise can tell, but Nomad has not tried it again."
-        since = max(evaluation.modify_time for evaluation in waiting)
+        since = max((evaluation.modify_time for evaluation in waiting), default=job.submit_time)
         yield scene.stall("not-retried", text, since=since, actions=[actions.evaluate(job)])
 
 

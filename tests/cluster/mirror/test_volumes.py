@@ -8,11 +8,13 @@ import pytest
 from cluster import models
 from cluster.mirror.state_file import load_snapshot, read_snapshot
 from cluster.mirror.status import read_status
-from cluster.spec.volume import MANY_READERS
+from cluster.spec.volume import MANY_READERS, MANY_WRITERS
 from scheduler.worker.comparing import Comparer
+from scheduler.worker.following import Explainer
 from tests.cluster.mirror.linked import linked
 from tests.cluster.mirror.source import MARKER, POLICY
 from tests.conformance.test_instructions import shell
+from tests.support.builders import group, job
 from tests.support.clusters import nomad
 from tests.support.programs import require
 from tests.support.storage import (
@@ -131,3 +133,17 @@ def test_each_reason_is_explained_and_its_remedy_holds(source, lab):
             for told in lab.explain(name)["Groups"].values():
                 carry_out(source, told["Remedies"][0])
             source.eventually(lambda name=name: source.live(name), f"{name} being placed")
+
+
+def test_a_system_job_whose_volume_has_come_is_not_tried_again(source, lab):
+    with linked(source.url, {"NOMAD_TOKEN": source.token_for(POLICY)}) as mirror:
+        source.run(job("agent", group(Volumes=mount("late", MANY_WRITERS)), kind="system"))
+        register(source, volume("late", MANY_WRITERS))
+        mirror.settle()
+        explainer = Explainer()
+        while explainer.run_round():
+            pass
+        [stall] = [one for one in lab.get("/v1/stuck?remedies=false")["Stalls"] if one["JobID"] == "agent"]
+        assert stall["Kind"] == "not-retried" and "nomad job eval" in str(stall)
+        assert "does not try a job again when its volume is registered" in lab.explain("agent")["Summary"]
+        assert not source.live("agent")

@@ -5,10 +5,10 @@ import pytest
 from cluster import operations
 from cluster.spec.change import admit_change
 from cluster.spec.volume import ONE_WRITER, SHARED_WRITERS, SOLE_WRITER
-from tests.support.builders import node, node_id
+from tests.support.builders import group, job, node, node_id
 from tests.support.expect import refused
 from tests.support.lab import EagerLab
-from tests.support.storage import csi_node, mount, plugin, register, user, volume
+from tests.support.storage import csi_node, detach, hold, mount, plugin, register, user, volume
 
 
 @pytest.fixture
@@ -36,6 +36,22 @@ def test_registering_a_volume_and_releasing_a_claim_retry_what_waits(lab):
     assert told(lab, "second")["Nodes"][0]["Reasons"][0]["Holders"][0]["JobID"] == "first"
     lab.stop("first")
     assert lab.where("second") == ["n1"]
+
+
+@pytest.mark.parametrize("purge", [False, True])
+@pytest.mark.parametrize("reports", [False, True])
+def test_they_retry_a_system_job_too_which_has_no_blocked_evaluation(db, purge, reports):
+    lab = EagerLab(wait_for_reports=reports)
+    lab.add_nodes([csi_node("n1")])
+    lab.run(job("logs", group(Volumes=mount("late")), kind="system"))
+    register(lab, volume("late"), volume("data"))
+    assert lab.where("logs") == ["n1"]
+    holders = hold(lab, user("old", mount("data")))
+    lab.run(job("agent", group(Volumes=mount("data")), kind="system"))
+    assert lab.where("agent") == []
+    lab.stop("old", purge=purge)
+    detach(lab, [] if purge else holders)
+    assert lab.where("agent") == ["n1"]
 
 
 def test_a_full_zone_is_named_and_gets_the_new_node(lab):
