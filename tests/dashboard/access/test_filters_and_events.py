@@ -4,6 +4,7 @@ from cluster.events.changes import changes_after
 from cluster.events.frames import encoded
 from dashboard.server.answers import WATCH
 from tests.support.builders import group, job, node
+from tests.support.task_events import driver_failure, report_events
 
 TASK = "TaskGroups.0.Tasks.0"
 
@@ -32,3 +33,16 @@ def test_a_viewers_events_are_redacted(lab, caller, role):
     [frame] = subscription.frames(encoded(changes_after({"Job": 0}).found, subscription.redaction), 0, 0)
     assert (b"app:1" in frame) == (role == "submitter")
     assert caller("anonymous").get("/v1/event/stream").status_code == 403
+
+
+@pytest.mark.parametrize("role", ["viewer", "submitter"])
+def test_a_tasks_messages_reach_a_viewer_by_no_event_and_no_filter(lab, caller, role):
+    lab.add_nodes([node("n1")])
+    lab.run(job("web"))
+    report_events(lab, lab.live("web"), [driver_failure("hunter2")], "running")
+    client, told = caller(role), role == "submitter"
+    subscription = getattr(client.get("/v1/event/stream?topic=Allocation"), WATCH)
+    [frame] = subscription.frames(encoded(changes_after({"Allocation": 0}).found, subscription.redaction), 0, 0)
+    assert (b"Driver Failure" in frame, b"hunter2" in frame) == (True, told)
+    guess = {"filter": "TaskStates.main.Events.0.DisplayMessage == hunter2"}
+    assert len(client.get("/v1/allocations", guess).json()) == told
