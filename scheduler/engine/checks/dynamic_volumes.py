@@ -18,7 +18,8 @@ _USABLE = Seen("usable")
 
 
 def volumes(snapshot: Snapshot, ask: Ask) -> Iterator[Finding]:
-    for request, mount in zip(ask.volumes, ask.mounts, strict=True):
+    for request in ask.volumes:
+        mount = Mount.of(request, ask.index)
         if mount.type == "host" and any((ids := _ids(snapshot.fleet, mount.source)).values):
             yield _usable(snapshot, ask, mount, ids)
             if not mount.read_only:
