@@ -94,7 +94,8 @@ class Client:
 
     def _fetch(self, path: str, parameters: Json, kind: Any = Any) -> tuple[Any, httpx.Headers]:
         with closing(self.open(path, parameters)) as response, translated():
-            return msgspec.json.decode(response.read(), type=kind), response.headers
+            # Before 1.10, a list of host volumes is an empty body.
+            return msgspec.json.decode(response.read() or b"null", type=kind), response.headers
 
     def get(self, path: str) -> Any:
         return patiently(partial(self._fetch, path, {}))[0]

@@ -177,6 +177,11 @@ class Stall(Document, frozen=True):
     remedies: list[Remedy] = []  # for that job; only in the explanation of a job or a node
 
     @property
+    def draining_node(self) -> str:
+        """Which a remedy must leave alone."""
+        return self.node_id if self.kind == "drain" else ""
+
+    @property
     def key(self) -> JobKey:
         return self.namespace, self.job_id
 

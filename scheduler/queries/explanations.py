@@ -151,7 +151,7 @@ def with_roots_remedied(
 
     def remedied(stall: Stall) -> Stall:
         groups = found.get((stall.namespace, stall.blocked_job), {}).values()
-        apt = ([remedy for remedy in group.remedies if remedy.spares(stall.node_id)] for group in groups)
+        apt = ([remedy for remedy in group.remedies if remedy.spares(stall.draining_node)] for group in groups)
         return replace(stall, remedies=[remedy for some in apt for remedy in some[:_REMEDIES_A_GROUP]])
 
     return list(map(remedied, stalls))
