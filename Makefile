@@ -13,10 +13,10 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
-# Two slow comparisons with Nomad are left out: they test the engine, which knows no database.
+# The slow comparisons with Nomad are left out, and property tests are shorter: the engine knows no database.
 test-postgres: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -p tests.support.on_postgres \
-		--ignore tests/conformance/test_differential.py --ignore tests/conformance/test_remedies.py
+	EXAMPLES=$${EXAMPLES:-10} $(BIN)/python -m pytest --numprocesses 2 --dist worksteal -p tests.support.on_postgres \
+		$(foreach name,differential histories remedies,--ignore tests/conformance/test_$(name).py)
 
 test-servers: .venv/installed-dev
 	AGAINST=placewise $(BIN)/pytest --numprocesses 3 --dist worksteal tests/conformance

@@ -50,7 +50,7 @@ _KEPT: dict[type, str] = {
         reserved_resources node_max_allocs csi_node_plugins csi_controller_plugins {_INDEXES}""",
     allocation.Allocation: f"""id name namespace job_id job_type job_version job_priority task_group eval_id node_id
         node_name allocated_resources metrics desired_status desired_description desired_transition client_status
-        client_description task_states deployment_id deployment_status previous_allocation next_allocation
+        task_states deployment_id deployment_status previous_allocation next_allocation
         followup_eval_id reschedule_tracker preempted_allocations preempted_by_allocation mounts finish_time create_time
         modify_time alloc_states {_INDEXES}""",
     scopes.Namespace: f"name description quota capabilities node_pool_configuration {_INDEXES}",

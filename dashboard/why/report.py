@@ -81,6 +81,8 @@ def _effect_on(job: JobImpact) -> str:
 
 def verdict_of(explanation: Explanation, *, draft: bool) -> str:
     if not draft:
+        if explanation.state == "placed" and explanation.rollout and explanation.rollout.status == "failed":
+            return "placed, but its deployment has failed"
         return f"{explanation.state}, and stalled" if explanation.stalls else explanation.state
     return "fits" if explanation.state == "placed" else "not proven" if explanation.cut_short else "does not fit"
 

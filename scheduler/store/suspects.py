@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from cluster import models
 from cluster.models import select
 from cluster.spec.base import JobKey
-from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from scheduler.core.world import World
 from scheduler.explain.outcome import ROOM_FOUND
 from scheduler.explain.stalls.reverted import ROLLED_BACK
@@ -22,6 +21,9 @@ _ROLLED_BACK = (
 )
 # The first condition lets the database use the partial index.
 _FAILING = "SELECT namespace, job_id FROM cluster_allocation WHERE failing_until > 0 AND failing_until > %s"
+_STARTING = """
+    SELECT namespace, job_id FROM cluster_job WHERE replace(listing_document, '"Starting":0', '') LIKE %s
+"""
 
 
 def _rolling_out(world: World) -> Iterable[JobKey]:
@@ -33,7 +35,13 @@ def _rolled_back(world: World) -> Iterable[JobKey]:
 
 
 def _with_failures(world: World) -> Iterable[JobKey]:
-    return map(tuple, select(_FAILING, world.now))
+    """The rows of failed allocations may have been collected."""
+    short = "SELECT namespace, job_id FROM cluster_job WHERE state = 'failed' AND status <> 'dead'"
+    return map(tuple, select(f"{_FAILING} UNION {short}", world.now))
+
+
+def _not_started(world: World) -> Iterable[JobKey]:
+    return map(tuple, select(_STARTING, '%"Starting":%')) if world.snapshot.wait_for_reports else ()
 
 
 def _on_draining_nodes(world: World) -> Iterable[JobKey]:
@@ -41,8 +49,8 @@ def _on_draining_nodes(world: World) -> Iterable[JobKey]:
 
 
 def _cut_off(world: World) -> Iterable[JobKey]:
-    """What a returned node has not reported yet still has its timeout pending."""
-    timeouts = models.Evaluation.objects.filter(status="pending", triggered_by=DISCONNECT_TIMEOUT)
+    """What a returned node has not reported yet still has its timeout pending, and what is lost its delay."""
+    timeouts = models.Evaluation.objects.filter(status="pending", wait_until__gt=0)
     yield from timeouts.values_list("namespace", "job_id")
     yield from (holding.job_key for holding in world.holdings_on(world.silent_nodes()))
 
@@ -61,6 +69,7 @@ SEARCHES: dict[Search, tuple[str, ...]] = {
     _rolling_out: ("promotion", "paused", "health", "unhealthy"),
     _rolled_back: ("reverted",),
     _with_failures: ("failing", "gave-up"),
+    _not_started: ("starting",),
     _on_draining_nodes: ("drain",),
     _cut_off: ("disconnected",),
     _with_unfinished_children: ("overlap",),

@@ -120,3 +120,29 @@ def test_reschedule_waits_for_room(cluster):
     cluster.add_nodes([node("n2")])
     new = alloc(cluster, cluster.eventually(lambda: cluster.live("web"), "the replacement")[0])
     has(only(new["RescheduleTracker"]["Events"], "events"), "the event", PrevAllocID=failed["ID"])
+
+
+def test_a_failure_keeps_the_policy_that_it_ran_with(cluster):
+    """With no attempt allowed, not even a forced reschedule replaces it. A later policy counts only when forced."""
+
+    def forced():
+        cluster.put("/v1/job/web/evaluate", {"JobID": "web", "EvalOptions": {"ForceReschedule": True}})
+        cluster.settle()
+
+    def web(attempts):
+        policy = {"Attempts": attempts, "Interval": 3600 * SECOND, "Delay": 5 * SECOND, "Unlimited": False}
+        return job("web", group(ReschedulePolicy=policy | {"DelayFunction": "constant"}, Update={"MaxParallel": 0}))
+
+    cluster.add_nodes([node("n1")])
+    cluster.run(web(0))
+    cluster.report(cluster.live("web"), "failed")
+    cluster.settle()
+    cluster.run(web(1))
+    assert not any(one.get("FollowupEvalID") for one in cluster.allocs("web")) and not cluster.live("web")
+    forced()
+    cluster.eventually(lambda: cluster.live("web"), "the replacement")
+
+    cluster.run(web(0))
+    cluster.report(cluster.live("web"), "failed")
+    forced()
+    assert not cluster.live("web")

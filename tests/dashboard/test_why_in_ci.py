@@ -6,6 +6,7 @@ import subprocess
 
 import httpx
 import pytest
+from django.db import connections
 
 from dashboard.management.commands.why import Command
 from tests.support.builders import group, job, node
@@ -52,6 +53,7 @@ def why(lab, headers, monkeypatch, capsysbinary, tmp_path):
     for name in [name for name in os.environ if name.startswith("NOMAD_") and name != "NOMAD_BIN"]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", answer)
+    monkeypatch.setattr(connections, "close_all", lambda: None)  # a command ends so, and the lab shares them
     monkeypatch.setenv("COLUMNS", "110")
     monkeypatch.chdir(tmp_path)
     lab.add_nodes([node("a", memory=3000)])

@@ -10,7 +10,7 @@ from cluster.spec.evaluation import DISCONNECT_TIMEOUT
 from cluster.spec.limits import MAX_TOTAL_COUNT
 from scheduler.engine.reconcile.changes import MIGRATED, NOT_NEEDED, Changes, Slot, Stop, Timer
 from scheduler.engine.reconcile.disconnects import Sorted, lost_at, replacement_due, stopped_on_node_at
-from scheduler.engine.reconcile.rescheduling import SLACK, due_at, left_to_deployment
+from scheduler.engine.reconcile.rescheduling import SLACK, due_at, left_to_deployment, policy_for
 from scheduler.engine.reconcile.updating import Situation
 
 
@@ -125,7 +125,7 @@ def _due(situation: Situation, alloc: Allocation) -> int | None:
     """When it is to be rescheduled, if it has failed."""
     if alloc.client_status != "failed" or left_to_deployment(situation.state, alloc):
         return None
-    return due_at(alloc, situation.group.reschedule_policy, situation.now)
+    return due_at(alloc, policy_for(situation.state, alloc), situation.now)
 
 
 def _is_due(situation: Situation, alloc: Allocation) -> bool:

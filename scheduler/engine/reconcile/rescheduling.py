@@ -14,12 +14,25 @@ def events_of(allocation: Allocation) -> list[RescheduleEvent]:
     return allocation.reschedule_tracker.events if allocation.reschedule_tracker else []
 
 
+def policy_for(state: JobState, failed: Allocation) -> ReschedulePolicy | None:
+    """As in Nomad, that of the version which it ran. Only a forced reschedule goes by the current one."""
+    ran = None if failed.desired_transition.force_reschedule else state.versions.get(failed.job_version)
+    job = ran or state.job
+    group = job.group(failed.task_group) if job else None
+    return group.reschedule_policy if group else None
+
+
 def has_attempt_left(allocation: Allocation, policy: ReschedulePolicy | None, now: int) -> bool:
     if policy is None:
         return False
     failed_at = allocation.finish_time or now
     recent = sum(failed_at - event.reschedule_time < policy.interval for event in events_of(allocation))
     return policy.unlimited or recent < policy.attempts
+
+
+def can_be_forced(policy: ReschedulePolicy | None) -> bool:
+    """Past its delay and its attempts. As in Nomad, not where it allows none at all."""
+    return policy is not None and (policy.unlimited or policy.attempts > 0)
 
 
 def next_delay(allocation: Allocation, policy: ReschedulePolicy) -> int:
@@ -35,7 +48,7 @@ def next_delay(allocation: Allocation, policy: ReschedulePolicy) -> int:
 
 def due_at(allocation: Allocation, policy: ReschedulePolicy | None, now: int) -> int | None:
     """None if it is never to be replaced."""
-    if allocation.desired_transition.force_reschedule:
+    if allocation.desired_transition.force_reschedule and can_be_forced(policy):
         return now
     if policy is None or not has_attempt_left(allocation, policy, now):
         return None

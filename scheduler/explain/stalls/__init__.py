@@ -9,7 +9,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.standing import counted
 from scheduler.core.world import World
 from scheduler.explain.answers import Stall
-from scheduler.explain.stalls import disconnected, drain, failing, not_retried, overlap, reverted, rollouts
+from scheduler.explain.stalls import disconnected, drain, failing, not_retried, overlap, reverted, rollouts, starting
 from scheduler.explain.stalls.base import Kind, Scene
 
 # The gravest first, which is the order of every list of stalls.
@@ -18,6 +18,7 @@ KINDS = (
     failing.FAILING,
     rollouts.UNHEALTHY,
     reverted.KIND,
+    starting.KIND,
     disconnected.KIND,
     drain.KIND,
     rollouts.HEALTH,

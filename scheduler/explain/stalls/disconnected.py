@@ -6,10 +6,20 @@ from typing import NamedTuple
 from cluster.spec.allocation import Allocation
 from cluster.spec.node import Node
 from cluster.spec.standing import counted
-from scheduler.engine.reconcile.disconnects import Unreplaced, block_of, lost_at, replacement_due, replacements_among
+from scheduler.engine.ask import Ask
+from scheduler.engine.reconcile.disconnects import (
+    Unreplaced,
+    block_of,
+    lost_at,
+    replacement_due,
+    replacements_among,
+    stopped_on_node_at,
+)
+from scheduler.engine.survey import Survey
 from scheduler.explain.answers import Stall
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
+from scheduler.explain.wording import listed
 
 _KEPT = {
     "keep_original": "the original",
@@ -26,6 +36,7 @@ class _Fate(NamedTuple):
 
 def _find(scene: Scene) -> Iterator[Stall]:
     state = scene.state
+    yield from _held_back(scene)
     unknown = [allocation for allocation in state.allocations if allocation.unknown and allocation.live]
     if not unknown:
         return
@@ -37,6 +48,32 @@ def _find(scene: Scene) -> Iterator[Stall]:
             alike.setdefault((node.id, _fate(scene, allocation, node, replacements)), []).append(allocation)
     for (node_id, fate), some in alike.items():
         yield _stall(scene, nodes[node_id], fate, some)
+
+
+def _held_back(scene: Scene) -> Iterator[Stall]:
+    state = scene.state
+    lost = (one for one in state.allocations if one.client_status == "lost" and not one.next_allocation)
+    due = {
+        one.id: (one, stopped_on_node_at(state, one, 0)) for one in lost if block_of(state, one).stop_on_client_after
+    }
+    if waiting := [(allocation, time) for allocation, time in due.values() if not scene.has_come(time)]:
+        some = [allocation for allocation, _ in waiting]
+        yield scene.stall(
+            "disconnected",
+            f"{scene.job.id} has lost {counted(len(some), 'allocation')} on {listed(one.node_name for one in some)}. "
+            "No replacement is placed before stop_on_client_after has passed, as the node may still run the work.",
+            since=min(allocation.finish_time or allocation.modify_time for allocation in some),
+            until=max(time for _, time in waiting),
+            then="a replacement is sought",
+            allocations=some,
+        )
+
+
+def _suits_no_other(scene: Scene, allocation: Allocation) -> bool:
+    group = scene.job.group(allocation.task_group)
+    if group is None or scene.job.on_every_node:
+        return False
+    return not Survey.of(scene.world.snapshot, Ask.of(scene.job, group)).feasible.any()
 
 
 def _fate(scene: Scene, allocation: Allocation, node: Node, replacements: Mapping[str, list[Allocation]]) -> _Fate:
@@ -61,15 +98,17 @@ def _stall(scene: Scene, node: Node, fate: _Fate, some: list[Allocation]) -> Sta
     blocks = [block_of(scene.state, allocation) for allocation in some]
     # Nomad sets no timer for a job on every node, which is lost only when its node goes down.
     timed = all(block.lost_after for block in blocks) and not (scene.job.on_every_node and scene.world.source.is_mirror)
-    replaced_then = not (fate.replaced or scene.job.on_every_node)
+    tied = not fate.replaced and _suits_no_other(scene, some[0])
+    replaced_then = not (fate.replaced or scene.job.on_every_node or tied)
+    only_way = f" No other node suits it, so bring {node.name} back." if tied and node.silent else ""
     return scene.stall(
         "disconnected",
-        f"{subject}: {cause}. {fate.text}".strip(),
+        f"{subject}: {cause}. {fate.text}".strip() + only_way,
         since=min(allocation.unknown_since for allocation in some),
         until=max(map(lost_at, some, blocks)) if timed else 0,
-        then=f"lost_after passes, and what is unknown is lost{' and replaced' if replaced_then else ''}",
+        then="lost_after passes, and what is unknown is lost" + "; a replacement is then sought" * replaced_then,
         allocations=some,
-        actions=[actions.purge(node)] if node.silent and not fate.replaced else [],
+        actions=[actions.purge(node)] if node.silent and not (fate.replaced or tied) else [],
         node_id=node.id,
         blocked_job=scene.job.id if fate.lacks_room else "",
     )

@@ -16,10 +16,14 @@ from cluster.spec.crashes import (
 )
 from cluster.spec.job import ReschedulePolicy
 from cluster.spec.standing import counted
-from scheduler.engine.reconcile.rescheduling import due_at, left_to_deployment
+from scheduler.core.status import placement_in
+from scheduler.engine.reconcile.rescheduling import can_be_forced, due_at, left_to_deployment, policy_for
 from scheduler.explain.answers import Action, Stall
+from scheduler.explain.assessment import failed_deployment
 from scheduler.explain.stalls import actions
 from scheduler.explain.stalls.base import Kind, Scene
+
+_NOT_FORCED = ". Submit the job with a change to its tasks, or with an attempt so that it can be rescheduled"
 
 
 class _Trouble(NamedTuple):
@@ -63,6 +67,7 @@ def _failing(scene: Scene) -> Iterator[Stall]:
 def _gave_up(scene: Scene) -> Iterator[Stall]:
     failed = [one for one in _troubled(scene) if failed_for_now(one) and _due(scene, one) is None]
     if not failed:
+        yield from _left_short(scene)
         return
     failed.sort(key=failed_at, reverse=True)
     latest, policy = failed[0], _policy(scene, failed[0])
@@ -72,6 +77,7 @@ def _gave_up(scene: Scene) -> Iterator[Stall]:
         why = f"its {counted(policy.attempts, 'reschedule attempt')} {'is' if policy.attempts == 1 else 'are'} used up"
     else:
         why = "its reschedule policy allows no attempt"
+        why += "" if _can_be_retried(scene, latest) else _NOT_FORCED
     text = f"{latest.name} failed on {latest.node_name}, and nothing will replace it: {why}."
     yield scene.stall(
         "gave-up",
@@ -80,6 +86,16 @@ def _gave_up(scene: Scene) -> Iterator[Stall]:
         allocations=failed,
         actions=_offered(scene, latest, retry=any(_can_be_retried(scene, allocation) for allocation in failed)),
     )
+
+
+def _left_short(scene: Scene) -> Iterator[Stall]:
+    """Once the failed allocation is collected, an evaluation fills its place. But nothing starts one."""
+    job, deployment = scene.job, failed_deployment(scene.state)
+    if job.runs_to_completion or deployment or any(map(failed_for_now, scene.state.allocations)):
+        return
+    placement = placement_in(scene.world, job)
+    if placement.state == "failed" and not scene.world.outcome(job.key).error:
+        yield scene.stall("gave-up", placement.summary, since=0, actions=[actions.evaluate(job)])
 
 
 def _troubled(scene: Scene) -> list[Allocation]:
@@ -128,8 +144,7 @@ def _trouble(scene: Scene, allocation: Allocation) -> _Trouble | None:
 
 
 def _policy(scene: Scene, allocation: Allocation) -> ReschedulePolicy | None:
-    group = scene.job.group(allocation.task_group)
-    return group.reschedule_policy if group and not scene.job.on_every_node else None
+    return None if scene.job.on_every_node else policy_for(scene.state, allocation)
 
 
 def _due(scene: Scene, failed: Allocation) -> int | None:
@@ -145,7 +160,10 @@ def _in_rollout(scene: Scene, allocation: Allocation) -> bool:
 
 
 def _can_be_retried(scene: Scene, failed: Allocation) -> bool:
-    return scene.job.type != "sysbatch" and not left_to_deployment(scene.state, failed)
+    group = scene.job.group(failed.task_group)
+    forced = group and not scene.job.on_every_node and can_be_forced(group.reschedule_policy)
+    allowed = scene.job.type == "system" or bool(forced)
+    return allowed and not left_to_deployment(scene.state, failed)
 
 
 def _offered(scene: Scene, witness: Allocation, *, retry: bool) -> list[Action]:

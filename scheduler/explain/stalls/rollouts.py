@@ -74,7 +74,7 @@ def _health(scene: Scene) -> Iterator[Stall]:
             text = f"The deployment of {scene.job.id} waited in vain for {awaited}. {_failure(scene, deployment)}"
             offered = _way_back(scene)
         since = max(min(allocation.create_time for allocation in late), deployment.create_time)
-        yield _stall(scene, "health", deployment, text, since, late, offered)
+        yield _stall(scene, "health", deployment, text, since, late, [*offered, actions.inspect(late[0])])
 
 
 def _stall(

@@ -14,7 +14,7 @@ from scheduler.worker.following import Explainer
 from tests.cluster.mirror.linked import linked
 from tests.cluster.mirror.source import MARKER, POLICY
 from tests.conformance.test_instructions import shell
-from tests.support.builders import group, job
+from tests.support.builders import group, job, node_id
 from tests.support.clusters import nomad
 from tests.support.programs import require
 from tests.support.storage import (
@@ -88,6 +88,23 @@ def test_a_token_that_may_not_read_volumes_is_a_gap_and_no_missing_volume(source
         assert any("csi-read-volume" in gap.permission for gap in read_status().gaps)
         assert not reasons(lab.plan(user("probe", mount("spare"))))
         assert lab.get("/v1/volumes?type=csi") == []
+
+
+def test_a_replacement_whose_volume_is_claimed_on_a_dead_node_is_a_stall(lab):
+    with nomad() as source:
+        source.add_nodes([csi_node("old")])
+        register(source, volume("data"))
+        hold(source, user("db", mount("data")))
+        source.add_nodes([csi_node("new")])
+        source.set_node_status("old", "down")
+        source.settle()
+        with linked(source.url) as mirror:
+            mirror.settle()
+    assert [stall["Kind"] for stall in lab.explain("db")["Stalls"]] == []
+    lab.wait(31)
+    [stall] = lab.explain("db")["Stalls"]
+    assert stall["Text"].endswith("on new: CSI volume data is claimed on old, which is down.")
+    assert stall["Commands"] == [f"nomad volume detach -namespace=default data {node_id('old')}"]
 
 
 def carry_out(source, remedy):

@@ -143,3 +143,18 @@ def test_the_older_fields_get_a_warning(lab):
     warnings = lab.put("/v1/jobs", {"Job": older})["Warnings"]
     assert "max_client_disconnect is ignored" in warnings and "lost_after and replace = false" in warnings
     assert not lab.put("/v1/jobs", {"Job": tolerant("edge")})["Warnings"]
+
+
+def test_a_job_that_no_other_node_suits_is_not_told_to_remove_its_node(lab):
+    running(lab, tolerant("edge", Replace=False) | {"Constraints": [on_node("n1")]})
+    disconnect(lab, "n1")
+    found = stall(lab, "edge")
+    assert found["Text"].endswith("bring n1 back.") and not found["Commands"] and "replacement" not in found["Then"]
+
+
+def test_stop_on_client_after_holds_a_replacement_back_in_plain_sight(lab):
+    running(lab, job("edge", group(Disconnect={"StopOnClientAfter": HOUR})))
+    lab.set_node_status("n1", "down")
+    lab.settle()
+    found = stall(lab, "edge")
+    assert "stop_on_client_after" in found["Text"] and 3590 < (found["Until"] - clock.now_ns()) / SECOND <= 3600

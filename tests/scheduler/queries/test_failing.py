@@ -2,6 +2,8 @@
 
 import pytest
 
+from cluster import models
+from cluster.operations import writing
 from tests.support.builders import SECOND, group, job, node
 from tests.support.lab import EagerLab
 from tests.support.task_events import (
@@ -119,9 +121,32 @@ def test_no_attempt_is_left(lab):
     report_events(lab, lab.live("web"), OUT_OF_MEMORY)
     [(kind, found)] = stalls(lab).items()
     assert (kind, found["Until"]) == ("gave-up", 0)
-    assert found["Commands"][0] == "nomad job eval -namespace=default -force-reschedule web"
+    assert "force-reschedule" not in str(found["Commands"]) and "or with an attempt" in found["Text"]
+    lab.run(web())
+    assert stalls(lab)["gave-up"]["Commands"][0] == "nomad job eval -namespace=default -force-reschedule web"
     lab.put("/v1/job/web/evaluate", {"JobID": "web", "EvalOptions": {"ForceReschedule": True}})
     assert lab.live("web")
+    assert not stalls(lab)
+
+
+def test_a_service_that_is_short_stays_stalled_once_its_failure_is_collected(lab):
+    lab.run(web(NO_RESCHEDULE, count=2))
+    report_events(lab, lab.live("web")[:1], OUT_OF_MEMORY)
+    with writing() as write:
+        write.delete(models.Allocation.objects.filter(client_status="failed"))
+    assert stalls(lab)["gave-up"]["Commands"] == ["nomad job eval -namespace=default web"]
+    lab.put("/v1/job/web/evaluate", {})
+    assert len(lab.live("web")) == 2 and not stalls(lab)
+
+
+def test_an_allocation_that_does_not_start_is_a_stall_after_five_minutes(lab):
+    lab.run(job("web", kind="batch"))
+    report_events(lab, lab.live("web"), [{"Type": "Template", "DisplayMessage": "Missing: s3cret"}], "pending")
+    lab.wait(290)
+    assert not stalls(lab)
+    lab.wait(20)
+    assert stalls(lab)["starting"]["Text"].endswith("Task main waits for a template's data.")
+    lab.report(lab.live("web"), "running")
     assert not stalls(lab)
 
 

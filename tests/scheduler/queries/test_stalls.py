@@ -137,7 +137,7 @@ def test_a_deployment_that_fails_with_no_rollback_stays_a_stall(lab, healthy, ki
     lab.wait(601)
     [stall] = stalls(lab)
     assert (stall["Kind"], stall["Until"], deployment(lab)["Status"]) == (kind, 0, "failed")
-    assert [action["Verb"] for action in stall["Actions"]] == ["revert"]
+    assert [action["Verb"] for action in stall["Actions"]] == ["revert", *["inspect"] * (kind == "health")]
 
 
 def test_time_alone_makes_a_report_overdue(lab):
