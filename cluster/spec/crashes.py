@@ -8,6 +8,7 @@ from cluster.spec.times import unix_ns
 STEADY_AFTER = 10 * MINUTE  # what has run this long has recovered
 BATCH_REMEMBERED = 24 * HOUR  # batch work that failed longer ago is history
 IN_A_ROW = 2  # failures that make a pattern
+_LONG_DELAY = MINUTE  # before a restart: one failure is then enough
 FOREVER = 2**63 - 1
 
 
@@ -34,6 +35,8 @@ def predecessors(allocation: Allocation, since: int = 0) -> list[RescheduleEvent
 
 def restarts_until(task: TaskState) -> int:
     """Until when it counts as restarting again and again, unless it fails once more. 0 if it doesn't."""
+    if task.state == "pending" and task.last_failure and task.events[-1].start_delay > _LONG_DELAY:
+        return FOREVER
     if task.state == "dead" or task.restarts < IN_A_ROW:
         return 0
     failures = [event.time for event in task.events if event.cause and event.cause != "deadline"]

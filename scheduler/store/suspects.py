@@ -36,7 +36,7 @@ def _rolled_back(world: World) -> Iterable[JobKey]:
 
 def _with_failures(world: World) -> Iterable[JobKey]:
     """The rows of failed allocations may have been collected."""
-    short = "SELECT namespace, job_id FROM cluster_job WHERE state = 'failed' AND status <> 'dead'"
+    short = "SELECT namespace, job_id FROM cluster_job WHERE state = 'failed' AND type IN ('service', 'system')"
     return map(tuple, select(f"{_FAILING} UNION {short}", world.now))
 
 

@@ -123,7 +123,7 @@ def _trouble(scene: Scene, allocation: Allocation) -> _Trouble | None:
     name, earlier = allocation.name, predecessors(allocation, scene.job.submit_time)
     for task in (allocation.task_states or {}).values() if allocation.live else ():
         if not scene.has_come(restarts_until(task)):
-            text = f"{name} keeps failing on {allocation.node_name}, with {task.restarts} restarts."
+            text = f"{name} keeps failing on {allocation.node_name}, with {counted(task.restarts, 'restart')}."
             since = min((event.time for event in task.events if event.cause), default=allocation.modify_time)
             return _Trouble(allocation, text, since, allocation)
     due = None if allocation.live else _due(scene, allocation)

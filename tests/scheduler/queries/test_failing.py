@@ -116,6 +116,20 @@ def test_a_task_that_waits_out_a_long_restart_delay_stays_failing(lab):
     assert "s3cret" not in str(stalls(lab))
 
 
+def test_one_failure_is_enough_where_the_restart_is_far_off(lab):
+    lab.run(web())
+    report_events(lab, lab.live("web"), [STARTED, terminated(1), RESTARTING], "pending")
+    assert not stalls(lab)
+    report_events(lab, lab.live("web"), [STARTED, terminated(1), RESTARTING | {"StartDelay": 1100 * SECOND}], "pending")
+    assert "exited with code 1" in stalls(lab)["failing"]["Text"]
+
+
+def test_a_service_whose_only_allocation_has_ended_is_a_stall(lab):
+    lab.run(web())
+    lab.report(lab.live("web"), "complete")
+    assert stalls(lab)["gave-up"]["Commands"] == ["nomad job eval -namespace=default web"]
+
+
 def test_no_attempt_is_left(lab):
     lab.run(web(NO_RESCHEDULE))
     report_events(lab, lab.live("web"), OUT_OF_MEMORY)
