@@ -56,12 +56,14 @@ def _advanced(snapshot: Snapshot, ledger: models.Ledger) -> Snapshot:
 
 def _with_nodes(snapshot: Snapshot, since: int) -> Snapshot:
     rows = models.Node.ever.filter(stamp__gt=since).order_by("pk").values_list("pk", "removed", "document")
-    nodes, ordinals, gone = [], [], []
+    nodes, ordinals, gone, shared = [], [], [], dict[str, str]()
     for ordinal, removed, document in rows.iterator():
         node = models.Node.decoder.decode(document)
         if removed:
             gone.append(node.id)
         else:
+            # Most values are the same on many nodes, and a copy for each would be a good part of the server's memory.
+            node.attributes.update({key: shared.setdefault(value, value) for key, value in node.attributes.items()})
             nodes.append(node)
             ordinals.append(ordinal)
     return snapshot.without_nodes(gone).with_nodes(nodes, ordinals)
