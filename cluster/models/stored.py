@@ -1,12 +1,13 @@
 """The shape of every table: Nomad's document whole, beside the few columns that queries need."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import islice
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from cluster.spec.base import Document, JobKey
@@ -58,9 +59,26 @@ def of_jobs(keys: Collection[JobKey]) -> models.Q:
 
 def select(sql: str, *parameters: Any) -> list[Any]:
     """For the queries of every pass and write, which the ORM would take five times as long to build as to run."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, parameters)
+    with _cursor_for(sql) as (cursor, statement):
+        cursor.execute(statement, parameters)
         return list(cursor.fetchall())
+
+
+@contextmanager
+def _cursor_for(sql: str) -> Iterator[tuple[Any, str]]:
+    """SQLite answers in less time than Django's cursor takes, so that one is used only while it is watched."""
+    database = connections[DEFAULT_DB_ALIAS]
+    if (
+        database.vendor == "sqlite"
+        and database.connection
+        and not (database.queries_logged or database.execute_wrappers)
+    ):
+        database.validate_no_broken_transaction()
+        with database.wrap_database_errors:
+            yield database.connection.cursor(), sql.replace("%s", "?")
+    else:
+        with database.cursor() as cursor:
+            yield cursor, sql
 
 
 def select_of_jobs(sql: str, keys: Collection[JobKey]) -> list[Any]:
@@ -151,8 +169,7 @@ def update_each(table: str, identity: tuple[str, ...], rows: Sequence[Columns]) 
 
 def _for_each(template: str, table: str, identity: tuple[str, ...], rows: Sequence[Columns]) -> None:
     if rows:
-        with connection.cursor() as cursor:
-            statement = _statement(template, table, identity, tuple(rows[0]))
+        with _cursor_for(_statement(template, table, identity, tuple(rows[0]))) as (cursor, statement):
             cursor.executemany(statement, [tuple(row.values()) for row in rows])
 
 

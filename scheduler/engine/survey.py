@@ -78,7 +78,8 @@ class Survey:
         classes = fleet.target("${node.class}")
 
         def by_class(mask: Mask) -> dict[str, int] | None:
-            return {name: count for name, count in classes.counts(mask).items() if name} or None
+            counts = classes.counts(mask) if mask.any() else {}
+            return {name: count for name, count in counts.items() if name} or None
 
         filtered, exhausted = self.available & ~self.feasible, self.feasible & ~self.fits
         datacenters = fleet.target("${node.datacenter}").counts(self.in_scope)
