@@ -18,7 +18,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 
 pulse = Pulse()
 _scheduler = Scheduler()
-_FEW_WAKES, _GATHERING_SECONDS = 2, 0.03  # while writes stream in, fewer and fuller passes get more done
+_FEW_WAKES, _GATHERING_SECONDS = 2, 0.1  # while writes stream in, fewer and fuller passes get more done
 _SLOW_PASS_SECONDS = 2
 _TASK_EXPIRES_SECONDS = 10  # by then a worker's tick has done the work
 _MOST_QUEUED = 10
