@@ -3,6 +3,8 @@
 from django.conf import settings
 from django.db import models
 
+from dashboard.rights import ROLES
+
 
 class Token(models.Model):
     """Lets a program act as a user. Deleting it revokes it."""
@@ -18,6 +20,23 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} of {self.user}"
+
+
+class Grant(models.Model):
+    """A role for one user, group or token. A token's grants only narrow what its user may do."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="grants", null=True, editable=False)
+    group = models.ForeignKey("auth.Group", models.CASCADE, related_name="grants", null=True, editable=False)
+    token = models.ForeignKey(Token, models.CASCADE, related_name="grants", null=True, editable=False)
+    role = models.CharField(max_length=20, choices=[(role, role) for role in ROLES])
+    namespace = models.CharField(max_length=128, blank=True, help_text="Leave it empty for every namespace.")
+    from_sign_on = models.BooleanField(default=False, editable=False)  # such grants are replaced at each sign-in
+
+    class Meta:
+        verbose_name = "role"
+
+    def __str__(self) -> str:
+        return f"{self.role} in {self.namespace or 'every namespace'}"
 
 
 class FailedSignIn(models.Model):

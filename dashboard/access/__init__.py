@@ -1,6 +1,19 @@
 """Who may see and do what."""
 
 from dashboard.access.redaction import SEES_SECRETS, redaction_for, visible, visible_diff
-from dashboard.access.roles import ROLES, Role, may
+from dashboard.access.roles import holding, may, rights_of
+from dashboard.rights import EVERYWHERE, ROLES, Rights, Role
 
-__all__ = ["ROLES", "SEES_SECRETS", "Role", "may", "redaction_for", "visible", "visible_diff"]
+__all__ = [
+    "EVERYWHERE",
+    "ROLES",
+    "SEES_SECRETS",
+    "Rights",
+    "Role",
+    "holding",
+    "may",
+    "redaction_for",
+    "rights_of",
+    "visible",
+    "visible_diff",
+]

@@ -1,34 +1,60 @@
-"""The three roles, which are Django groups. Each may do all that the one before it may."""
+"""Who has which rights. A role is held everywhere through the Django group of its name, or anywhere by a grant."""
 
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.conf import settings
+from django.db.models import Q, Value
 from django.http import HttpRequest
+
+from dashboard.rights import ALL, EVERYWHERE, NONE, ROLES, Rights, Role
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import AnonymousUser, User
 
-Role = Literal["viewer", "submitter", "operator"]
-ROLES: tuple[Role, ...] = get_args(Role)
+__all__ = ["ROLES", "Role", "holding", "may", "refusal", "rights_of", "rights_of_user", "roles_of"]
+
+U = TypeVar("U")
+
+
+def holding(user: U, rights: Rights) -> U:
+    """Gives a user, who need not be stored, these rights and no others, for one request."""
+    vars(user)["_rights"] = rights
+    return user
+
+
+def rights_of_user(user: "User | AnonymousUser") -> Rights:
+    """Kept on the user, who is read anew for each request."""
+    if not user.is_active:
+        return NONE
+    if "_rights" not in vars(user):
+        holding(user, ALL if user.is_superuser else _stored_rights(user))
+    return vars(user)["_rights"]  # type: ignore[no-any-return]
+
+
+def _stored_rights(user: Any) -> Rights:
+    grants = user.grants.model.objects.filter(Q(user=user) | Q(group__user=user))
+    by_name = user.groups.filter(name__in=ROLES).values_list("name", Value(EVERYWHERE))
+    return Rights.of(by_name.union(grants.values_list("role", "namespace")))
+
+
+def rights_of(request: HttpRequest) -> Rights:
+    return rights_of_user(request.user) if settings.SIGN_IN else ALL
 
 
 def roles_of(user: "User | AnonymousUser") -> tuple[Role, ...]:
-    """Its highest role and those below. Kept on the user, who is read anew for each request."""
-    if not user.is_active:
-        return ()
-    if "_roles" not in vars(user):
-        groups = set(ROLES if user.is_superuser else user.groups.values_list("name", flat=True))
-        highest = max((ROLES.index(role) for role in ROLES if role in groups), default=-1)
-        vars(user)["_roles"] = ROLES[: highest + 1]
-    return vars(user)["_roles"]  # type: ignore[no-any-return]
+    """The highest role that holds everywhere, and those below."""
+    return rights_of_user(user).roles()
 
 
-def may(request: HttpRequest, role: Role) -> bool:
-    """Whether the request may do what takes this role."""
-    return not settings.SIGN_IN or role in roles_of(request.user)
+def may(request: HttpRequest, role: Role, namespace: str = EVERYWHERE) -> bool:
+    """Whether the request may do what takes this role: in one namespace, or else in all."""
+    return rights_of(request).may(role, namespace)
 
 
-def refusal(request: HttpRequest, role: Role) -> str:
-    roles = roles_of(request.user)
-    has = f"is only a {roles[-1]}" if roles else "has no role"
-    return f"Permission denied: this takes the {role} role, and {request.user.get_username()} {has}."
+def refusal(request: HttpRequest, role: Role, namespace: str = EVERYWHERE) -> str:
+    rights, name = rights_of(request), request.user.get_username()
+    if not rights.ranks.keys() - {EVERYWHERE}:
+        has = f"is only a {rights}" if rights.ranks else "has no role"
+        return f"Permission denied: this takes the {role} role, and {name} {has}."
+    where = "in that namespace" if namespace else "in every namespace"
+    return f"Permission denied: this takes the {role} role {where}, and {name} is only {rights}."

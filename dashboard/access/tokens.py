@@ -4,8 +4,11 @@ import hashlib
 import secrets
 
 from django.contrib.auth.models import User
+from django.db.models import F
 
+from dashboard.access.roles import holding, rights_of_user
 from dashboard.models import Token
+from dashboard.rights import Rights
 
 
 def _digest(secret: str) -> str:
@@ -21,4 +24,10 @@ def issue(token: Token) -> str:
 
 
 def owner_of(secret: str) -> User | None:
-    return User.objects.filter(tokens__digest=_digest(secret), is_active=True).first()
+    """The token's user, with no more rights than the token's own grants give, if it has any."""
+    owners = User.objects.filter(tokens__digest=_digest(secret), is_active=True)
+    rows = list(owners.annotate(role=F("tokens__grants__role"), namespace=F("tokens__grants__namespace")))
+    if not rows or not rows[0].role:
+        return next(iter(rows), None)
+    limit = Rights.of((row.role, row.namespace) for row in rows)
+    return holding(rows[0], rights_of_user(rows[0]).within(limit))
