@@ -10,11 +10,14 @@ from django.conf import settings
 
 from cluster.operations import committed
 from cluster.operations.write import Origin
+from scheduler.worker.lanes import Lane
 from scheduler.worker.pulse import Pulse
 from scheduler.worker.refreshing import Refresher
 from scheduler.worker.tasks import app, pulse, run_pass, wake
 
 Report = Callable[[Pulse], None]  # called after each tick
+
+LANES: list[Lane] = []
 
 _TICK_SECONDS = 1
 _GAP_SECONDS = 0.005  # between two passes, for other writes
@@ -43,19 +46,25 @@ def _tick_for_ever(report: Report) -> None:
             refresher.spend(_TICK_SECONDS)
 
 
-def _options() -> dict[str, Any]:
-    """Passes run one at a time, so a pool would only hold more snapshots."""
-    return {"pool_cls": "solo", "without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+def _start(report: Report | None) -> dict[str, Any]:
+    """Starts the threads beside a Celery worker, and gives its options. Without `report`, it runs no passes."""
+    queues = [lane.queue for lane in LANES]
+    for lane in LANES:
+        lane.rouse()
+    if report:
+        queues.append(app.conf.task_default_queue)
+        threading.Thread(target=_tick_for_ever, args=[report], name="tick", daemon=True).start()
+    # Passes run one at a time, so a pool would only hold more snapshots. A lane's task returns at once.
+    alone = {"pool_cls": "solo", "without_heartbeat": True, "without_mingle": True, "without_gossip": True}
+    return {"queues": queues, **alone}
 
 
-def start_embedded_worker(report: Report) -> None:
+def start_embedded_worker(report: Report | None = None) -> None:
+    """A mirror has no passes to report: its worker serves only the lanes."""
     sys.setswitchinterval(0.0005)  # at the default, a busy worker cuts the web to a tenth of its speed
-    worker = app.WorkController(**_options())
-    threading.Thread(target=worker.start, name="worker", daemon=True).start()
-    threading.Thread(target=_tick_for_ever, args=[report], name="tick", daemon=True).start()
+    threading.Thread(target=app.WorkController(**_start(report)).start, name="worker", daemon=True).start()
 
 
 def run_worker(report: Report) -> None:
     """Until SIGINT or SIGTERM."""
-    threading.Thread(target=_tick_for_ever, args=[report], name="tick", daemon=True).start()
-    app.Worker(**_options(), quiet=True, redirect_stdouts=False, loglevel="WARNING").start()
+    app.Worker(**_start(report), quiet=True, redirect_stdouts=False, loglevel="WARNING").start()

@@ -1,10 +1,10 @@
-"""The Celery application, and its one task. A task carries no state: it only says that work may be due."""
+"""The Celery application, and the passes' task. A task carries no state: it only says that work may be due."""
 
 import logging
 import threading
 import time
 
-from celery import Celery
+from celery import Celery, Task
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 
@@ -24,10 +24,11 @@ _TASK_EXPIRES_SECONDS = 10  # by then a worker's tick has done the work
 _MOST_QUEUED = 10
 
 
-class _Sender:
-    """Sends the task from a thread of its own, so that a burst of writes sends few and none waits for the broker."""
+class Sender:
+    """Sends a task from a thread of its own, so that a burst of writes sends few and none waits for the broker."""
 
-    def __init__(self) -> None:
+    def __init__(self, task: Task, queue: str) -> None:
+        self._task, self._queue = task, queue
         self.wanted, self.taken = threading.Event(), threading.Event()
         self._unstarted = threading.Lock()
         self._wakes = 0  # since the last task
@@ -47,7 +48,7 @@ class _Sender:
             self.wanted.clear()
             self.taken.clear()
             try:
-                _send_unless_queued()
+                self._send_unless_queued()
                 reachable = True
             except Exception as error:
                 if reachable:
@@ -56,16 +57,11 @@ class _Sender:
             # Only a worker in this process can say that it took the task.
             self.taken.wait(0.02 if reachable and settings.REDIS_URL else 1)
 
-
-def _send_unless_queued() -> None:
-    """Only a worker discards an expired task, so without one the queue would grow for ever."""
-    with app.producer_or_acquire() as producer:
-        if producer.channel.queue_declare(app.conf.task_default_queue).message_count < _MOST_QUEUED:
-            schedule.apply_async(expires=_TASK_EXPIRES_SECONDS, retry=False, producer=producer)
-
-
-_sender = _Sender()
-wake = _sender.wake
+    def _send_unless_queued(self) -> None:
+        """Only a worker discards an expired task, so without one the queue would grow for ever."""
+        with app.producer_or_acquire() as producer:
+            if producer.channel.queue_declare(self._queue).message_count < _MOST_QUEUED:
+                self._task.apply_async(queue=self._queue, expires=_TASK_EXPIRES_SECONDS, retry=False, producer=producer)
 
 
 def run_pass(*, spare_time: bool = False) -> bool:
@@ -97,3 +93,7 @@ def schedule() -> None:
     _sender.taken.set()
     if run_pass() and _scheduler.left_work:
         wake()
+
+
+_sender = Sender(schedule, app.conf.task_default_queue)
+wake = _sender.wake

@@ -85,6 +85,7 @@ def _start_threads(follow: str | None) -> None:
         from scheduler.worker.following import start_following
 
         start_following(follow)
+        start_embedded_worker()
         start_retention()
         return
     wake_workers_on_commit()
