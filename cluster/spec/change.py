@@ -99,8 +99,8 @@ def admit_change(raw: Any, namespace: str = "", default_pool: DefaultPool | None
         quotas=[admit_quota(quota) for quota in change.quotas],
         scheduler_config=admit_config(read(config, SchedulerConfig, path="SchedulerConfig")) if config else None,
         volumes=[admit_volume(volume) for volume in read_volumes(fields.get("volumes", []), namespace=namespace)],
-        lose=_admit_selector("Lose", change.lose),
-        drain=_admit_selector("Drain", change.drain),
+        lose=admit_selector("Lose", change.lose),
+        drain=admit_selector("Drain", change.drain),
     )
 
 
@@ -117,7 +117,7 @@ def _admit_listed(raw: Any, position: int, namespace: str, default_pool: Default
         raise Invalid(*(f"Jobs[{position}]: {problem}" for problem in error.problems)) from None
 
 
-def _admit_selector(key: str, constraints: list[Constraint]) -> list[Constraint]:
+def admit_selector(key: str, constraints: list[Constraint]) -> list[Constraint]:
     if len(constraints) > MAX_SELECTORS:
         raise Invalid(f"{key} may hold at most {MAX_SELECTORS} constraints")
     constraints = [replace(constraint, operand=constraint.operand or "=") for constraint in constraints]
