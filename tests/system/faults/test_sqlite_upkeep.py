@@ -12,7 +12,7 @@ import pytest
 from tests.support.programs import require
 from tests.support.team import Team
 
-MANUAL = Path(__file__).resolve().parents[3] / "docs" / "operations.md"
+MANUAL = Path(__file__).resolve().parents[3] / "docs" / "backups.md"
 CHECKPOINT_BESIDE_A_RIVAL = """
 import os, sqlite3
 from django.db import connection
