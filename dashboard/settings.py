@@ -13,6 +13,7 @@ DATA_DIR = Path(os.environ.get("PLACEWISE_DATA_DIR") or ".data/cluster").expandu
 BIND = os.environ.get("PLACEWISE_BIND", "").strip("[]") or "127.0.0.1"
 REDIS_URL = environment.redis_url()
 RETENTION_DAYS = environment.number("PLACEWISE_RETENTION_DAYS", 7)  # 0 keeps everything
+HISTORY_DAYS = environment.number("PLACEWISE_HISTORY_DAYS", 7)  # 0 keeps none
 FROZEN_SECONDS = environment.number("PLACEWISE_FROZEN_SECONDS", 30)  # 0 waits for ever
 PUBLIC_URL = environment.public_url()  # set behind a proxy
 KEEP_TASK_MESSAGES = environment.flag("PLACEWISE_KEEP_TASK_MESSAGES")  # of a mirror or a snapshot

@@ -11,11 +11,12 @@ from django.conf import settings
 from cluster.mirror.client import Client, LinkError, Refused
 from cluster.mirror.copier import Copier
 from cluster.mirror.freshness import Freshness
-from cluster.mirror.status import Gap, MirrorStatus, Progress, read_status, update_status
+from cluster.mirror.status import STALE_AFTER, Gap, MirrorStatus, Progress, read_status, update_status
 from cluster.mirror.stream import Stream
 from cluster.mirror.tables import ALLOCATIONS, NODES, READ_JOB, TABLES, Table
 from cluster.mirror.target import Target
 from cluster.models import Namespace
+from cluster.operations.history import forget_mirrored_messages, keep_history, note_absence
 from cluster.spec.base import SECOND
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,9 @@ class Link:
         self._poll()
         for table in TABLES:
             self._relist(table, self._show if first else lambda progress: None)
+        if self._status and self._status.keeps_task_messages and not settings.KEEP_TASK_MESSAGES:
+            forget_mirrored_messages()
+        keep_history()
         removed_index = max(self._copier.listings[table].as_of for table in (NODES, ALLOCATIONS))
         self._report(
             polling=polling, removed_index=removed_index, format=FORMAT, keeps_task_messages=settings.KEEP_TASK_MESSAGES
@@ -167,6 +171,8 @@ class Link:
         for gap in gaps:
             if not (status and status.heard_at and gap in status.gaps):
                 log.warning("%s", gap.text)
+        if status and status.heard_at < freshness.heard_at and status.age(now := time.time_ns()) >= STALE_AFTER:
+            note_absence(status.heard_at, now)
         self._report(connected=True, problem="", progress=None, **reached)
         self._on_current()
 

@@ -23,6 +23,8 @@ class Ledger(models.Model):
     config_document = models.TextField(default="{}")
     wait_for_reports = models.BooleanField(default=False)
     mirror_of = models.TextField(default="", help_text="The Nomad address that this cluster mirrors, if any.")
+    history_from = models.BigIntegerField(default=0, help_text="The earliest index that history has; 0 if it is off.")
+    time = models.BigIntegerField(default=0, help_text="Of the last write. It never runs backwards.")
 
     class Meta:
         verbose_name = verbose_name_plural = "scheduler configuration"

@@ -169,8 +169,13 @@ def update_each(table: str, identity: tuple[str, ...], rows: Sequence[Columns]) 
 
 def _for_each(template: str, table: str, identity: tuple[str, ...], rows: Sequence[Columns]) -> None:
     if rows:
-        with _cursor_for(_statement(template, table, identity, tuple(rows[0]))) as (cursor, statement):
-            cursor.executemany(statement, [tuple(row.values()) for row in rows])
+        run_each(_statement(template, table, identity, tuple(rows[0])), [tuple(row.values()) for row in rows])
+
+
+def run_each(sql: str, parameters: Iterable[Sequence[Any]]) -> None:
+    if rows := list(parameters):
+        with _cursor_for(sql) as (cursor, statement):
+            cursor.executemany(statement, rows)
 
 
 @cache

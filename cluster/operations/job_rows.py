@@ -7,10 +7,12 @@ import msgspec
 from django.db.models import Count
 
 from cluster import models
+from cluster.history.chronicle import Chronicle, Move
 from cluster.models import select_of_jobs
 from cluster.models.stored import Columns, batches, to_text
 from cluster.spec.base import JobKey
 from cluster.spec.evaluation import DISCONNECT_TIMEOUT
+from cluster.spec.events import Standing
 from cluster.spec.standing import Children, Facts, JobListing, Outcome, Placement, Tally, listing_of, placement_of
 
 _JOBS = """
@@ -26,6 +28,7 @@ _OPEN = f"""
     WHERE {{jobs}} AND status IN ('pending', 'blocked') AND triggered_by <> '{DISCONNECT_TIMEOUT}'
     ORDER BY +create_index
 """
+_decode_listing, _decode_placement = (msgspec.json.Decoder(kind).decode for kind in (JobListing, Placement))
 
 
 class _Row(NamedTuple):
@@ -37,19 +40,21 @@ class _Row(NamedTuple):
     deployment: str
 
 
-def refresh_standings(jobs: Mapping[JobKey, Outcome | None], index: int, now: int) -> bool:
-    """Derives the standing of these jobs and of their parents. Says whether any changed."""
-    changed = False
+def refresh_standings(jobs: Mapping[JobKey, Outcome | None], chronicle: Chronicle, index: int, now: int) -> list[Move]:
+    """Derives the standing of these jobs and of their parents. Gives those that changed."""
+    moves = []
     parents: dict[JobKey, Outcome | None] = {}
     for batch in batches(jobs):
         rows = [_Row(*row) for row in select_of_jobs(_JOBS, batch)]
         facts = [_stored_facts(row, jobs) for row in rows]
         _gather({one.job.key: one for one in facts})
-        amended = [columns for row, one in zip(rows, facts, strict=True) if (columns := _amended(row, one, index, now))]
+        moved = [move for row, one in zip(rows, facts, strict=True) if (move := _move(row, one, index, now))]
+        amended = [_columns(move, index) for move in moved]
+        chronicle.before_storing(models.Job, amended)
         models.Job.amend(amended)
-        changed |= bool(amended)
+        moves += moved
         parents |= {(one.job.namespace, one.job.parent_id): None for one in facts if one.job.parent_id}
-    return (bool(parents) and refresh_standings(parents, index, now)) or changed
+    return moves + refresh_standings(parents, chronicle, index, now) if parents else moves
 
 
 def _stored_facts(row: _Row, outcomes: Mapping[JobKey, Outcome | None]) -> Facts:
@@ -80,31 +85,35 @@ def _count_children(parents: Collection[Facts]) -> None:
             parent.stuck_launches, parent.why_stuck = stuck.count(), msgspec.json.decode(newest, type=Placement).summary
 
 
-def _amended(row: _Row, facts: Facts, index: int, now: int) -> Columns | None:
-    """The columns to set, or None where the row is right as it is."""
+def _move(row: _Row, facts: Facts, index: int, now: int) -> Move | None:
+    """None where the row is right as it is."""
     placement = placement_of(facts)
-    outcome_text, placement_text = to_text(facts.outcome), to_text(placement)
-    if (outcome_text, placement_text) == (row.outcome, row.placement):
-        stored = msgspec.json.decode(row.listing, type=JobListing)
-        if stored == listing_of(facts, stored.modify_index):
-            return None
-    listing = listing_of(facts, index)
-    explained = placement.state == "blocked" or (placement.state, placement.summary) == (
-        "failed",
-        facts.outcome.summary,
+    before = Standing(_decode_listing(row.listing), _decode_placement(row.placement)) if row.listing else None
+    same = before and before.placement == placement and to_text(facts.outcome) == row.outcome
+    if before and same and before.listing == listing_of(facts, before.listing.modify_index):
+        return None
+    explained = placement.state == "blocked" or (
+        placement.state == "failed" and placement.summary == facts.outcome.summary
     )
+    since = facts.waiting_since or (row.waiting_since or _stuck_since(facts, now) if explained else 0)
+    after = Standing(listing_of(facts, index), placement)
+    return Move(facts, before, after, facts.outcome.cause if explained else "", since)
+
+
+def _columns(move: Move, index: int) -> Columns:
+    listing, placement = move.after
     return {
         "stamp": index,
         "status": listing.status,
         "state": placement.state,
-        "cause": facts.outcome.cause if explained else "",
-        "missing": sum(group.missing for group in placement.groups.values()),
-        "waiting_since": facts.waiting_since or (row.waiting_since or _stuck_since(facts, now) if explained else 0),
-        "outcome_document": outcome_text,
+        "cause": move.cause,
+        "missing": move.after.missing,
+        "waiting_since": move.since,
+        "outcome_document": to_text(move.facts.outcome),
         "listing_document": to_text(listing),
-        "placement_document": placement_text,
-        "namespace": facts.job.namespace,
-        "job_id": facts.job.id,
+        "placement_document": to_text(placement),
+        "namespace": listing.namespace,
+        "job_id": listing.id,
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from cluster import models
+from cluster.history.secrets import forget_secrets_of
 from cluster.models import of_job
 from cluster.models.stored import to_text
 from cluster.operations.write import Write, writing
@@ -94,6 +95,7 @@ def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Rec
         held = models.Allocation.objects.filter(of_job(key), holding__contains='"csi"')
         mounted = models.Allocation.specs(held) if job.uses_csi else []
         forget_job(write, job)
+        forget_secrets_of(key)
         write.queue(released(write, [one.reported("complete", None, write.now) for one in mounted]))
         return _stored(write, job, rules.evaluate(write, job, "job-deregister", eval_priority))
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cluster import models
 from cluster.models.ledger import new_epoch
+from cluster.operations.history import keep_history
 from cluster.operations.write import CONFIG_TABLE, Write, writing
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.quota import Quota
@@ -107,6 +108,7 @@ def open_cluster(*, wait_for_reports: bool = False, mirror_of: str = "") -> None
             write.store(reported(write, [(one, one.as_if_reported(write.now)) for one in held]))
         write.ledger.wait_for_reports = wait_for_reports
         write.changed(CONFIG_TABLE)
+        keep_history(may_begin=not mirror_of)  # a mirror's begins once it is whole
 
 
 def _keep_role(ledger: models.Ledger, mirror_of: str) -> None:

@@ -13,7 +13,9 @@ from django.db.models import QuerySet
 from django.dispatch import Signal
 from msgspec.structs import replace
 
-from cluster import models
+from cluster import history, models
+from cluster.history.chronicle import Chronicle
+from cluster.history.tables import PAST_IS_READ_ONLY
 from cluster.models import of_job
 from cluster.models.stored import D, Stored, batches, to_text
 from cluster.operations.job_rows import refresh_standings
@@ -22,6 +24,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.cron import next_launch
 from cluster.spec.errors import ReadOnly
 from cluster.spec.evaluation import Evaluation
+from cluster.spec.history import Event
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.quota import Quota
@@ -49,6 +52,7 @@ class Write(StoredRecords):
         self.index = ledger.index + 1
         self.now = now
         self.tables: set[str] = set()
+        self.chronicle = Chronicle(ledger, lambda: self.index)
         self._jobs: dict[JobKey, Outcome | None] = {}
 
     @property
@@ -86,6 +90,7 @@ class Write(StoredRecords):
         if effects.config:
             self.ledger.config_document = to_text(effects.config)
             self.changed(CONFIG_TABLE, room=True)
+            self.chronicle.tell(Event("configuration", "The scheduler's configuration was changed."))
         self.save(models.Quota, effects.quotas)
         self.save(models.NodePool, effects.pools)
         self.save(models.Node, effects.nodes)
@@ -108,7 +113,9 @@ class Write(StoredRecords):
     def _remove_nodes(self, nodes: Sequence[Node]) -> None:
         """Leaves of each row what old records need to name the node."""
         gone = {"removed": True, "draining": False, "stamp": self.index}
-        models.Node.amend([{**gone, "document": to_text(Node(node.id, node.name)), "uuid": node.id} for node in nodes])
+        rows = [{**gone, "document": to_text(Node(node.id, node.name)), "uuid": node.id} for node in nodes]
+        self.chronicle.before_storing(models.Node, rows, [None] * len(rows))
+        models.Node.amend(rows)
         if nodes:
             self.changed(models.Node.table, room=True)
 
@@ -140,6 +147,7 @@ class Write(StoredRecords):
         if not documents:
             return
         rows = [{**model.columns(one), **columns, "stamp": self.index, "document": to_text(one)} for one in documents]
+        self.chronicle.before_storing(model, rows, documents)
         model.upsert(rows)
         self.changed(model.table, room=any(map(model.makes_room, documents)))
         if "job_id" in rows[0]:
@@ -158,6 +166,7 @@ class Write(StoredRecords):
         if model in (models.Job, models.NodePool):
             departures = [models.Departure.of(model.table, one, self.index, self.now) for one in model.specs(rows)]
             models.Departure.objects.bulk_create(departures)
+        self.chronicle.before_deleting(rows)
         deleted = rows.only(*model.identity).delete()[0]
         if deleted:
             self.changed(model.table, room=any(holding for *_, holding in gone) or not hasattr(model, "job_id"))
@@ -183,12 +192,13 @@ class Write(StoredRecords):
         return self.save(models.Evaluation, [replace(one, caused_by=actor.get()) for one in evaluations])
 
     def _finish(self, origin: Origin) -> None:
-        if self._jobs and refresh_standings(self._jobs, self.index, self.now):
+        if moves := refresh_standings(self._jobs, self.chronicle, self.index, self.now):
             self.changed(models.Job.table)
         if self.tables:
-            self.ledger.index = self.index
+            self.ledger.index, self.ledger.time = self.index, max(self.now, self.ledger.time)
             self.ledger.tables |= dict.fromkeys(self.tables, self.index)
             self.ledger.store()
+            self.chronicle.finish(moves, self.user if origin == "user" else "")
             transaction.on_commit(partial(committed.send, Write, ledger=self.ledger, origin=origin))
 
 
@@ -201,6 +211,8 @@ def _namespace_at(name: str, epoch: str, index: int) -> Namespace | None:
 @contextmanager
 def writing(origin: Origin = "user", *, now: int = 0) -> Iterator[Write]:
     """Opens a write, or joins the one that is open."""
+    if history.viewed():
+        raise ReadOnly(PAST_IS_READ_ONLY)
     if joined := _open.get():
         yield joined
         return

@@ -19,4 +19,4 @@ class NotFound(Refusal):
 
 
 class ReadOnly(Refusal):
-    """The cluster mirrors a real Nomad, so nothing else may write to it."""
+    """The cluster mirrors a real Nomad, or a past moment is being looked at, so nothing may be written."""

@@ -1,6 +1,9 @@
 """Between Unix nanoseconds and the RFC 3339 text that Nomad uses for some times."""
 
+import re
 from datetime import UTC, datetime, timedelta
+
+from cluster.spec.errors import Invalid
 
 NEVER = "0001-01-01T00:00:00Z"  # Go's zero time; Nomad's command line aborts on an empty string
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -12,6 +15,15 @@ def moment(unix_ns: int) -> datetime:
 
 def rfc3339(unix_ns: int) -> str:
     return moment(unix_ns).isoformat().replace("+00:00", "Z") if unix_ns else NEVER
+
+
+def read_time(name: str, text: str) -> int:
+    """As a person gives it for the parameter `name`. Without a zone it is in UTC. A `+` may have become a space."""
+    try:
+        given = datetime.fromisoformat(re.sub(r"(:[0-9.]+) ([0-9:]{4,5})$", r"\1+\2", text.strip().upper()))
+        return max(unix_ns(given.replace(tzinfo=given.tzinfo or UTC).isoformat()), 1)
+    except (ValueError, OverflowError):
+        raise Invalid(f"Invalid {name}: {text!r:.40} is no time. Give one such as 2026-03-01T03:00:00Z") from None
 
 
 def unix_ns(text: str) -> int:

@@ -17,12 +17,14 @@ def strip_with(strip: Callable[[Job], Job]) -> None:
     _strip = strip
 
 
+def stripped(job: Job) -> Job:
+    return _strip(job) if _strip else job
+
+
 def is_stripped(job: Job) -> bool:
     return any(DIGEST in group.meta for group in job.task_groups)
 
 
 def like_for_like(old: Job, new: Job) -> tuple[Job, Job]:
     """A stripped job can be compared only with another."""
-    if _strip is None or is_stripped(old) == is_stripped(new):
-        return old, new
-    return _strip(old), _strip(new)
+    return (old, new) if is_stripped(old) == is_stripped(new) else (stripped(old), stripped(new))

@@ -11,5 +11,7 @@ from dashboard.demo.past import Past
 def load_demo() -> None:
     """Into an empty database: all of it, or none."""
     with write_lock, transaction.atomic():
-        open_cluster()
-        live_through(Past())
+        past = Past()
+        with past.ago(days=3, hours=1):
+            open_cluster()
+        live_through(past)

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
+from cluster import history
 from cluster.spec.base import SECOND, JobKey
 from cluster.transactions import reading
 from scheduler.core.world import World
@@ -35,8 +36,14 @@ class _Memory(NamedTuple):
     good_until: float = 0  # if nothing is written
 
 
-_lock = threading.Lock()  # so that those who ask at once share one look
-_recent: deque[_Memory] = deque(maxlen=8)  # a read that began before the last write needs an earlier one
+class _Memories:
+    def __init__(self, most: int) -> None:
+        self.lock = threading.Lock()  # so that those who ask at once share one look
+        self.recent: deque[_Memory] = deque(maxlen=most)
+
+
+_present = _Memories(8)  # a read that began before the last write needs an earlier one
+_past = _Memories(3)  # each moment has an epoch of its own
 
 
 @reading()
@@ -44,11 +51,12 @@ def all_stalls(namespace: str = "") -> list[Stall]:
     """Of one namespace, or of all. The gravest kind first. As with snapshots, don't ask inside a write."""
     world = read_world()
     epoch, index = world.snapshot.epoch, world.snapshot.index
-    with _lock:
-        usable = (one for one in reversed(_recent) if one.epoch == epoch and one.as_of <= index)
+    memories = _past if history.viewed() else _present
+    with memories.lock:
+        usable = (one for one in reversed(memories.recent) if one.epoch == epoch and one.as_of <= index)
         memory = max(usable, key=lambda one: one.as_of, default=_Memory())
         if memory.as_of < index or memory.good_until <= world.now:
-            _recent.append(memory := _brought_up_to_date(memory, world))
+            memories.recent.append(memory := _brought_up_to_date(memory, world))
     return [stall for stall in memory.stalls if namespace in ("", "*", stall.namespace)]
 
 

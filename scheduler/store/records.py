@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cluster import models
 from cluster.models.stored import batches
+from cluster.operations import writing
 from cluster.spec.evaluation import Evaluation
 from cluster.spec.node import Node
 from cluster.spec.standing import Outcome
@@ -25,7 +26,10 @@ def keep_record(
         if earlier.order_by("-pk").values_list("signature", flat=True).first() == signature:
             return
         ids = list(own.order_by("pk").values_list("pk", flat=True))
-        own.filter(pk__in=ids[1 : -(_LATEST_KEPT - 1)]).delete()
+        if spent := ids[1 : -(_LATEST_KEPT - 1)]:
+            with writing("scheduler") as write:
+                write.chronicle.before_deleting(own.filter(pk__in=spent))
+                own.filter(pk__in=spent).delete()
     data = record.encode(accounts, fleet.ordinals)
     own.create(
         evaluation_id=ran.id, time=now, summary=outcome.summary, cause=outcome.cause, signature=signature, data=data

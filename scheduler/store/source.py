@@ -1,12 +1,11 @@
 """The database as the source of a world. Each thing is read once, when it is first needed."""
 
-import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from random import Random
 
-from cluster import models
+from cluster import history, models
 from cluster.mirror.allowed import allowed
 from cluster.models import of_job, select
 from cluster.operations.records import StoredRecords
@@ -33,7 +32,7 @@ _ROLLOUTS = """
 
 def read_world() -> World:
     """For a question. Call it, and use it, inside one `reading()`."""
-    ledger, now = models.Ledger.read(), time.time_ns()
+    ledger, now = models.Ledger.read(), history.now()
     return World(Database(ledger, now), snapshot_at(ledger), now, Random(0))
 
 
