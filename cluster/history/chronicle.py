@@ -59,7 +59,7 @@ class Chronicle:
 
     def __init__(self, ledger: models.Ledger, index: Callable[[], int]) -> None:
         self._ledger, self._index, self._on = ledger, index, bool(ledger.history_from)
-        self._stored: dict[type[Stored[Any]], dict[Any, Any]] = {}  # by identity; None for what was deleted
+        self._stored: dict[Any, dict[Any, Any]] = {}  # by model and identity; None for what was deleted
         self._deleted_jobs: list[JobKey] = []
         self._events: list[Event] = []
 
@@ -108,7 +108,9 @@ class Chronicle:
             columns = ", ".join([*model.identity, "document"])
             present = " AND NOT removed" if model is models.Node else ""
             query = f"SELECT {columns} FROM {PAST[model]._meta.db_table} WHERE until = %s{present}"
-            before = {tuple(row[:-1]): model.decoder.decode(row[-1]) for row in models.select(query, self._ledger.index)}
+            before = {
+                tuple(row[:-1]): model.decoder.decode(row[-1]) for row in models.select(query, self._ledger.index)
+            }
             for identity, new in stored.items():
                 old = before.get(identity)
                 if _differ(old, new) and (model is not models.Deployment or _is_worth_telling(new)):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from cluster import models
 from cluster.history.tables import as_of
 from cluster.spec.base import MINUTE, SECOND
 from cluster.spec.errors import Invalid
-from cluster.spec.times import rfc3339
+from cluster.spec.times import plain_time
 from cluster.transactions import reading
 
 _CLOCKS_DIFFER_BY = MINUTE
@@ -38,7 +38,7 @@ def now() -> int:
 
 def beginning() -> int:
     """The earliest time that can be asked about; 0 if there is none."""
-    first = "SELECT time FROM cluster_commit WHERE \"index\" = (SELECT history_from FROM cluster_ledger)"
+    first = 'SELECT time FROM cluster_commit WHERE "index" = (SELECT history_from FROM cluster_ledger)'
     return next((began for (began,) in models.select(first)), 0)
 
 
@@ -46,7 +46,7 @@ def moment_at(unix_ns: int) -> Moment:
     with reading():
         _require_kept(unix_ns)
         if unix_ns > time.time_ns() + _CLOCKS_DIFFER_BY:
-            raise Invalid(f"{_plain(unix_ns)} is still to come: it is now {_plain(time.time_ns())}")
+            raise Invalid(f"{plain_time(unix_ns)} is still to come: it is now {plain_time(time.time_ns())}")
         before = models.Commit.objects.filter(time__lte=unix_ns).order_by("-time", "-index")
         return Moment(before.values_list("index", flat=True)[0], min(unix_ns, time.time_ns()))
 
@@ -63,11 +63,7 @@ def _require_kept(unix_ns: int) -> None:
     if not (began := beginning()):
         raise Invalid("There is no history: it is turned off, or the mirror has not yet read all of Nomad")
     if unix_ns < began:
-        raise Invalid(f"That is before history begins, at {_plain(began + SECOND - 1)}")
-
-
-def _plain(unix_ns: int) -> str:
-    return rfc3339(unix_ns // SECOND * SECOND)
+        raise Invalid(f"That is before history begins, at {plain_time(began + SECOND - 1)}")
 
 
 @contextmanager
@@ -79,7 +75,7 @@ def at(moment: Moment) -> Iterator[None]:
             yield
 
 
-def present() -> Any:
+def present() -> AbstractContextManager[None]:
     """For a look at today from inside `at`."""
     return _viewing(None)
 

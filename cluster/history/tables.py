@@ -19,7 +19,7 @@ from cluster.models.stored import run_each
 from cluster.spec.errors import ReadOnly
 
 PAST_IS_READ_ONLY = "This is a past moment, and nothing can be changed in it"
-_MODELS = {model._meta.db_table: model for model in (models.Ledger, *PAST)}
+_MODELS = {"cluster_ledger": models.Ledger} | {model._meta.db_table: model for model in PAST}
 _TABLE = re.compile(rf"\b({'|'.join(_MODELS)})\b")
 # No write stamps these, so a row may hold what was noted later.
 _NOTED_LATER = {

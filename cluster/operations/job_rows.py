@@ -28,7 +28,7 @@ _OPEN = f"""
     WHERE {{jobs}} AND status IN ('pending', 'blocked') AND triggered_by <> '{DISCONNECT_TIMEOUT}'
     ORDER BY +create_index
 """
-_decode_listing, _decode_placement = (msgspec.json.Decoder(kind).decode for kind in (JobListing, Placement))
+_decode_listing, _decode_placement = msgspec.json.Decoder(JobListing).decode, msgspec.json.Decoder(Placement).decode
 
 
 class _Row(NamedTuple):

@@ -17,6 +17,11 @@ def rfc3339(unix_ns: int) -> str:
     return moment(unix_ns).isoformat().replace("+00:00", "Z") if unix_ns else NEVER
 
 
+def plain_time(unix_ns: int) -> str:
+    """To the second."""
+    return rfc3339(unix_ns // 10**9 * 10**9)
+
+
 def read_time(name: str, text: str) -> int:
     """As a person gives it for the parameter `name`. Without a zone it is in UTC. A `+` may have become a space."""
     try:

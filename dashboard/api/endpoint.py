@@ -2,7 +2,7 @@
 
 import logging
 import re
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
@@ -16,11 +16,12 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from cluster import models
+from cluster import history, models
 from cluster.operations import actor
 from cluster.spec.base import MINUTE, SECOND, JobKey
 from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
 from cluster.spec.reading import folded, load_json, read, require_storable
+from cluster.spec.times import read_time
 from cluster.transactions import reading
 from dashboard.access import Role, visible
 from dashboard.api.freshness import Freshness, read_freshness
@@ -79,9 +80,13 @@ class Endpoint(APIView):
         view = super().as_view(**initkwargs)
         return question(view) if cls.is_question else view
 
+    @classmethod
+    def takes_at(cls, method: str) -> bool:
+        return bool(cls.tables) if method == "GET" else cls.is_question and cls.writer == "viewer"
+
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
-            with reading() if request.method == "GET" and self.tables else nullcontext():
+            with reading() if request.method == "GET" and self.tables else nullcontext(), ExitStack() as self._exits:
                 return super().dispatch(request, *args, **kwargs)
         except DATABASE_ERRORS as error:
             log.error("The database failed a request: %s", error)
@@ -89,6 +94,10 @@ class Endpoint(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if "at" in request.query_params:
+            if not self.takes_at(request.method or ""):
+                raise Invalid("This route takes no `at`: the past can be read and asked about, but not changed")
+            self._exits.enter_context(history.at(history.moment_at(read_time("at", self.text("at")))))
         if self.reader:  # before the answer is read, which can then only be fresher
             self.freshness = read_freshness()
         if request.method != "GET":
@@ -127,7 +136,7 @@ class Endpoint(APIView):
         """Gives a GET its index, by default that of its tables. A blocking query goes on only if that is newer."""
         self.index = index or self.ledger.index_of(*self.tables)
         wait_seconds = self._wait() / SECOND
-        if self.index <= self.number("index") and self.request.META.get(MAY_WAIT):
+        if self.index <= self.number("index") and self.request.META.get(MAY_WAIT) and not history.viewed():
             raise _NothingNew(Watch(self.tables, self.ledger.index, wait_seconds))
 
     def done(self, index: int) -> HttpResponse:

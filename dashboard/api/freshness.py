@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from cluster import history
+from cluster.mirror.absences import gaps_between
 from cluster.mirror.status import status_if_mirror
 
 STALE_HEADER = "X-Placewise-Stale"
@@ -34,6 +36,8 @@ class Freshness(NamedTuple):
 
 def read_freshness(*, with_cause: bool = True) -> Freshness:
     """The cause may name a job, so it is not for everyone."""
+    if moment := history.viewed():
+        return Freshness(doubt=" ".join(gap.text for gap in gaps_between(moment.time, moment.time)))
     status, now = status_if_mirror(), time.time_ns()
     if status is None:
         return Freshness()

@@ -30,6 +30,7 @@ _PARAMETERS = {
     "per_page": ("integer", "The most items in the answer."),
     "next_token": ("string", "The X-Nomad-NextToken of the page before."),
     "reverse": ("boolean", "Last first."),
+    "at": ("string", "A past time, such as `2026-03-01T03:00:00Z`. The answer is as of then."),
     "cas": ("integer", "Changes nothing unless this is the configuration's index."),
     "diffs": ("boolean", "Adds the difference between each version and the one before."),
     "eval_priority": ("integer", "Of the evaluation that a DELETE makes."),
@@ -140,6 +141,8 @@ def _parameters(route: str, endpoint: type[Endpoint], method: str) -> list[Json]
         names += ["index", "wait"]
     if method == "get" and issubclass(endpoint, Listing) and get_origin(_answer(endpoint, method)) is list:
         names += ["prefix", "per_page", "next_token", "reverse"]
+    if endpoint.takes_at(method.upper()):
+        names += ["at"]
     if method == "get" and endpoint.takes_filter:
         names += ["filter"]
     example = next(({"example": value} for start, value in _PATH_EXAMPLES.items() if route.startswith(start)), {})

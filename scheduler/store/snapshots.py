@@ -130,4 +130,6 @@ def _in_order(snapshot: Snapshot) -> Snapshot:
     if (ordinals[:-1] < ordinals[1:]).all():
         return snapshot
     order = ordinals.argsort()
-    return snapshot.without_nodes(snapshot.fleet.position).with_nodes([nodes[at] for at in order], ordinals[order].tolist())
+    return snapshot.without_nodes(snapshot.fleet.position).with_nodes(
+        [nodes[at] for at in order], ordinals[order].tolist()
+    )

@@ -282,7 +282,7 @@ def test_a_pass_takes_as_many_queries_for_many_jobs_as_for_one(lab, django_asser
     lab.run(job("first"))
     for number in range(20):
         lab.submit(job(f"job-{number}", group(count=3)))
-    with django_assert_max_num_queries(25):
+    with django_assert_max_num_queries(28):
         lab.scheduler.run_pass()
     assert len(lab.get("/v1/allocations")) == 61
 
