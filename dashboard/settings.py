@@ -16,6 +16,7 @@ RETENTION_DAYS = environment.number("PLACEWISE_RETENTION_DAYS", 7)  # 0 keeps ev
 HISTORY_DAYS = environment.number("PLACEWISE_HISTORY_DAYS", 7)  # 0 keeps none
 FROZEN_SECONDS = environment.number("PLACEWISE_FROZEN_SECONDS", 30)  # 0 waits for ever
 PUBLIC_URL = environment.public_url()  # set behind a proxy
+REGIONS = environment.regions()
 KEEP_TASK_MESSAGES = environment.flag("PLACEWISE_KEEP_TASK_MESSAGES")  # of a mirror or a snapshot
 HEALTH_PATH = "/v1/agent/health"
 

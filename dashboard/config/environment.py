@@ -71,7 +71,25 @@ def public_url() -> str:
         return ""
     if not url.hostname or url.path.strip("/") or url.username:
         raise ImproperlyConfigured("PLACEWISE_URL must name a host and no path: Placewise is served from the root")
+    return _origin(url)
+
+
+def _origin(url: SplitResult) -> str:
     return f"{url.scheme}://{url.netloc.lower()}".removesuffix(":443" if url.scheme == "https" else ":80")
+
+
+def regions() -> dict[str, str]:
+    """The address of each region's mirror."""
+    found: dict[str, str] = {}
+    for entry in filter(str.strip, _text("PLACEWISE_REGIONS").replace("\n", ",").split(",")):
+        name, _, address = (part.strip() for part in entry.partition("="))
+        url = _checked("PLACEWISE_REGIONS", address, "https://HOST after each NAME=", ("https", "http"))
+        if not name or name in found or not url.hostname or url.username or url.path.strip("/"):
+            raise ImproperlyConfigured(
+                "PLACEWISE_REGIONS must list each region once, as NAME=https://HOST, with commas"
+            )
+        found[name] = _origin(url)
+    return found
 
 
 def allowed_hosts(public_url: str) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from django import template
+from django.conf import settings
 
 register = template.Library()
 
@@ -29,3 +30,8 @@ def sections(context: template.Context) -> list[Section]:
     here = request.path.split("/")[1] if request else None
     here = {"namespaces": "quotas", "volumes": "nodes"}.get(here or "", here)
     return [Section(label, f"/{folder}", folder == here) for label, folder in _SECTIONS.items()]
+
+
+@register.simple_tag
+def regions() -> list[Section]:
+    return [Section(name, f"{url}/", url == settings.PUBLIC_URL) for name, url in settings.REGIONS.items()]

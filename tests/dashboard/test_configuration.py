@@ -6,6 +6,7 @@ from contextlib import closing
 
 import httpx
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.config import environment
 from tests.support.builders import job
@@ -48,6 +49,20 @@ def test_a_setting_that_cannot_be_meant_is_refused_by_name(team, name, value):
 def test_the_public_address_is_read_as_browsers_spell_it(monkeypatch, typed):
     monkeypatch.setenv("PLACEWISE_URL", typed)
     assert environment.public_url() == PUBLIC
+
+
+def test_regions_are_read_however_they_are_spaced(monkeypatch):
+    monkeypatch.setenv("PLACEWISE_REGIONS", " eu = HTTPS://EU.test:443/ ,\r\nus=http://us.test:4646,")
+    assert environment.regions() == {"eu": "https://eu.test", "us": "http://us.test:4646"}
+
+
+@pytest.mark.parametrize(
+    "typed", [PUBLIC, "eu=javascript:alert(1)", f"eu={PUBLIC},eu={PUBLIC}", f"eu={PUBLIC} us={PUBLIC}", f"={PUBLIC}"]
+)
+def test_a_list_of_regions_that_cannot_be_meant_is_refused(monkeypatch, typed):
+    monkeypatch.setenv("PLACEWISE_REGIONS", typed)
+    with pytest.raises(ImproperlyConfigured, match="PLACEWISE_REGIONS"):
+        environment.regions()
 
 
 @pytest.mark.parametrize(("address", "needed"), [("127.0.0.2", False), ("::1", False), ("0.0.0.0", True)])

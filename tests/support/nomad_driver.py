@@ -59,6 +59,11 @@ class Nomad(Cluster):
         with ThreadPoolExecutor(min(16, len(nodes))) as pool:
             list(pool.map(register, nodes))
 
+    def identity_of(self, alloc: Json, task: str) -> str:
+        """The workload identity that the allocation's node would give the task."""
+        [found] = self._rpc("Alloc.GetAllocs", alloc["NodeID"], {"AllocIDs": [alloc["ID"]]})["Allocs"]
+        return found["SignedIdentities"][task]
+
     def set_node_status(self, name: str, status: str) -> None:
         self._rpc("Node.UpdateStatus", node_id(name), {"NodeID": node_id(name), "Status": status})
 

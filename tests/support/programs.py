@@ -14,6 +14,8 @@ HOW_TO_GET = {
     "redis-server": "install Redis (Debian: redis-server)",
     "chromium": "install Chromium (Debian: chromium)",
     "pgbouncer": "install PgBouncer (Debian: pgbouncer)",
+    "nginx": "install nginx (Debian: nginx)",
+    "systemd-analyze": "install systemd (Debian: systemd)",
     "initdb": POSTGRES,
     "postgres": POSTGRES,
 }
