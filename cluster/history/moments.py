@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -71,7 +71,8 @@ def at(moment: Moment) -> Iterator[None]:
     """Inside, the cluster's tables are as they were then, and can't be written."""
     with reading():
         _require_kept(moment.time)  # retention may have passed it since
-        with connection.execute_wrapper(_as_viewed), _viewing(moment):
+        wrapped = _as_viewed in connection.execute_wrappers
+        with nullcontext() if wrapped else connection.execute_wrapper(_as_viewed), _viewing(moment):
             yield
 
 

@@ -129,6 +129,12 @@ _TALLIED = {
 }
 
 
+def of_allocations(time: int, kind: str, key: JobKey, node_id: str, node_name: str, count: int) -> Event:
+    """Of one job on one node."""
+    what = {"complete": "ended", "failed": "failed"}.get(kind) or f"{'was' if count == 1 else 'were'} {kind}"
+    return Event(kind, f"{counted(count, 'allocation')} of {key[1]} {what} on {node_name}.", time, *key, node_id)
+
+
 def of_deleted_job(key: JobKey) -> Event:
     return _of_job(key, "purged", f"{key[1]} was removed.")
 

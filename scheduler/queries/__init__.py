@@ -12,6 +12,7 @@ from scheduler.explain.stalls import STALL_TITLES
 from scheduler.explain.wording import listed
 from scheduler.queries.agreement import Agreement, agreement_with_nomad
 from scheduler.queries.asking import while_wanted
+from scheduler.queries.episodes import episodes, time_waited, waiting_over_time
 from scheduler.queries.explanations import (
     accounts_now,
     accounts_recorded,
@@ -25,6 +26,7 @@ from scheduler.queries.plans import JobPlan, plan_draft, validate_draft
 from scheduler.queries.previews import preview_drain, preview_job, preview_jobs, what_if
 from scheduler.queries.stalls import all_stalls, stalls_now
 from scheduler.queries.stuck import remedy_for, stuck_jobs
+from scheduler.queries.timeline import Place, timeline
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
 from scheduler.store.snapshots import snapshot_at
@@ -36,6 +38,7 @@ __all__ = [
     "Column",
     "JobPlan",
     "NodeQuery",
+    "Place",
     "Positions",
     "Row",
     "Snapshot",
@@ -46,6 +49,7 @@ __all__ = [
     "all_stalls",
     "current_evaluation",
     "eligible",
+    "episodes",
     "explain_allocation",
     "explain_evaluation",
     "explain_group",
@@ -69,7 +73,10 @@ __all__ = [
     "snapshot_at",
     "stalls_now",
     "stuck_jobs",
+    "time_waited",
+    "timeline",
     "validate_draft",
+    "waiting_over_time",
     "what_if",
     "while_wanted",
 ]
