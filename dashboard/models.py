@@ -39,6 +39,21 @@ class Grant(models.Model):
         return f"{self.role} in {self.namespace or 'every namespace'}"
 
 
+class Identity(models.Model):
+    """Ties a user to an account at a provider of single sign-on. Names and addresses can change hands; this can't."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.TextField()
+    signed_in = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="identity_subject", fields=["issuer", "subject"])]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
 class FailedSignIn(models.Model):
     username = models.TextField()
     address = models.TextField()
