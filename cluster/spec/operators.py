@@ -74,8 +74,9 @@ def _in_order(relation: Callable[[Any, Any], bool], left: str, right: str) -> bo
     return relation(left, right)  # code points sort as their UTF-8 bytes do
 
 
-def _members(text: str) -> set[str]:
-    return {member.strip(_SPACE) for member in text.split(",")}
+@lru_cache(maxsize=8)  # one long list may be held against every node
+def _members(text: str) -> frozenset[str]:
+    return frozenset(member.strip(_SPACE) for member in text.split(","))
 
 
 _TESTS: dict[str, Callable[[str, str], bool]] = {

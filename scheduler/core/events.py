@@ -18,7 +18,7 @@ from scheduler.engine.drain import DrainStep, drain_step
 from scheduler.engine.watch import RolloutStep, exceeds_count, next_step
 
 DEPLOYMENTS_A_PASS = 100
-_READ_AHEAD = 32  # jobs
+READ_AHEAD = 32  # jobs
 
 
 class Evaluate(NamedTuple):
@@ -36,7 +36,7 @@ class Drain(NamedTuple):
 Event = Evaluate | Watch | Drain
 
 
-def evaluations_due(world: World, test: QuickTest, read_ahead: int = _READ_AHEAD) -> Iterator[Evaluate]:
+def evaluations_due(world: World, test: QuickTest, read_ahead: int = READ_AHEAD) -> Iterator[Evaluate]:
     """Those of one pass. Carry each out before asking for the next; stopping early changes nothing that follows.
 
     They end where one makes room or queues another, so that the best claim is sought anew.

@@ -1,6 +1,6 @@
 """The open evaluations, and the order in which they run."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from operator import attrgetter
@@ -44,6 +44,7 @@ class Queue:
     ) -> None:
         self.pending = {entry.id: entry for entry in pending}  # those that wait out a delay too
         self.blocked = {entry.id: entry for entry in blocked}
+        self._line = sorted(self.pending.values())
         self._stored = stored
         self._added: dict[JobKey, tuple[Evaluation, ...]] = {}
         self._closed: set[str] = set()
@@ -52,7 +53,7 @@ class Queue:
     def copied(self) -> "Queue":
         queue = copy(self)
         queue.pending, queue.blocked = dict(self.pending), dict(self.blocked)
-        queue._added, queue._closed = dict(self._added), set(self._closed)
+        queue._line, queue._added, queue._closed = list(self._line), dict(self._added), set(self._closed)
         return queue
 
     def of_job(self, key: JobKey) -> list[Evaluation]:
@@ -63,7 +64,8 @@ class Queue:
         id, key = evaluation.id, evaluation.job_key
         entries = self.pending if evaluation.status == "pending" else self.blocked
         if evaluation.status not in OPEN:
-            self.pending.pop(id, None)
+            if entry := self.pending.pop(id, None):
+                del self._line[bisect_left(self._line, entry)]
             self.blocked.pop(id, None)
             self._closed.add(id)
             self._added[key] = tuple(other for other in self._added.get(key, ()) if other.id != id)
@@ -75,12 +77,15 @@ class Queue:
             entries[id] = Entry(
                 rank, since, self._serial, id, key, evaluation.create_index, unix_ns(evaluation.wait_until)
             )
+            if entries is self.pending:
+                insort(self._line, entries[id])
 
     def note_try(self, blocked_id: str, index: int, demand: str) -> None:
         self.blocked[blocked_id] = self.blocked[blocked_id]._replace(tried_index=index, demand=demand)
 
-    def due(self, now: int) -> list[Entry]:
-        return [entry for entry in self.pending.values() if entry.wait_until <= now]
+    def due(self, now: int) -> Iterator[Entry]:
+        """In order, as they are at this moment. A pass may read only the first of thousands."""
+        return (entry for entry in list(self._line) if entry.wait_until <= now)
 
     def retries(self, room_index: int) -> list[Entry]:
         """The blocked ones that were last tried before room was last made."""
@@ -88,13 +93,13 @@ class Queue:
 
 
 def in_order(pending: Iterable[Entry], retries: Iterable[Entry]) -> Iterator[Entry]:
-    """Higher priority first, then jobs on every node, then the job that has waited longest.
+    """Higher priority first, then jobs on every node, then the job that has waited longest. `pending` is sorted.
 
     A retry passes a pending equal only once, or room that frees all the time would starve that one. Who is next
     depends only on who is left, so the order is the same however it is cut into passes.
     """
     waiting = sorted(retries)
-    for entry in sorted(pending):
+    for entry in pending:
         rivals = waiting[: bisect(waiting, entry.rank, key=attrgetter("rank"))]
         yield from (retry for retry in rivals if _passes(retry, entry))
         waiting[: len(rivals)] = [retry for retry in rivals if not _passes(retry, entry)]

@@ -18,7 +18,7 @@ from cluster.spec.writes.state import Effects
 from cluster.spec.writes.whole_change import make_change
 from scheduler.core.budget import Budget, OverBudget, work_of
 from scheduler.core.demand import QuickTest
-from scheduler.core.events import Event, drain_deadline, evaluations_due, step, steps_due
+from scheduler.core.events import READ_AHEAD, Event, drain_deadline, evaluations_due, step, steps_due
 from scheduler.core.plans import as_launched, as_stored
 from scheduler.core.uptime import Uptime
 from scheduler.core.world import World
@@ -97,12 +97,17 @@ class Simulation:
 
     def _settle(self) -> None:
         while True:
-            while self._run_pass(evaluations_due(self.world, self._test)):
+            self.world.source.read_ahead([entry.key for entry in self.world.queue.due(self.world.now)])
+            while self._run_pass(self._evaluations_due()):
                 pass
             if not self.world.snapshot.wait_for_reports:
                 self.uptime.start_all()
             if not self._run_pass(steps_due(self.world)):
                 return
+
+    def _evaluations_due(self) -> Iterator[Event]:
+        """Only retries are still to be read, and most passes end with their first evaluation, which makes room."""
+        return evaluations_due(self.world, self._test, read_ahead=READ_AHEAD if self.world.queue.blocked else 1)
 
     def _run_pass(self, events: Iterator[Event]) -> bool:
         """Says whether there was anything to do."""
@@ -117,7 +122,7 @@ class Simulation:
             else:
                 self._spend(0.1)
         tested, self._test.surveys = self._test.surveys, 0
-        self._spend(tested, (len(world.queue.pending) + len(world.queue.blocked)) / 20)
+        self._spend(tested, len(world.queue.pending) / 1000 + len(world.queue.blocked) / 20)
         if worked:
             self._commit()
         return worked
@@ -148,7 +153,7 @@ class Simulation:
 
     def _focus_is_due(self) -> bool:
         queue = self.world.queue
-        return bool(queue.due(self.world.now)) or any(
+        return any(queue.due(self.world.now)) or any(
             entry.key in self.focus for entry in queue.retries(self.world.room_index)
         )
 

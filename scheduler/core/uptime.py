@@ -12,6 +12,7 @@ class Uptime:
 
     def __init__(self, before: World) -> None:
         self.interrupted: set[JobKey] = set()
+        self.interrupted_groups: set[tuple[JobKey, str]] = set()
         self._before = before
         self._running: dict[JobKey, dict[str, set[str]]] = {}  # by job and group; only groups that ran at first
         self._starting: dict[str, set[str]] = {}  # for each new allocation, its group's
@@ -25,6 +26,7 @@ class Uptime:
             running.discard(allocation.id)
             if not running:
                 self.interrupted.add(allocation.job_key)
+                self.interrupted_groups.add((allocation.job_key, allocation.task_group))
         elif allocation.id not in running:
             self._starting[allocation.id] = running
 

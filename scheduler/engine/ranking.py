@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ def _within_reach(survey: Survey, candidates: Candidates, wanted: int) -> Candid
     """Those that could be among the best for any of `wanted` placements."""
     contenders = wanted + BEST_KEPT
     sways_others = survey.ask.spreads or any(finding.left is not None for finding in survey.findings)
-    if len(candidates.at) <= contenders or sways_others:
+    if wanted == 1 or len(candidates.at) <= contenders or sways_others:
         return candidates
     # A node's score then changes only when it is chosen, so the others can never rise past those ahead of them.
     first = _layer(candidates, 0)
@@ -58,15 +58,13 @@ class Ranking:
 
     def __init__(self, survey: Survey, candidates: Candidates, wanted: int, shown: int) -> None:
         candidates = _within_reach(survey, candidates, wanted)
-        self.candidates, self.shown = candidates, shown
-        self.positions: list[int] = candidates.at.tolist()
-        self.room: list[int] = survey.room(candidates.at).tolist()
+        self.survey, self.candidates, self.positions, self.shown = survey, candidates, candidates.at, shown
         self.added = [0] * len(self.positions)
         self.layer = lru_cache(maxsize=256)(lambda added: _layer(candidates, added))
         self.total, self.counted = self.layer(0).total.copy(), self.layer(0).counted.copy()
         self.mean = self.total / self.counted
         self.spread: Floats | None = None
-        self.spreader = Spreader(candidates) if candidates.ask.spreads and self.positions else None
+        self.spreader = Spreader(candidates) if candidates.ask.spreads and len(self.positions) else None
         self.shared = [
             (finding.have[candidates.at], finding.left.copy())
             for finding in survey.findings
@@ -74,21 +72,26 @@ class Ranking:
         ]
         self._described: dict[tuple[int, int, float], NodeScore] = {}
 
+    @cached_property
+    def room(self) -> Numbers:
+        """Needed only for a second placement."""
+        return self.survey.room(self.positions)
+
     def __iter__(self) -> Iterator[Pick]:
         """Ends when no candidate has room. A pick counts as placed once the next is asked for."""
-        while self.positions:
+        while len(self.positions):
             if self.spreader:
                 self.spread = spread = self.spreader.scores()
                 self.mean = (self.total + spread) / (self.counted + (spread != 0))
             winner = int(self.mean.argmax())
             if self.mean[winner] == -np.inf:
                 return
-            yield Pick(self.positions[winner], self._best(winner))
+            yield Pick(self.positions.item(winner), self._best(winner))
             self._place(winner)
 
     def _place(self, winner: int) -> None:
         self.added[winner] += 1
-        if self.added[winner] >= self.room[winner]:
+        if self.added[winner] >= self.room.item(winner):
             self.total[winner] = self.mean[winner] = -np.inf
         else:
             layer = self.layer(self.added[winner])

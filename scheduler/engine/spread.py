@@ -23,7 +23,7 @@ class Spreader:
         self.share = (weights / weights.sum())[self.block]
         self.has_targets = np.array([bool(spread.spread_target) for spread in ask.spreads])[self.block]
         self.any_targets = bool(self.has_targets.any())
-        wishes = [wish for spread, column in blocks for wish in _wishes(spread, ask.count, column.values)]
+        wishes = [wish for spread, column in blocks for wish in wishes_of(spread, ask.count, column.values)]
         self.desired, self.unlisted = map(np.array, zip(*wishes, strict=True))
 
     def scores(self) -> Floats:
@@ -50,7 +50,7 @@ class Spreader:
         return gap / np.maximum(low, 1)  # 0 where no value is in use
 
 
-def _wishes(spread: Spread, count: int, values: list[str | None]) -> list[tuple[float, bool]]:
+def wishes_of(spread: Spread, count: int, values: list[str | None]) -> list[tuple[float, bool]]:
     """For each value: how many allocations it is to get, and whether that is shared with all unlisted ones."""
     wanted = {target.value: target.percent * count / 100 for target in spread.spread_target}
     rest = wanted.pop("*", max(count - sum(wanted.values()), 0))

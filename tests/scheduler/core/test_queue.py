@@ -3,8 +3,10 @@
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
-from scheduler.core.queue import Entry, in_order, rank_of
+from cluster.spec.evaluation import Evaluation
+from scheduler.core.queue import Entry, Queue, in_order, rank_of
 
 
 def entry(name, *, priority=50, everywhere=False, since=0, serial=0, created=10, tried=0):
@@ -35,7 +37,7 @@ def entry(name, *, priority=50, everywhere=False, since=0, serial=0, created=10,
     ],
 )
 def test_order(pending, retries, order):
-    assert [found.id for found in in_order(pending, retries)] == order
+    assert [found.id for found in in_order(Queue(pending, [], list).due(0), retries)] == order
 
 
 def test_the_order_is_the_same_wherever_a_pass_ends():
@@ -52,9 +54,20 @@ def test_the_order_is_the_same_wherever_a_pass_ends():
             )
             for n in range(8)
         ]
-        pending, retries = entries[:4], entries[4:]
+        pending, retries = sorted(entries[:4]), entries[4:]
         whole = list(in_order(pending, retries))
         assert sorted(whole) == sorted(entries)
         for cut in range(len(whole)):
             left = [[one for one in some if one not in whole[:cut]] for some in (pending, retries)]
             assert list(in_order(*left)) == whole[cut:]
+
+
+def test_what_is_due_follows_what_is_stored_and_a_copy_goes_its_own_way():
+    queue = Queue([entry("stored")], [], list)
+    urgent = Evaluation(id="urgent", priority=90, status="pending")
+    queue.store(Evaluation(id="lowly", priority=10, status="pending"))
+    queue.store(urgent)
+    copy, as_it_was = queue.copied(), queue.due(0)
+    queue.store(replace(urgent, status="complete"))
+    assert [found.id for found in queue.due(0)] == ["stored", "lowly"]
+    assert [found.id for found in copy.due(0)] == [found.id for found in as_it_was] == ["urgent", "stored", "lowly"]
