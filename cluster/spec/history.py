@@ -4,6 +4,7 @@ from cluster.spec.base import Document
 
 PLACEMENT = "placement"  # the kind of an episode that is no stall
 GAP = "gap"  # the kind of an event for a time when a mirror was not following
+BEGINNING = "beginning"  # and for the oldest thing that is known
 # Kinds of a node's events. Those that take it from work are named for the state that it is left in.
 NODE_TAKEN = ("down", "disconnected", "draining", "ineligible")
 NODE_GIVEN = ("joined", "ready", "node-changed")

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from cluster.spec.base import JobKey
+from cluster.spec.base import SECOND, JobKey
 from cluster.spec.history import Stretch, TimeWaited, Waiting
+
+_FLEETING = SECOND  # as the time between a node's joining and Nomad's use of it, which is no cause of its own
 
 
 class Wait(NamedTuple):
@@ -31,8 +33,9 @@ class Wait(NamedTuple):
         return max(min(self.end or until, until) - max(self.start, since), 0)
 
 
-def causes_of(episode: Sequence[Wait]) -> list[Stretch]:
-    alike = (list(waits) for _, waits in groupby(episode, lambda wait: wait.cause))
+def causes_of(episode: Sequence[Wait], now: int) -> list[Stretch]:
+    lasting = [wait for wait in episode if not wait.end or wait.length(0, now) >= _FLEETING] or episode[:1]
+    alike = (list(waits) for _, waits in groupby(lasting, lambda wait: wait.cause))
     return [Stretch(run[0].cause, run[0].start, run[-1].end, max(wait.missing for wait in run)) for run in alike]
 
 
@@ -68,7 +71,8 @@ def time_waited(waits: Sequence[Wait], since: int, until: int) -> list[TimeWaite
     """By cause and namespace, the longest first."""
     alike: dict[tuple[str, str], list[Wait]] = {}
     for wait in waits:
-        alike.setdefault((wait.cause, wait.namespace), []).append(wait)
+        if wait.start == wait.began or not wait.end or wait.end - wait.start >= _FLEETING:
+            alike.setdefault((wait.cause, wait.namespace), []).append(wait)
     sums = []
     for (cause, namespace), some in alike.items():
         by_job = Counter[str]()

@@ -40,35 +40,38 @@ def episodes(
         if before is None and first.kind == PLACEMENT and (traced := traced + 1) <= _TRACED_AT_ONCE:
             before = led_up_to(first)
         span = first.began, last.end, max(longest.noted_at, history.beginning())
-        causes, ending = waiting.causes_of(waits), _ended_by(last) if last.end else None
+        causes, ending = waiting.causes_of(waits, now), _ended_by(last, first.noted_at + 1) if last.end else None
         told.append(Episode(*first.key, first.kind, *span, words[longest.id].summary, causes, before or [], ending))
     return told
 
 
-def _ended_by(last: Wait) -> Event | None:
+def _ended_by(last: Wait, since: int) -> Event | None:
     """Waiting work is tried as soon as it may fit, so it is the last thing that could have helped."""
-    own = timeline.of_job(last.key, last.began + 1, last.end, 1, (*JOB_EDITED, "rollout"))
+    lately = max(since, last.end - _JUST_BEFORE)
+    own = timeline.of_job(last.key, since, last.end, 1, (*JOB_EDITED, "rollout"))
     if last.kind != PLACEMENT:
-        return _latest(event for event in own if event.time >= last.end - _JUST_BEFORE)
-    helped = [*own, *_room_made(last)]
-    lately = max(last.began, last.end - _JUST_BEFORE)
-    settings = timeline.of_cluster(lately, last.end, 1, last.namespace, SETTINGS_EDITED)
-    if any(event.time >= lately for event in (*helped, *settings)):
-        return _latest([*helped, *settings])
+        return _latest(event for event in own if event.time >= lately)
+    helped = [
+        *own,
+        *_room_made(last, since),
+        *timeline.of_cluster(lately, last.end, 1, last.namespace, SETTINGS_EDITED),
+    ]
+    if any(event.time >= lately for event in helped):
+        return _latest(helped)
     # A quota or a volume is given up on any node.
     others = timeline.of_cluster(lately, last.end, 1, last.namespace, (*JOB_EDITED, "lost", "failed"))
     return _latest(others or helped or timeline.of_job(last.key, lately, last.end, 1, ["placed"]))
 
 
-def _room_made(last: Wait) -> Iterator[Event]:
-    """On the nodes where the job was then placed."""
+def _room_made(last: Wait, since: int) -> Iterator[Event]:
+    """On the nodes where the job was last placed."""
     try:
         with history.at(history.moment_at(last.end)):
-            nodes = stored.nodes_lately_of(last.key, last.start, left=False)
+            nodes = stored.nodes_last_given(last.key, last.began)
     except Refusal:  # history has been turned off since
         return
-    yield from (event for event in timeline.of_nodes(nodes, last.began, last.end) if event.kind in NODE_GIVEN)
-    freed = timeline.of_allocations_on(nodes, last.began, last.end) if nodes else []
+    yield from (event for event in timeline.of_nodes(nodes, since, last.end) if event.kind in NODE_GIVEN)
+    freed = timeline.of_allocations_on(nodes, since, last.end) if nodes else []
     yield from (event for event in freed if event.kind != "placed" and (event.namespace, event.job_id) != last.key)
 
 

@@ -41,7 +41,10 @@ def timeline(
         events += (it for it in work if ((it.namespace, it.job_id) == key if key else namespace in ("", it.namespace)))
     else:
         events = stored.of_job(key, since, until, most) if key else stored.of_cluster(since, until, most, namespace)
-    events = sorted(events + gaps_between(since, until), key=lambda event: -event.time)[:most]
+    events += gaps_between(since, until)
+    if since <= history.beginning() <= until and len(events) < most:
+        events += stored.at_the_beginning(key, node_id)
+    events = sorted(events, key=lambda event: -event.time)[:most]
     if len(events) < most:
         return Page(events[skipped:], None)
     time = events.pop().time

@@ -13,7 +13,7 @@ from scheduler.explain.account import Account
 from scheduler.explain.assessment import assess
 from scheduler.explain.waiting import Wait
 from scheduler.store import timeline
-from scheduler.store.episodes import newest_holding, nodes_lately_of
+from scheduler.store.episodes import newest_holding, nodes_left
 from scheduler.store.source import read_world
 
 _MOST_OF_A_KIND = 5
@@ -46,7 +46,7 @@ def _of_nodes(first: Wait, accounts: list[Account]) -> list[Event]:
         for event in reversed(timeline.of_nodes(away, 0, first.noted_at))
         if event.kind in NODE_TAKEN
     }
-    lost = timeline.of_nodes(nodes_lately_of(first.key, lately, left=True) - away, lately, first.noted_at)
+    lost = timeline.of_nodes(nodes_left(first.key, lately) - away, lately, first.noted_at)
     return [*last.values(), *(event for event in lost if event.kind in ("removed", "node-changed"))]
 
 

@@ -11,7 +11,7 @@ from cluster.models import of_job
 from cluster.models.stored import to_text, update_each
 from cluster.operations import writing
 from cluster.spec.allocation import Allocation
-from cluster.spec.base import JobKey
+from cluster.spec.base import SECOND, JobKey
 from cluster.spec.history import PLACEMENT, Event
 from scheduler.explain.waiting import Wait
 
@@ -74,9 +74,19 @@ def newest_holding(node_ids: Collection[str] = (), namespaces: Collection[str] =
     return models.Allocation.specs(rows.order_by("-pk")[:_MOST_ALLOCATIONS])
 
 
-def nodes_lately_of(key: JobKey, since: int, *, left: bool) -> set[str]:
-    """Where the job's allocations have been placed since that time, or else where it has `left`."""
-    running = Q(desired_status="run") & ~Q(holding="")
-    rows = models.Allocation.objects.filter(of_job(key), ~running if left else running, modify_time__gte=since)
-    newest = models.Allocation.specs(rows.order_by("-pk")[:_MOST_NODES_NAMED])
-    return {allocation.node_id for allocation in newest if left or allocation.create_time >= since}
+def nodes_last_given(key: JobKey, since: int) -> set[str]:
+    """By the last evaluation that placed anything of the job, if that was since this time."""
+    newest = _newest_of(key, Q(desired_status="run", modify_time__gte=since))
+    last = max(newest, key=lambda allocation: allocation.create_time, default=None)
+    return {one.node_id for one in newest if last and one.create_time >= max(last.create_time - SECOND, since)}
+
+
+def nodes_left(key: JobKey, since: int) -> set[str]:
+    ended = ~Q(desired_status="run") | Q(holding="")
+    return {allocation.node_id for allocation in _newest_of(key, ended & Q(modify_time__gte=since))}
+
+
+def _newest_of(key: JobKey, condition: Q) -> list[Allocation]:
+    return models.Allocation.specs(
+        models.Allocation.objects.filter(of_job(key), condition).order_by("-pk")[:_MOST_NODES_NAMED]
+    )

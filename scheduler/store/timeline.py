@@ -11,7 +11,7 @@ from cluster.models.stored import batches
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.events import of_allocations
-from cluster.spec.history import Event
+from cluster.spec.history import BEGINNING, Event
 
 _FIELDS = ("kind", "text", "time", "namespace", "job_id", "node_id", "user")
 _MOST_ALLOCATIONS = 2000  # that are read for one timeline
@@ -40,6 +40,22 @@ def of_nodes(ids: Collection[str], since: int, until: int, most: int | None = No
     rows = _between(since, until).exclude(node_id="")
     found = [event for batch in batches(ids) for event in _read(rows.filter(node_id__in=batch), most)]
     return sorted(found, key=lambda event: -event.time)[:most]
+
+
+def at_the_beginning(key: JobKey | None, node_id: str) -> list[Event]:
+    """So that a timeline which has been cut off does not pass for the whole story."""
+    if not (began := history.beginning()):
+        return []
+    with history.at(history.moment_at(began)):
+        if key:
+            row = models.Job.objects.filter(models.of_job(key)).only("state").first()
+            return (
+                [Event(BEGINNING, f"History begins, with {key[1]} {row.state}.", began, *key, node_id)] if row else []
+            )
+        if not node_id:
+            return [Event(BEGINNING, "History begins.", began)]
+        node = models.Node.known_as(node_id)
+    return [Event(BEGINNING, f"History begins, with {node.name} {node.state}.", began, node_id=node_id)] if node else []
 
 
 def of_allocations_on(node_ids: Collection[str], since: int, until: int) -> list[Event]:
