@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Constraint
@@ -15,6 +16,7 @@ from scheduler.core.world import World
 from scheduler.explain.answers import JobImpact
 from scheduler.explain.impacts import impacts
 from scheduler.explain.wording import listed
+from scheduler.studies.start import after
 
 WORK_OF_A_LOSS = 60_000  # see Budget
 
@@ -55,6 +57,18 @@ class Loss:
         return sum(job.stranded for job in self.jobs)
 
     @property
+    def dark(self) -> set[JobKey]:
+        """The interrupted jobs that need not be: the group that has nothing running is a service's, and has several."""
+        groups = self.simulation.uptime.interrupted_groups
+        jobs = self.simulation.before.jobs({key for key, _ in groups})
+        return {
+            job.key
+            for job in jobs
+            if job.type == "service"
+            and any(group.count > 1 and (job.key, group.name) in groups for group in job.task_groups)
+        }
+
+    @property
     def survived(self) -> bool:
         """Nothing is stranded, and the dry run was not cut off. Jobs may be interrupted."""
         return self.simulation.at_rest and not self.stranded
@@ -67,3 +81,14 @@ def try_loss(world: World, by: str, value: str, budget: Budget) -> Loss:
         simulation.change(loss_of(by, value))
         simulation.run()
     return Loss(simulation, impacts(simulation))
+
+
+def finished_loss(world: World, by: str, value: str, budget: Budget) -> Loss:
+    """As `try_loss`, but it raises `OverBudget` where that is cut off."""
+    simulation = after(world, loss_of(by, value), budget)
+    return Loss(simulation, impacts(simulation))
+
+
+def work_to_prove(allocations: int) -> float:
+    """For the dry runs of one prevention: many losses of a small domain, or a few of one with this many allocations."""
+    return max(2500, 4 * allocations)

@@ -9,8 +9,11 @@ from cluster.spec.errors import Invalid
 from scheduler.core.world import World
 from scheduler.studies.shapes import Question, Result
 from scheduler.studies.study import Part, Progress, Study
+from scheduler.studies.survival import SURVIVAL
 
-STUDIES: dict[str, Study[Any, Any, Any]] = {}
+STUDIES: dict[str, Study[Any, Any, Any]] = {
+    "survival": SURVIVAL,
+}
 
 _SHARE_OF_PARTS = 0.9
 

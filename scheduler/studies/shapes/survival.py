@@ -13,7 +13,7 @@ MAX_DOMAINS = 20_000
 
 # Worst first. stranded: something finds no other node; unknown: the dry run was cut off;
 # dark: a group that has several allocations loses them all, until they are replaced;
-# restarts: only groups of one allocation do, which no placement can prevent; fine: every job goes on running.
+# restarts: only batch work and groups of one allocation do, as no spread can prevent; fine: every job goes on running.
 Fate = Literal["stranded", "unknown", "dark", "restarts", "fine"]
 
 
@@ -39,6 +39,7 @@ class Domain(Document, frozen=True, kw_only=True):
     interrupted: list[NamedJob]  # all jobs with a group that would have nothing running, at least for a moment
     jobs: list[JobImpact]  # the first few that it strands, the worst hit first
     change: Change  # the loss
+    short_of_room: list[NamedJob] = []  # on a mirror: the first few for which Nomad's choice of nodes may matter
 
 
 class Prevention(Instructions, frozen=True, kw_only=True):
