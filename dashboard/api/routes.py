@@ -13,6 +13,7 @@ from dashboard.api import (
     nodes,
     scopes,
     stalls,
+    studies,
     system,
     volumes,
 )
@@ -93,6 +94,8 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "episodes": history.Episodes,
     "waiting": history.WaitingOverTime,
     "time-waited": history.Waited,
+    "studies": studies.Studies,
+    "study/<id>": studies.Study,
     "mirror": mirror.Mirror,
     "operator/scheduler/configuration": system.Configuration,
     "agent/health": system.AgentHealth,

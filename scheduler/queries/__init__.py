@@ -30,6 +30,7 @@ from scheduler.queries.timeline import Place, timeline
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
 from scheduler.store.snapshots import snapshot_at
+from scheduler.store.studies.reports import study_report, study_stub, study_stubs
 
 __all__ = [
     "STALL_TITLES",
@@ -75,6 +76,9 @@ __all__ = [
     "stuck_jobs",
     "time_waited",
     "timeline",
+    "study_report",
+    "study_stub",
+    "study_stubs",
     "validate_draft",
     "waiting_over_time",
     "what_if",

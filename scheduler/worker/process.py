@@ -10,6 +10,7 @@ from django.conf import settings
 
 from cluster.operations import committed
 from cluster.operations.write import Origin
+from scheduler.worker import studying
 from scheduler.worker.lanes import Lane
 from scheduler.worker.pulse import Pulse
 from scheduler.worker.refreshing import Refresher
@@ -17,7 +18,7 @@ from scheduler.worker.tasks import app, pulse, run_pass, wake
 
 Report = Callable[[Pulse], None]  # called after each tick
 
-LANES: list[Lane] = []
+LANES: list[Lane] = [studying.lane]
 
 _TICK_SECONDS = 1
 _GAP_SECONDS = 0.005  # between two passes, for other writes

@@ -13,6 +13,7 @@ from cluster.operations.history import sweep_history
 from cluster.operations.retention import sweep
 from cluster.spec.base import HOUR
 from scheduler.store.maintenance import checkpoint, end_sessions_frozen_for
+from scheduler.store.studies.reports import sweep_studies
 from scheduler.worker.chronicling import Chronicler
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ def start_database_upkeep() -> None:
 
 def delete_expired() -> None:
     _sweep_slowly(sweep, settings.RETENTION_DAYS, "that ended")
+    _sweep_slowly(sweep_studies, settings.RETENTION_DAYS, "of studies that ended")
 
 
 def delete_old_history() -> None:

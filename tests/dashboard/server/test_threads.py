@@ -68,7 +68,9 @@ def test_a_write_and_a_read_are_answered_while_more_questions_wait_than_there_ar
 
 def test_the_routes_that_a_viewer_may_put_to_are_questions_and_no_write_is():
     for route, endpoint in ROUTES.items():
-        if hasattr(endpoint, "put") or hasattr(endpoint, "delete"):
+        if route.startswith("stud"):  # a study is stored, and a worker does its dry runs
+            assert not endpoint.is_question
+        elif hasattr(endpoint, "put") or hasattr(endpoint, "delete"):
             assert is_question("/v1/" + re.sub("<[^>]+>", "x", route)) == (endpoint.writer == "viewer"), route
 
 
