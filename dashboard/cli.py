@@ -20,6 +20,7 @@ usage: placewise COMMAND [options]
   serve               serve the pages, the admin and the API
   serve --follow URL  mirror a real Nomad, read-only
   why JOB|FILE        explain a job in the terminal
+  study KIND          would we survive, what to buy, what can go, how to patch
   load_snapshot FILE  load the JSON of `nomad operator snapshot state`
   worker              run scheduling passes, where REDIS_URL is set
   user NAME           add a user, or change a role or password
@@ -34,8 +35,8 @@ def main() -> None:
         print(USAGE)
     elif arguments in (["version"], ["--version"]):
         print(__version__)
-    elif arguments[0] == "why":  # only a client of the API, so it need not wait for Django to start
-        load_command_class("dashboard", "why").run_from_argv(sys.argv)
+    elif arguments[0] in ("why", "study"):  # only clients of the API, so they need not wait for Django to start
+        load_command_class("dashboard", arguments[0]).run_from_argv(sys.argv)
     else:
         _configure()
         execute_from_command_line(sys.argv)

@@ -8,11 +8,13 @@ from rest_framework.request import Request
 
 from cluster import models
 from cluster.spec.base import Document
+from cluster.transactions import reading
 from dashboard.access import Role
 from dashboard.access.studies import may_end
 from dashboard.api.endpoint import Endpoint
+from dashboard.capacity.offers import with_offers_read
 from dashboard.server.errors import plain
-from scheduler.queries import study_report, study_stub, study_stubs
+from scheduler.queries import snapshot_at, study_report, study_stub, study_stubs
 from scheduler.studies.shapes import Question, admit_question
 from scheduler.studies.shapes.report import Busy, StudyReport, StudyStub
 from scheduler.worker.studying import cancel_study, delete_study, start_study
@@ -30,8 +32,11 @@ class Studies(Endpoint):
         return study_stubs()
 
     def put(self, request: Request) -> Started:
-        question = admit_question(self.json, self.text("namespace"), models.Namespace.default_pool)
-        return Started(start_study(question, request.user.get_username()))
+        with reading():
+            nodes = snapshot_at(models.Ledger.read()).fleet.nodes
+        raw, warnings = with_offers_read(self.json, nodes)
+        question = admit_question(raw, self.text("namespace"), models.Namespace.default_pool)
+        return Started(start_study(question, request.user.get_username(), warnings))
 
     def handle_exception(self, exc: Exception) -> Any:
         return plain(str(exc), 429) if isinstance(exc, Busy) else super().handle_exception(exc)

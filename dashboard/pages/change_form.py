@@ -1,6 +1,5 @@
 """The what-if form: plain fields that add up to the `Change` which the API takes."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
@@ -13,19 +12,18 @@ from msgspec.structs import replace
 from cluster import models
 from cluster.models.stored import starting_with
 from cluster.spec.change import Change, admit_change, nodes_named
+from cluster.spec.conditions import conditions_in
 from cluster.spec.errors import Invalid
-from cluster.spec.job import Constraint, Job
+from cluster.spec.job import Job
 from cluster.spec.limits import MAX_AMOUNT, MAX_TOTAL_COUNT
 from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Limit, Quota
 from cluster.spec.reading import folded, load_json
 from cluster.spec.scopes import ALGORITHMS, PREEMPTION_FIELDS, SchedulerConfig
-from cluster.spec.targets import is_variable
 from scheduler.queries import Snapshot, eligible
 
 _MOST_COPIES = 1000
 _UNCHANGED = "unchanged"
-_CONDITION = re.compile(r"(?P<left>[^\s=!<>]+)\s*(?P<operand>[=!<>]+|(?<=\s)\w+)\s*(?P<right>.*)", re.DOTALL)
 # Each field that names something, and the fields that say how to change it.
 _DETAILS = {"like": ("copies",), "job": ("group", "count", "cpu", "memory"), "quota": ("quota_cpu", "quota_memory")}
 _SECTIONS = {
@@ -96,8 +94,8 @@ class ChangeForm(forms.Form):
             stop_allocs=[self._allocation(prefix) for prefix in self._words("stop")],
             quotas=[self._quota(name)] if (name := self._given("quota")) else [],
             scheduler_config=self._config(),
-            lose=self._conditions("lose_where"),
-            drain=self._conditions("drain_where"),
+            lose=conditions_in(self.cleaned_data["lose_where"]),
+            drain=conditions_in(self.cleaned_data["drain_where"]),
         )
         written = load_json(text.encode()) if (text := self._given("json")) else {}
         if not isinstance(written, dict):
@@ -120,17 +118,6 @@ class ChangeForm(forms.Form):
 
     def _nodes(self, field: str) -> list[Node]:
         return nodes_named(self.snapshot.fleet.nodes, words) if (words := self._words(field)) else []
-
-    def _conditions(self, field: str) -> list[Constraint]:
-        """`meta.rack = r1 and node.class != db`, with or without the `${}` and quotes of a job file."""
-        constraints = []
-        for text in filter(None, map(str.strip, self.cleaned_data[field].split(" and "))):
-            parts = _CONDITION.fullmatch(text)
-            if parts is None:
-                raise Invalid(f'"{text:.200}" is no condition. Write one such as meta.rack = r1')
-            left = parts["left"] if is_variable(parts["left"]) else f"${{{parts['left']}}}"
-            constraints.append(Constraint(left, parts["right"].strip('"'), parts["operand"]))
-        return constraints
 
     def _copies(self) -> Iterator[Node]:
         if like := self._given("like"):

@@ -12,7 +12,7 @@ from cluster.spec.times import moment
 MOST_ROWS = 100_000
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # the last four are their full-width forms
 
-Cell = str | int
+Cell = str | int | float
 Cells = Sequence[Cell]
 
 

@@ -33,11 +33,9 @@ from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
 from scheduler.queries import NodeQuery, explain_job, remedy_for
 
 NO_NODES = NodeQuery(limit=0)
-_LONGEST_COPY = 150_000  # characters of JSON in a page
+LONGEST_COPY = 150_000  # characters of JSON in a page
 _OUTDATED = "the cluster or the job has changed since you reviewed that remedy"
-_OTHER_OUTCOME = (
-    "Nothing was applied: what this would do to running jobs has changed since you saw it. Review it again."
-)
+OTHER_OUTCOME = "Nothing was applied: what this would do to running jobs has changed since you saw it. Review it again."
 
 AnyRemedy = Remedy | ClusterRemedy
 
@@ -68,7 +66,7 @@ def mark_of(change: Change) -> str:
 
 def advice_in(request: HttpRequest, explanation: Explanation, draft: Submission | None = None) -> Context:
     """The context of the remedies' template."""
-    file, advice = draft or _readable_file(request, (explanation.namespace, explanation.job_id)), []
+    file, advice = draft or readable_file(request, (explanation.namespace, explanation.job_id)), []
 
     def offer(remedy: Remedy) -> Offer:
         by_hand = ByHand(remedy, file)
@@ -87,7 +85,7 @@ def advice_in(request: HttpRequest, explanation: Explanation, draft: Submission 
     return {"advice": advice, "explanation": explanation}
 
 
-def _readable_file(request: HttpRequest, key: JobKey) -> Submission | None:
+def readable_file(request: HttpRequest, key: JobKey) -> Submission | None:
     return stored_file(key) if may(request, SEES_SECRETS) else None
 
 
@@ -151,7 +149,7 @@ def _review(
         return show(request, "review", context | (_preview(request, remedy) if remedy else {}))
 
 
-def _role_for(change: Change) -> Role:
+def role_for(change: Change) -> Role:
     return "operator" if change.touches_cluster else "submitter"
 
 
@@ -161,7 +159,7 @@ def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None], origin: s
         remedy = find()
         found = _found(remedy) if remedy else None
     if remedy:
-        require(request, _role_for(remedy.change))
+        require(request, role_for(remedy.change))
     # Also if it is no longer on offer: the first of two clicks may have applied it.
     return once(request, lambda: _write(request, found, origin))
 
@@ -182,7 +180,7 @@ def _write(request: HttpRequest, found: _Found | None, origin: str) -> HttpRespo
             if change.job and found.file:
                 operations.keep_file(change.job.key, found.file)
     except OutcomeChanged:
-        messages.error(request, _OTHER_OUTCOME)
+        messages.error(request, OTHER_OUTCOME)
         return redirect(request.get_full_path())
     except Refusal as refusal:
         messages.error(request, f"Nothing was applied: {refusal}.")
@@ -206,9 +204,9 @@ def _replaced_by(change: Change) -> list[object]:
 
 
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
-    change, role = remedy.change, _role_for(remedy.change)
+    change, role = remedy.change, role_for(remedy.change)
     text = as_json(change) if not change.all_jobs or sees_whole_jobs(request, *change.all_jobs) else ""
-    forecast, by_hand = foresee(change), ByHand(remedy, _readable_file(request, change.job.key) if change.job else None)
+    forecast, by_hand = foresee(change), ByHand(remedy, readable_file(request, change.job.key) if change.job else None)
     return {
         "remedy": remedy,
         "forecast": forecast,
@@ -216,5 +214,5 @@ def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
         "lines": by_hand.lines(request),
         "role": role,
         "permitted": may(request, role),
-        "json": text if len(text) <= _LONGEST_COPY else "",
+        "json": text if len(text) <= LONGEST_COPY else "",
     }

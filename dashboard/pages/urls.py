@@ -15,6 +15,8 @@ from dashboard.pages import (
     volumes,
     what_if,
 )
+from dashboard.pages.capacity import overview as capacity
+from dashboard.pages.capacity import review, studies
 from dashboard.pages.links import Segment
 
 register_converter(Segment, "name")
@@ -49,6 +51,11 @@ urlpatterns = [
     path("quotas", quotas.quota_list, name="quotas"),
     path("quotas/<name:name>", quotas.quota, name="quota"),
     path("namespaces/<name:name>", quotas.namespace, name="namespace"),
+    path("capacity", capacity.capacity, name="capacity"),
+    path("capacity/new/<slug:kind>", studies.ask, name="ask-study"),
+    path("capacity/studies/<slug:id>", studies.study, name="study"),
+    path("capacity/studies/<slug:id>/act", studies.act, name="study-act"),
+    path("capacity/studies/<slug:id>/<slug:name>/<int:number>", review.review, name="study-change"),
     path("mirror", mirror.mirror, name="mirror"),
     path("mirror/notice", mirror.notice, name="mirror-notice"),
     path("what-if", what_if.what_if, name="what-if"),

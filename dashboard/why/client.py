@@ -1,4 +1,4 @@
-"""The few calls that `why` makes, and what to say when they fail."""
+"""The few calls that `why` and `study` make, and what to say when they fail."""
 
 import difflib
 import time
@@ -45,6 +45,9 @@ class Client:
             verify=target.tls or True,
             timeout=_TIMEOUT,
         )
+
+    def call(self, method: str, path: str, body: object = None) -> httpx.Response:
+        return self._checked(self._send(method, path, content=None if body is None else msgspec.json.encode(body)))
 
     def explain_job(self, key: JobKey, nodes: int) -> httpx.Response:
         return self._of_job(key, "explain", per_page=nodes)

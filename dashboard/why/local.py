@@ -47,7 +47,7 @@ def read_jobs(
     names: Sequence[str], variables: Mapping[str, str], var_files: Sequence[str], namespace: str
 ) -> list[LocalJob]:
     """Of several files, each gets the variables that it declares."""
-    texts, var_texts = {name: _text(name) for name in names}, [_text(name) for name in var_files]
+    texts, var_texts = {name: read_text(name) for name in names}, [read_text(name) for name in var_files]
     ambient = {
         key.removeprefix(_VARIABLE_PREFIX): value
         for key, value in os.environ.items()
@@ -85,7 +85,7 @@ def _read(name: str, file: JobSource, namespace: str) -> LocalJob:
         raise Invalid(*(f"line {line}: {problem}" if line else problem for problem, line in located)) from None
 
 
-def _text(name: str) -> str:
+def read_text(name: str) -> str:
     """With its byte order mark, which a patch must keep."""
     with _naming(name):
         with open(sys.stdin.fileno() if name == STANDARD_INPUT else name, "rb") as file:

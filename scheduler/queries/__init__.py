@@ -30,7 +30,7 @@ from scheduler.queries.timeline import Place, timeline
 from scheduler.store.jobs import current_evaluation
 from scheduler.store.queue import queue_age_ns
 from scheduler.store.snapshots import snapshot_at
-from scheduler.store.studies.reports import study_report, study_stub, study_stubs
+from scheduler.store.studies.reports import study_report, study_stub, study_stubs, survival_studies
 
 __all__ = [
     "STALL_TITLES",
@@ -74,11 +74,12 @@ __all__ = [
     "snapshot_at",
     "stalls_now",
     "stuck_jobs",
-    "time_waited",
-    "timeline",
     "study_report",
     "study_stub",
     "study_stubs",
+    "survival_studies",
+    "time_waited",
+    "timeline",
     "validate_draft",
     "waiting_over_time",
     "what_if",

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from random import Random
 
 from django.db.models import Q
 
-from cluster import models
+from cluster import history, models
 from cluster.models.stored import batches
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.deployment import Deployment
+from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
 from cluster.spec.standing import Outcome
 from cluster.transactions import reading
@@ -22,9 +24,13 @@ from scheduler.store.source import Database
 
 
 def world_at(index: int, unix_ns: int) -> World:
-    """As it was then. Where that can't be read any more, as it is now."""
+    """As it was then. Where history does not have that, as it is now."""
     with reading():
-        return _held(unix_ns if models.Ledger.read().index == index else time.time_ns())
+        if models.Ledger.read().index == index:
+            return _held(unix_ns)
+        with suppress(Invalid), history.at(history.moment_of(index)._replace(time=unix_ns)):
+            return _held(unix_ns)
+        return _held(time.time_ns())
 
 
 def _held(now: int) -> World:

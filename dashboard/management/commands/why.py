@@ -1,7 +1,7 @@
 import json
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from itertools import zip_longest
 from typing import Any
 from urllib.parse import quote
@@ -10,12 +10,11 @@ from django.core.management import BaseCommand
 from django.core.management.base import CommandParser
 from rich.console import Console
 
-from cluster.spec.base import SECOND, JobKey
+from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, Refusal
-from cluster.spec.hcl.durations import parse_duration
-from cluster.spec.hcl.errors import Fault
 from cluster.spec.reading import require_storable
 from dashboard.pages.links import Segment
+from dashboard.why.arguments import duration, variable
 from dashboard.why.client import Client
 from dashboard.why.fixing import fix
 from dashboard.why.local import LocalJob, read_jobs
@@ -29,20 +28,6 @@ _NODES_SHOWN, _NODES_IN_JSON = 3, 100
 _WAIT_SECONDS = 300
 _WIDEST = 110
 _FILE_ENDINGS = (".hcl", ".nomad", ".json")
-
-
-def _variable(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not name or not equals:
-        raise ArgumentTypeError(f"{text!r} is not of the form name=value")
-    return name, value
-
-
-def _seconds(text: str) -> float:
-    try:
-        return parse_duration(f"{text}s" if text.isdigit() else text) / SECOND
-    except Fault as fault:
-        raise ArgumentTypeError(str(fault)) from None
 
 
 def _is_file(target: str) -> bool:
@@ -92,8 +77,8 @@ class Command(BaseCommand):
         add("-fix", "--fix", action="store_true", help="print only a diff, for patch -p1, that makes the files fit")
         add("-wait", "--wait", action="store_true", help="first wait until the job is placed, fails or is stopped")
         add("-healthy", "--healthy", action="store_true", help="also wait for the rollout; exit 2 if it is stalled")
-        add("-timeout", "--timeout", type=_seconds, metavar="DURATION", help="wait at most this long (default: 5m)")
-        add("-var", "--var", type=_variable, action="append", default=[], metavar="NAME=VALUE", help="an HCL variable")
+        add("-timeout", "--timeout", type=duration, metavar="DURATION", help="wait at most this long (default: 5m)")
+        add("-var", "--var", type=variable, action="append", default=[], metavar="NAME=VALUE", help="an HCL variable")
         add("-var-file", "--var-file", action="append", default=[], metavar="FILE", help="a file of HCL variables")
 
     def run_from_argv(self, argv: list[str]) -> None:

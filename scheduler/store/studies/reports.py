@@ -79,6 +79,12 @@ def study_stubs() -> list[StudyStub]:
     return [StudyStub(**_stub_fields(row)) for row in Study.objects.order_by("-pk").values("uuid", *_STUB_COLUMNS)]
 
 
+def survival_studies() -> dict[str, str]:
+    """The node property of each, by its ID."""
+    asked = Study.objects.filter(kind="survival").values_list("uuid", "question")
+    return {id: msgspec.json.decode(question)["By"] for id, question in asked}
+
+
 def _row(id: str, *more: str) -> dict[str, Any]:
     for row in Study.objects.filter(uuid=id).values("uuid", *_STUB_COLUMNS, *more):
         return dict(row)

@@ -39,6 +39,10 @@ class StudyStub(Document, frozen=True, kw_only=True):
     def has_ended(self) -> bool:
         return self.status not in UNFINISHED
 
+    @property
+    def is_stale(self) -> bool:
+        return any(warning.startswith(STALE) for warning in self.warnings)
+
 
 class StudyReport(StudyStub, frozen=True, kw_only=True):
     question: Question | None = None

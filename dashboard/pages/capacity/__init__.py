@@ -1,0 +1,1 @@
+"""The Capacity page, and the pages of its studies."""
