@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from cluster.spec.node import Node
@@ -34,7 +35,7 @@ def shapes_of(nodes: Sequence[Node]) -> list[Shape]:
 def failure_properties(nodes: Sequence[Node]) -> list[str]:
     """Those with several values whose names suggest a failure domain, the most widely set first; then each node."""
     values: dict[str, Counter[str]] = {}
-    for scope, of_node in (("meta", lambda node: node.meta), ("attr", lambda node: node.attributes)):
+    for scope, of_node in (("meta", attrgetter("meta")), ("attr", attrgetter("attributes"))):
         keys = {key for node in nodes for key in of_node(node)}
         for key in sorted(filter(_suggests_a_domain, keys)):
             values[f"${{{scope}.{key}}}"] = Counter(filter(None, (of_node(node).get(key) for node in nodes)))

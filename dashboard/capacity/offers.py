@@ -1,5 +1,6 @@
 """Makes offers of a price list's rows. What a row doesn't say, such as drivers, comes from a node of the cluster."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ _UNITS = {"cpu": {"mhz": 1, "ghz": 1000}, "memory": _MEGABYTES, "disk": _MEGABYT
 _LEAST_WITHOUT_UNIT = {"cpu": 257, "memory": 1025, "disk": 5000}  # less could as well be cores, or GB
 _CORE_UNITS = ("vcpu", "vcpus", "core", "cores")
 _ARCHITECTURES = {"x86_64": "amd64", "x86-64": "amd64", "x64": "amd64", "aarch64": "arm64"}
+_MULTIPLE = re.compile(r"(k|m|bn)\b")
 _MOST_PROBLEMS, _MOST_GPUS = 10, 256
 _FIRST_NODE = Node(
     datacenter="dc1",
@@ -80,6 +82,8 @@ class _Reader:
         if "price" not in row.cells:
             raise Invalid("it has no price")
         price = self._number(row, "price")
+        if _MULTIPLE.match(unit_in(row.cells["price"].value)):
+            raise Invalid(f"price {row.cells['price'].value!r} is shortened: write it out")
         if "node" in row.cells and isinstance(whole := row.cells["node"].value, dict):
             return {"Node": whole, "Price": price}
         name = _text(row, "name") or _text(row, "like")

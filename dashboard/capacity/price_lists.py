@@ -98,7 +98,7 @@ def _row(place: str, columns: list[tuple[str, str]], values: list[Any]) -> Row:
 def _json_row(place: str, entry: Json) -> Row:
     if not isinstance(entry, dict):
         raise Invalid(f"{place} must be a JSON object")
-    flat = {}
+    flat: Json = {}
     for key, value in entry.items():
         scope = {"meta": "meta", "attributes": "attr"}.get(key.lower()) if isinstance(value, dict) else None
         flat |= {f"{scope}.{name}": inner for name, inner in value.items()} if scope else {key: value}

@@ -44,7 +44,8 @@ def paragraphs(report: StudyReport, result: Result, link: str) -> Iterator[Rende
             )
         yield from map(_command, prevention.commands)
     if result.commands and not isinstance(result, Waves):
-        yield from ("", "With Nomad's command:", *map(_command, result.commands[:_MOST_COMMANDS]))
+        yield from ("", "With Nomad's command:")
+        yield from map(_command, result.commands[:_MOST_COMMANDS])
         yield from _more(len(result.commands) - _MOST_COMMANDS)
     yield from ("", _text(f"As of {plain_time(report.time)}, index {report.index}.", "dim"))
     yield Text(printable(link), "dim", no_wrap=True, overflow="ignore")
@@ -62,7 +63,8 @@ def _table(result: ResultTable, *, coloured: bool) -> Iterator[RenderableType]:
         table.add_row(
             *(_text(cell, _COLOURS[str(cell)] if coloured and at == 1 else "") for at, cell in enumerate(row))
         )
-    yield from ("", table, *_more(len(result.rows) - _MOST_ROWS))
+    yield from ("", table)
+    yield from _more(len(result.rows) - _MOST_ROWS)
 
 
 def _waves(result: Waves) -> Iterator[RenderableType]:

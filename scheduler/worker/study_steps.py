@@ -7,6 +7,7 @@ import msgspec
 from django.db import Error
 
 from cluster.spec.errors import Refusal
+from scheduler.core.budget import Unwanted
 from scheduler.core.world import World
 from scheduler.store.held import world_at
 from scheduler.studies.shapes import Question
@@ -43,9 +44,11 @@ class Student:
     def __init__(self) -> None:
         self._worlds: dict[str, World] = {}
 
-    def take(self, step: Step, tell: Tell) -> Done | Failed:
+    def take(self, step: Step, tell: Tell) -> Done | Failed | None:
         try:
             return self._take(step, Progress(tell))
+        except Unwanted:
+            return None
         except Refusal as refusal:
             return Failed(str(refusal))
         except Error:

@@ -47,8 +47,8 @@ class StudyForm(forms.Form):
     needs_input: ClassVar[bool] = False  # or else one click runs it
 
     def __init__(self, request: HttpRequest, nodes: Sequence[Node]) -> None:
-        sent = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-        super().__init__(*sent, label_suffix="")
+        data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        super().__init__(data, files, label_suffix="")
         self.nodes, self.warnings = nodes, list[str]()
         self.add_fields()
 

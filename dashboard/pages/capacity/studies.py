@@ -86,7 +86,12 @@ def _ahead_of(stub: StudyStub) -> list[StudyStub]:
 
 def _shown(request: HttpRequest, id: str) -> Context:
     report = visible(request, study_report(id))
-    context = {"study": report, "result": report.result, "may_end": may_end(request, report), "tone": _tone(report)}
+    context: Context = {
+        "study": report,
+        "result": report.result,
+        "may_end": may_end(request, report),
+        "tone": _tone(report),
+    }
     if isinstance(result := report.result, Survival):
         domains = [(at, domain, LOOKS[domain.fate]) for at, domain in enumerate(result.domains)]
         context |= {"picture": picture_of(id, result), "page": paged(request, domains, _DOMAINS_A_PAGE)}
