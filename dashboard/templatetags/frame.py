@@ -13,6 +13,7 @@ _SECTIONS = {
     "Evaluations": "evaluations",
     "Nodes": "nodes",
     "Quotas": "quotas",
+    "Capacity": "capacity",
     "What if": "what-if",
     "Submit": "submit",
 }

@@ -86,7 +86,7 @@ def _of_waves(waves: Waves, name: str, number: int, now: Snapshot) -> Proposal:
 
 
 def _item(items: Sequence[T], number: int) -> T:
-    if number >= len(items):
+    if not 0 <= number < len(items):
         raise NotFound(_NO_SUCH)
     return items[number]
 

@@ -26,11 +26,11 @@ from scheduler.studies.shapes.report import StudyReport
 
 @question
 @require_http_methods(["GET", "HEAD", "POST"])
-def review(request: HttpRequest, id: str, name: str, number: int) -> HttpResponse:
+def review(request: HttpRequest, id: str, name: str, number: str) -> HttpResponse:
     with reading():
         try:
             report = study_report(id)
-            proposal = proposal_in(report.result, name, number, current_snapshot())
+            proposal = proposal_in(report.result, name, int(number[:9]) if number.isdigit() else -1, current_snapshot())
         except NotFound as error:
             return show(request, "missing", {"problem": error}, 404)
         forecast = foresee(proposal.change)

@@ -17,7 +17,7 @@ SECRET = "s3cret"
 
 # Written out, so that a new route fails here until someone has decided who may use it.
 WRITES = {
-    "viewer": r"jobs/parse|job/.*/plan|validate/job|explain(/jobs)?|what-if",
+    "viewer": r"jobs/parse|job/.*/plan|validate/job|explain(/jobs)?|what-if|studies|study/<id>",
     "submitter": r"jobs|job/<path:id>(/(dispatch|evaluate|periodic/force|revert|scale|stable))?|allocation/<id>/stop"
     r"|deployment/(allocation-health|fail|pause|promote)/<id>",
     "operator": r"allocations/status|nodes|node/pools?(/<name>)?|node/<id>/(drain|eligibility|evaluate|purge|status)"

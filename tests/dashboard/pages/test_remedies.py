@@ -46,14 +46,14 @@ def after_the_search(monkeypatch):
     """Has something happen once, between the search for a remedy and its write."""
 
     def arrange(event):
-        role_for = remedies._role_for
+        role_for = remedies.role_for
 
         def interrupted(change):
-            monkeypatch.setattr(remedies, "_role_for", role_for)
+            monkeypatch.setattr(remedies, "role_for", role_for)
             event()
             return role_for(change)
 
-        monkeypatch.setattr(remedies, "_role_for", interrupted)
+        monkeypatch.setattr(remedies, "role_for", interrupted)
 
     return arrange
 
