@@ -12,7 +12,7 @@ from cluster.spec.base import Json
 from cluster.spec.change import nodes_named
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.node import Node
-from cluster.spec.node_rules import MAX_AMOUNT, MAX_CORES, admit_node
+from cluster.spec.node_rules import MAX_AMOUNT, MAX_CORES, MAX_TEXT, admit_node
 from cluster.spec.reading import folded
 from dashboard.capacity.figures import decimal_mark, number_in, unit_in
 from dashboard.capacity.node_shapes import shapes_of
@@ -86,10 +86,10 @@ class _Reader:
             raise Invalid(f"price {row.cells['price'].value!r} is shortened: write it out")
         if "node" in row.cells and isinstance(whole := row.cells["node"].value, dict):
             return {"Node": whole, "Price": price}
-        name = _text(row, "name") or _text(row, "like")
-        if not name:
+        if not row.cells.keys() & {"name", "like"}:
             raise Invalid("it has no name")
         model = self._model(row)
+        name = _text(row, "name") or f"like-{model.name}"[:MAX_TEXT]
         node = replace(self._labelled(model, row), id="offer", name=name, node_resources=self._resources(model, row))
         return {"Node": msgspec.to_builtins(admit_node(node)), "Price": price}
 

@@ -6,6 +6,8 @@ from cluster.operations import open_cluster
 from cluster.transactions import write_lock
 from dashboard.demo.history import live_through
 from dashboard.demo.past import Past
+from scheduler.studies.shapes.survival import SurvivalQuestion
+from scheduler.worker.studying import start_study
 
 
 def load_demo() -> None:
@@ -15,3 +17,5 @@ def load_demo() -> None:
         with past.ago(days=3, hours=1):
             open_cluster()
         live_through(past)
+        for by in ("${meta.zone}", "${node.unique.id}"):  # so that the Capacity page has its pictures
+            start_study(SurvivalQuestion(by=by))

@@ -78,7 +78,7 @@ def _question(options: dict[str, Any]) -> Json:
             return {"Select": [constraint for line in options["select"] for constraint in conditions_in(line)]}
         case "rebalance":
             return {"JobID": options["job"], "Namespace": namespace}
-    like = [{"Name": f"like-{name}", "Like": name, "Price": price} for name, price in options["like"] or ()]
+    like = [{"Like": name, "Price": price} for name, price in options["like"] or ()]
     files = options["job"] and read_jobs(
         options["job"], dict(options["var"]), options["var_file"], namespace or "default"
     )

@@ -44,7 +44,8 @@ class StudyForm(forms.Form):
     heading: ClassVar[str]
     about: ClassVar[str]
     button: ClassVar[str] = "Run the study"
-    needs_input: ClassVar[bool] = False  # or else one click runs it
+    options: ClassVar[str] = "Options"  # the link to the form, beside the button that sends it empty
+    do_not_call_in_templates = True
 
     def __init__(self, request: HttpRequest, nodes: Sequence[Node]) -> None:
         data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
@@ -84,7 +85,7 @@ class ShapeRow(NamedTuple):
 
 
 class PurchaseForm(StudyForm):
-    kind, heading, button, needs_input = "purchase", "What to buy", "Find the cheapest mix", True
+    kind, heading, button, options = "purchase", "What to buy", "Find the cheapest mix", "Prices and options"
     about = "The cheapest mix of node types that places everything that waits, or a job that is still to come."
     offers = _area("Paste CSV or JSON", _EXAMPLE)
     file = forms.FileField(label="Or choose a file", required=False)
@@ -119,20 +120,20 @@ class PurchaseForm(StudyForm):
             entries += offers.entries
             self.warnings += offers.warnings
         if not entries:
-            raise Invalid("Tick some node types, or paste a price list")
+            raise Invalid("The cluster has no node to take as a model: paste a price list")
         coming = {"Change": {"Job": read_job_file(given["job"])}} if given["job"].strip() else {}
         return {"Offers": entries, "Survive": given["survive"], **coming}
 
     def _picked(self, priced: bool) -> list[Json]:
         """A price picks its type too. With no price anywhere each costs 1, which finds the fewest nodes."""
-        picked = []
-        for model, _ in self._shapes:
-            price = self.cleaned_data[f"price.{model.id}"]
-            if price is None and self.cleaned_data[f"like.{model.id}"] and priced:
-                raise Invalid(f"Give a price for nodes like {model.name}, as the other offers have one")
-            if price is not None or self.cleaned_data[f"like.{model.id}"]:
-                picked.append({"Name": f"like-{model.name}", "Like": model.id, "Price": 1 if price is None else price})
-        return picked
+        prices = {model.id: self.cleaned_data[f"price.{model.id}"] for model, _ in self._shapes}
+        usual = [model for model, _ in self._shapes]
+        picked = [model for model in usual if self.cleaned_data[f"like.{model.id}"] or prices[model.id] is not None]
+        if not priced:
+            return [{"Like": model.id, "Price": 1} for model in picked or usual]
+        if unpriced := [model.name for model in picked if prices[model.id] is None]:
+            raise Invalid(f"Give a price for nodes like {unpriced[0]}, as the other offers have one")
+        return [{"Like": model.id, "Price": prices[model.id]} for model in picked]
 
 
 class ConsolidationForm(StudyForm):

@@ -94,7 +94,7 @@ def test_what_a_row_does_not_say_comes_from_the_nearest_node_and_that_is_told():
 
 def test_like_copies_a_node_whole_and_a_whole_node_is_taken_as_it_is():
     copy, whole = read_offers([{"Like": "app-1", "Price": 2}, {"Node": node("new"), "Price": 3}], FLEET).entries
-    assert (copy["Node"]["Name"], list(copy["Node"]["HostVolumes"])) == ("app-1", ["data"])
+    assert (copy["Node"]["Name"], list(copy["Node"]["HostVolumes"])) == ("like-app-1", ["data"])
     assert whole == {"Node": node("new"), "Price": 3}
 
 
