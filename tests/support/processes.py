@@ -43,3 +43,13 @@ def supervised(command: list[str], log: Path, env: dict[str, str] | None = None)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def children_of(process: subprocess.Popen[bytes]) -> list[int]:
+    """Their process IDs, on Linux."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(")")[2].split()[1]) == process.pid:
+                found.append(int(stat.parent.name))
+    return found
