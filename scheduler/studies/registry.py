@@ -7,12 +7,16 @@ import msgspec
 
 from cluster.spec.errors import Invalid
 from scheduler.core.world import World
+from scheduler.studies.rebalance import REBALANCE
 from scheduler.studies.shapes import Question, Result
 from scheduler.studies.study import Part, Progress, Study
 from scheduler.studies.survival import SURVIVAL
+from scheduler.studies.waves import WAVES
 
 STUDIES: dict[str, Study[Any, Any, Any]] = {
     "survival": SURVIVAL,
+    "waves": WAVES,
+    "rebalance": REBALANCE,
 }
 
 _SHARE_OF_PARTS = 0.9

@@ -30,6 +30,7 @@ class Wave(Document, frozen=True, kw_only=True):
     change: Change  # the drain
     commands: list[str]  # to drain them
     commands_after: list[str]  # once they are patched
+    short_of_room: list[NamedJob] = []  # on a mirror: the first few for which Nomad's choice of nodes may matter
 
 
 class Undrainable(Document, frozen=True, kw_only=True):
@@ -41,6 +42,8 @@ class Undrainable(Document, frozen=True, kw_only=True):
 
 
 class Waves(BaseResult, frozen=True, kw_only=True, tag="waves"):
+    """Its commands are those of the first wave."""
+
     waves: list[Wave]
     undrainable: list[Undrainable] = []
     lower_bound: int = 0  # no plan for the same nodes has fewer waves

@@ -135,7 +135,7 @@ def test_parts_that_went_through_json_give_the_same_result(monkeypatch):
     assert len(parts) > 1 and join(world, question, found, Progress()) == whole
 
 
-@pytest.mark.parametrize("kind", ["survival"])
+@pytest.mark.parametrize("kind", ["survival", "waves", "rebalance"])
 def test_progress_only_grows_and_a_study_ends_once_it_is_unwanted(kind):
     world, question, shares = random_cluster(Random(2)).world, admit_question({"Kind": kind}), []
     run_study(world, question, Progress(lambda share: not shares.append(share)))
