@@ -29,7 +29,7 @@ lint: .venv/installed-dev
 
 # A missed target fails the whole, but only after the others have run.
 bench: .venv/installed-dev
-	@missed=0; for benchmark in versus_nomad growth 'growth --postgres --nodes 10000' heavy_jobs pages questions stuck stalls mirror history; do \
+	@missed=0; for benchmark in versus_nomad growth 'growth --postgres --nodes 10000' heavy_jobs pages questions stuck stalls mirror history studies; do \
 		echo "== $$benchmark"; $(BIN)/python -m tests.benchmarks.$$benchmark || missed=1; \
 	done; exit $$missed
 

@@ -22,7 +22,7 @@ usage: placewise COMMAND [options]
   why JOB|FILE        explain a job in the terminal
   study KIND          would we survive, what to buy, what can go, how to patch
   load_snapshot FILE  load the JSON of `nomad operator snapshot state`
-  worker              run scheduling passes, where REDIS_URL is set
+  worker              run scheduling passes and studies, where REDIS_URL is set
   user NAME           add a user, or change a role or password
   token               make, list or revoke API tokens
 

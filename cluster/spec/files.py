@@ -33,7 +33,7 @@ def read_job_file(
     text = text_of(data)
     if not is_json(text):
         return parse_job(text, variables=variables, var_files=var_files, ambient=ambient, folder=folder)
-    job = unwrap(_load(text))
+    job = unwrap(load_json_file(text))
     if len(job) == 1 and "group" in folded(*job.values()):
         raise Invalid("This is HCL written as JSON. Convert it to the API's JSON with `nomad job run -output FILE`")
     return job
@@ -42,7 +42,7 @@ def read_job_file(
 def read_quota_file(data: bytes | str) -> list[Json]:
     """From HCL, one quota. From JSON, one, a list, or `{"Quotas": […]}`."""
     text = text_of(data)
-    return _documents(_load(text), "quota") if is_json(text) else [parse_quota(text)]
+    return _documents(load_json_file(text), "quota") if is_json(text) else [parse_quota(text)]
 
 
 def read_quotas(data: bytes | str) -> list[Quota]:
@@ -58,7 +58,7 @@ def read_nodes_file(data: bytes | str) -> list[Json]:
     text = text_of(data)
     if re.match(r"\s*\w+\s*[=\"{]", text):
         raise Invalid("This is HCL, as in a quota or a job. Nodes are given in JSON")
-    return _documents(_load(text), "node")
+    return _documents(load_json_file(text), "node")
 
 
 def locate(text: str, problem: str) -> int | None:
@@ -92,7 +92,7 @@ def is_json(text: str) -> bool:
     return _JSON_START.match(text) is not None
 
 
-def _load(text: str) -> Any:
+def load_json_file(text: str) -> Any:
     try:
         return load_json(text.encode(errors="surrogatepass"))
     except InvalidJson as error:

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 from cluster.spec.base import Json
 from cluster.spec.errors import Invalid
-from cluster.spec.files import text_of
-from cluster.spec.reading import folded, load_json, require_storable
+from cluster.spec.files import load_json_file, text_of
+from cluster.spec.reading import folded, require_storable
 from scheduler.studies.shapes.purchase import MAX_OFFERS
 
 MOST_CHARACTERS = 4 * 2**20
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 20
-_JSON_START = re.compile(r"\s*(\{|\[\s*[{\]])")
+_JSON_START = re.compile(r"(?:\s++|(?://|#)[^\n]*+)*+(\{|\[\s*+[{\]/#])")
+_FENCE = re.compile(r"^```\w*\r?$", re.MULTILINE)  # as copied from a chat or a wiki
+_TOTALS = ("total", "totals", "subtotal", "grand total", "sum")
 _NOTE = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _UNIT_AT_END = re.compile(r"(.+?)(?:in)?([mgt]i?b|[mg]hz)")
 _SPELLINGS = {
@@ -52,11 +54,11 @@ def rows_of(offers: Any) -> list[Row]:
     if isinstance(offers, str):
         if len(offers) > MOST_CHARACTERS:
             raise Invalid(f"The list of offers is longer than {MOST_CHARACTERS >> 20} MB")
-        text = text_of(offers).removeprefix("\ufeff")
+        text = _FENCE.sub("", text_of(offers).removeprefix("\ufeff"))
         require_storable(text)
         if not _JSON_START.match(text):
             return _limited(_csv_rows(text))
-        offers = load_json(text.encode())
+        offers = load_json_file(text)
     listed = folded(offers).get("offers", [offers]) if isinstance(offers, dict) else offers
     if not isinstance(listed, list):
         raise Invalid("Offers must be a list, or the text of a CSV or JSON file")
@@ -135,5 +137,8 @@ def _below(columns: list[tuple[str, str]], records: Iterator[tuple[str, list[str
     for place, record in records:
         if "".join(record[width:]).strip():
             raise Invalid(f"{place} has more cells than the header. Put quotes around a value that holds a comma")
-        if not _is_header(record):
-            yield _row(place, columns, record)
+        row = _row(place, columns, record)
+        if not _is_header(record) and not (
+            "name" in row.cells and row.cells["name"].value.lower().rstrip(":") in _TOTALS
+        ):
+            yield row

@@ -2,9 +2,9 @@ import json
 import math
 import os
 import sys
-import time
 from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
+from time import monotonic, sleep
 from typing import Any
 
 import httpx
@@ -153,14 +153,14 @@ class Command(BaseCommand):
 
 def _wait(client: Client, route: str, most_seconds: float) -> httpx.Response:
     """The bar goes to standard error, and only if that is a terminal."""
-    console, deadline = Console(stderr=True), time.monotonic() + most_seconds
+    console, deadline = Console(stderr=True), monotonic() + most_seconds
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Asking", total=1)
         while not (report := client.read(response := client.call("GET", route), StudyReport)).has_ended:
-            if time.monotonic() > deadline:
+            if monotonic() > deadline:
                 raise TimeoutError
             words = printable(report.title) if report.status == "running" else "Waiting for a worker"
             bar.update(task, completed=report.progress, description=words)
-            time.sleep(_LOOK_EVERY_SECONDS)
+            sleep(_LOOK_EVERY_SECONDS)
     return response

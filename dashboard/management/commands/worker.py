@@ -12,7 +12,7 @@ from scheduler.worker.upkeep import start_database_upkeep, start_retention
 
 
 class Command(BaseCommand):
-    help = "Runs scheduling passes, for the servers that share its REDIS_URL and database."
+    help = "Runs scheduling passes and studies, for the servers that share its REDIS_URL and database."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:

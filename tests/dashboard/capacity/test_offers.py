@@ -46,6 +46,7 @@ def sizes(given, fleet=FLEET):
         "Name;vCPUs;RAM [GiB];Price per hour (€)\nsmall;2;4,0;0,096 €\nlarge;16;64,0;1.234,50 €",
         'Type, CPU, Memory, Hourly cost\nsmall, 2 vCPUs, 4 GiB, $0.096\nlarge, 16 vCPUs, "65,536 MB", "$1,234.50"',
         "price,cpu_ghz,memory_mb,name\n9.6e-2,4,4096,small\n1 234.5,32,65536,large",
+        f"```csv\n{CLEAN}Total,18,68,1234.596\n```",
         AS_JSON,
         json.dumps({"Offers": AS_JSON}),
     ],
@@ -73,6 +74,7 @@ def test_the_same_list_gives_the_same_offers_however_it_is_written(given):
         ("name,like,gpus,price\nsmall,app-1,1,1", "no node with one to copy"),
         ("name,like,price\n" + "x,app-1,1\n" * 201, "more than 200 offers"),
         ([{"Like": "app-1", "Price": True}], r"Offers\[0\]: price True is not a number"),
+        ("// prices\n[{}]", "JSON has no comments"),
         ('[{"Like": "app-1",]', "Invalid JSON at line 1"),
     ],
 )

@@ -95,7 +95,7 @@ class Visitor:
                 if (
                     not shapes <= seen
                     and not path.startswith(("/admin", "/api", "/login"))
-                    and "format=csv" not in query
+                    and "format=" not in query
                 ):
                     seen |= shapes
                     queue.append(url)
