@@ -9,7 +9,7 @@ from dashboard.server import errors
 
 urlpatterns = [
     path("v1/", include("dashboard.api.urls")),
-    path("metrics", Metrics.as_view()),
+    path("metrics", Metrics.as_view(route="metrics")),
     path("api", TemplateView.as_view(template_name="api.html"), name="api"),
     path("login", LoginView.as_view(), name="login"),
     path("logout", login_not_required(LogoutView.as_view()), name="logout"),

@@ -36,13 +36,13 @@ class Encoded(NamedTuple):
 
 
 def encoded(changes: Iterable[Change], redaction: Redaction | None) -> list[Encoded]:
-    def payload(change: Change) -> msgspec.Raw:
-        document = redaction(change.document) if redaction else change.document
+    def payload(change: Change, document: Document) -> msgspec.Raw:
         return msgspec.Raw(
             msgspec.json.encode({change.topic: document} | ({"Deleted": True} if change.deleted else {}))
         )
 
-    return [Encoded(change, payload(change)) for change in changes]
+    seen = ((change, redaction(change.document) if redaction else change.document) for change in changes)
+    return [Encoded(change, payload(change, document)) for change, document in seen if document is not None]
 
 
 def read_topics(texts: list[str]) -> dict[str, set[str]]:
@@ -63,7 +63,7 @@ class Subscription:
     topics: Mapping[str, set[str]]
     namespace: str
     after: int  # the index that it starts behind
-    redaction: Redaction | None
+    redaction: Redaction | None  # it gives None for a document that the listener may not see at all
 
     def wants(self, change: Change) -> bool:
         if change.namespace and self.namespace not in ("*", change.namespace):

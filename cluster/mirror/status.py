@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cluster import models
 from cluster.models.stored import to_text
 from cluster.spec.base import SECOND, Document
+from cluster.spec.sight import is_confined
 from cluster.transactions import write_lock
 
 STALE_AFTER = 10 * SECOND
@@ -45,6 +46,11 @@ class MirrorStatus(Document, frozen=True):
     removed_index: int = 0  # Nomad's index, up to which nodes or allocations may have gone without a trace
     format: int = 0  # of the stored documents
     keeps_task_messages: bool = False  # as those were stored
+
+    @property
+    def problem_told(self) -> str:
+        """Nomad's own words may name any job."""
+        return "Placewise can't follow Nomad just now." if self.problem and is_confined() else self.problem
 
     def age(self, now: int) -> int:
         return max(now - self.heard_at, 0) if self.heard_at else 0

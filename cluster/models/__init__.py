@@ -11,7 +11,7 @@ from cluster.models.mirror import Mirror
 from cluster.models.node import Node
 from cluster.models.past import PAST
 from cluster.models.scopes import Namespace, NodePool, Quota
-from cluster.models.stored import of_job, of_jobs, select, select_of_jobs, starting_with
+from cluster.models.stored import in_sight, of_job, of_jobs, select, select_of_jobs, starting_with
 from cluster.models.volume import Volume
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "Tombstone",
     "Volume",
     "Wait",
+    "in_sight",
     "of_job",
     "of_jobs",
     "select",

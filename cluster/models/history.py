@@ -2,7 +2,9 @@
 
 from django.db import models
 
-from cluster.models.stored import KeyField
+from cluster.models.scopes import Quota
+from cluster.models.stored import KeyField, in_sight
+from cluster.spec.sight import is_confined
 
 
 class Commit(models.Model):
@@ -38,6 +40,16 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+    @classmethod
+    def in_sight(cls) -> models.Q:
+        """Those of the reader's namespaces and quotas, and those of nodes, pools and the configuration."""
+        if not is_confined():
+            return models.Q()
+        found = in_sight() | models.Q(namespace="") & ~models.Q(kind="quota")
+        for name in Quota.seen().values_list("name", flat=True):
+            found |= models.Q(kind="quota", text__in=[f"Quota {name} was {fate}." for fate in ("created", "changed")])
+        return found
 
 
 class Wait(models.Model):

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from cluster.models.stored import Columns, KeyField, Stored, batches, select_of_jobs
 from cluster.spec import job as spec
 from cluster.spec.base import JobKey
-from cluster.spec.standing import JobListing, Outcome, Placement
+from cluster.spec.sight import is_confined
+from cluster.spec.standing import LAUNCH_UNPLACED, JobListing, Outcome, Placement
 
 
 class Job(Stored[spec.Job]):
@@ -82,11 +83,26 @@ class Job(Stored[spec.Job]):
 
     @property
     def placement(self) -> Placement:
-        return msgspec.json.decode(self.placement_document, type=Placement)
+        """Worded for the present reader, as is the outcome."""
+        placement = msgspec.json.decode(self.placement_document, type=Placement)
+        return replace(placement, summary=self._confined(placement)) if is_confined() else placement
+
+    def _confined(self, placement: Placement) -> str:
+        """Only the words of an outcome can name another namespace: the job's own, or a launch's."""
+        lead, launch_follows, _ = placement.summary.partition(LAUNCH_UNPLACED)
+        if placement.state == "pending" and launch_follows:
+            launches = Job.objects.filter(namespace=self.namespace, parent_id=self.job_id, state="blocked")
+            newest = launches.order_by("pk").last()
+            return f"{lead}{launch_follows}{newest.placement.summary if newest else ''}".strip()
+        if placement.state not in ("blocked", "failed"):
+            return placement.summary
+        outcome = msgspec.json.decode(self.outcome_document, type=Outcome)
+        return outcome.as_seen(self.job_id).summary if outcome.summary == placement.summary else placement.summary
 
     @property
     def outcome(self) -> Outcome:
-        return msgspec.json.decode(self.outcome_document, type=Outcome)
+        outcome = msgspec.json.decode(self.outcome_document, type=Outcome)
+        return outcome.as_seen(self.job_id) if is_confined() else outcome
 
 
 class JobVersion(Stored[spec.Job]):

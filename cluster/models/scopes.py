@@ -3,9 +3,11 @@
 from typing import TypeVar
 
 import msgspec
+from django.db.models import Q
 
-from cluster.models.stored import Columns, KeyField, Stored
+from cluster.models.stored import Columns, KeyField, Stored, in_sight
 from cluster.spec import quota, scopes
+from cluster.spec.sight import is_confined
 from cluster.spec.writes.namespaces import pool_rules_of
 
 N = TypeVar("N", scopes.Namespace, scopes.NodePool, quota.Quota)
@@ -32,6 +34,10 @@ class Namespace(Named[scopes.Namespace]):
     table = "namespaces"
 
     @classmethod
+    def in_sight(cls) -> Q:
+        return in_sight("name")
+
+    @classmethod
     def default_pool(cls, name: str) -> str:
         return pool_rules_of(cls.known_as(name)).default_pool
 
@@ -44,3 +50,8 @@ class NodePool(Named[scopes.NodePool]):
 class Quota(Named[quota.Quota]):
     decoder = msgspec.json.Decoder(quota.Quota)
     table = "quotas"
+
+    @classmethod
+    def in_sight(cls) -> Q:
+        """Those that limit one of the reader's namespaces."""
+        return Q(name__in=[one.quota for one in Namespace.specs(Namespace.seen())]) if is_confined() else Q()

@@ -11,6 +11,7 @@ from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from cluster.spec.base import Document, JobKey
+from cluster.spec.sight import sight
 from cluster.spec.writes.state import makes_room
 
 D = TypeVar("D", bound=Document)
@@ -39,6 +40,12 @@ def batches(values: Iterable[T]) -> Iterator[list[T]]:
 def starting_with(column: str, prefix: str) -> models.Q:
     """A range, because SQLite's LIKE ignores case and neither database would use the index for it."""
     return models.Q(**{f"{column}__gte": prefix, f"{column}__lt": prefix + "\U0010ffff"})
+
+
+def in_sight(column: str = "namespace") -> models.Q:
+    """The rows that the present reader may see. The scheduler's own queries never ask this."""
+    namespaces = sight.get()
+    return models.Q() if namespaces is None else models.Q(**{f"{column}__in": sorted(namespaces)})
 
 
 def of_job(key: JobKey) -> models.Q:
@@ -113,6 +120,15 @@ class Stored(models.Model, Holds[D]):
     @classmethod
     def columns(cls, document: D) -> Columns:
         raise NotImplementedError
+
+    @classmethod
+    def in_sight(cls) -> models.Q:
+        return in_sight() if hasattr(cls, "namespace") else models.Q()
+
+    @classmethod
+    def seen(cls) -> "models.QuerySet[Self]":
+        """What a list for the present reader starts from."""
+        return cls._default_manager.filter(cls.in_sight())
 
     @classmethod
     def makes_room(cls, document: D) -> bool:

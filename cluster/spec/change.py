@@ -17,6 +17,7 @@ from cluster.spec.quota import Quota
 from cluster.spec.reading import folded, read
 from cluster.spec.scope_rules import admit_config, admit_quota
 from cluster.spec.scopes import SchedulerConfig
+from cluster.spec.sight import require_in_sight
 from cluster.spec.targets import meeting, resolver
 from cluster.spec.volume import Volume, by_key
 from cluster.spec.volume_rules import admit_volume, read_volumes
@@ -91,6 +92,10 @@ def admit_change(raw: Any, namespace: str = "", default_pool: DefaultPool | None
     change = read(fields, Change)
     if len({node.id for node in change.nodes}) < len(change.nodes):
         raise Invalid("two of the Nodes have the same ID")
+    volumes = [admit_volume(volume) for volume in read_volumes(fields.get("volumes", []), namespace=namespace)]
+    named: list[Volume | JobName | Detachment] = [*volumes, *change.stop_jobs, *change.detach]
+    for thing in named:
+        require_in_sight(thing.namespace)
     return replace(
         change,
         job=admit(unwrap(job), namespace=namespace, default_pool=default_pool).job if job else None,
@@ -98,7 +103,7 @@ def admit_change(raw: Any, namespace: str = "", default_pool: DefaultPool | None
         nodes=[admit_node(node) for node in change.nodes],
         quotas=[admit_quota(quota) for quota in change.quotas],
         scheduler_config=admit_config(read(config, SchedulerConfig, path="SchedulerConfig")) if config else None,
-        volumes=[admit_volume(volume) for volume in read_volumes(fields.get("volumes", []), namespace=namespace)],
+        volumes=volumes,
         lose=admit_selector("Lose", change.lose),
         drain=admit_selector("Drain", change.drain),
     )

@@ -18,5 +18,9 @@ class NotFound(Refusal):
     """The request names something that does not exist."""
 
 
+class OutOfSight(Refusal):
+    """The request is about a namespace that its maker may not see."""
+
+
 class ReadOnly(Refusal):
     """The cluster mirrors a real Nomad, or a past moment is being looked at, so nothing may be written."""

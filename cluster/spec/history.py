@@ -1,6 +1,7 @@
 """What history tells: events, episodes of being stuck, and how long was waited. Times are Unix nanoseconds."""
 
 from cluster.spec.base import Document
+from cluster.spec.sight import A_STRANGER
 
 PLACEMENT = "placement"  # the kind of an episode that is no stall
 GAP = "gap"  # the kind of an event for a time when a mirror was not following
@@ -10,6 +11,14 @@ NODE_TAKEN = ("down", "disconnected", "draining", "ineligible")
 NODE_GIVEN = ("joined", "ready", "node-changed")
 JOB_EDITED = ("submitted", "stopped", "purged")
 SETTINGS_EDITED = ("quota", "namespace", "pool", "volume", "configuration")
+_DEEDS = {
+    "placed": "was given room",
+    "submitted": "was submitted",
+    "stopped": "was stopped",
+    "purged": "was removed",
+    "evicted": "was evicted",
+    **dict.fromkeys(("complete", "failed", "lost", "removed"), "gave up room"),
+}
 
 
 class Event(Document, frozen=True):
@@ -21,6 +30,10 @@ class Event(Document, frozen=True):
     node_id: str = ""
     user: str = ""
     end: int = 0  # of a gap
+
+    def nameless(self) -> "Event":
+        text = f"{A_STRANGER.capitalize()} {_DEEDS.get(self.kind, 'changed')}."
+        return Event(self.kind, text, self.time, node_id=self.node_id)
 
 
 class Stretch(Document, frozen=True):

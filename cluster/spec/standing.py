@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from cluster.spec.allocation import ENDED
 from cluster.spec.base import Document
 from cluster.spec.job import Job, TaskGroup
+from cluster.spec.sight import is_confined
 
 STATES = ("stopped", "failed", "blocked", "pending", "placed")
+LAUNCH_UNPLACED = " could not be placed. "  # in a parent's summary, before that of its launch
 
 
 class GroupSummary(Document, frozen=True):
@@ -87,6 +90,27 @@ class Outcome(Document, frozen=True, omit_defaults=True):
     summary: str = ""  # the sentence that explains a failure
     cause: str = ""  # its few words, the same for all jobs stuck alike
     error: str = ""  # the evaluation itself failed
+    # The summary for a reader of the job's namespace alone. Empty if that is the same; None if it is not known.
+    confined: str | None = None
+
+    def saying(self, cause: str, summary: str, confined: str = "") -> "Outcome":
+        """`confined` is needed where the summary names something of another namespace."""
+        return replace(self, cause=cause, summary=summary, confined="" if confined == summary else confined)
+
+    def besides(self, remark: str) -> "Outcome":
+        more = f" Besides, {remark}."
+        return replace(self, summary=self.summary + more, confined=self.confined and self.confined + more)
+
+    def as_seen(self, job_id: str) -> "Outcome":
+        """A stored one, for the present reader."""
+        if not (self.summary and is_confined()) or self.confined == "":
+            return self
+        return replace(self, summary=self.confined or by_cause_alone(job_id, self.cause))
+
+
+def by_cause_alone(job_id: str, cause: str) -> str:
+    """In place of a stored sentence that may name another namespace's jobs."""
+    return f"{job_id} is waiting. {cause or 'The cause is not known yet'}."
 
 
 class Tally(NamedTuple):
@@ -202,7 +226,7 @@ def _verdict(facts: Facts, by_name: dict[str, GroupPlacement]) -> tuple[str, str
         return "stopped", f"{job.id} is stopped."
     if job.is_template and facts.stuck_launches:
         some = "A launch" if facts.stuck_launches == 1 else f"{facts.stuck_launches} launches"
-        return "pending", f"{some} of {job.id} could not be placed. {facts.why_stuck}"
+        return "pending", f"{some} of {job.id}{LAUNCH_UNPLACED}{facts.why_stuck}"
     if job.is_template:
         return "placed", f"{job.id} places nothing itself: each launch is a job of its own."
     if facts.blocked_eval or (nowhere and job.type == "system"):  # any node that comes to suit it has it evaluated

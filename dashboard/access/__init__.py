@@ -1,7 +1,7 @@
 """Who may see and do what."""
 
 from dashboard.access.redaction import SEES_SECRETS, redaction_for, visible, visible_diff
-from dashboard.access.roles import holding, may, rights_of
+from dashboard.access.roles import holding, may, require, rights_of
 from dashboard.rights import EVERYWHERE, ROLES, Rights, Role
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "holding",
     "may",
     "redaction_for",
+    "require",
     "rights_of",
     "visible",
     "visible_diff",

@@ -8,7 +8,7 @@ from rest_framework import authentication, permissions
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 
-from dashboard.access.roles import may, refusal
+from dashboard.access.confinement import let_in
 from dashboard.access.tokens import owner_of
 
 
@@ -38,8 +38,11 @@ class HasRole(permissions.BasePermission):
 
     def has_permission(self, request: Request, view: Any) -> bool:
         role = view.reader if request.method == "GET" else view.writer
-        if role is None or may(request, role):
+        if role is None or not settings.SIGN_IN:
             return True
-        if request.user.is_authenticated:
-            raise PermissionDenied(refusal(request, role))
-        raise PermissionDenied("Permission denied: send a token as X-Nomad-Token (NOMAD_TOKEN) or as a Bearer token.")
+        if not request.user.is_authenticated:
+            raise PermissionDenied(
+                "Permission denied: send a token as X-Nomad-Token (NOMAD_TOKEN) or as a Bearer token."
+            )
+        let_in(request, f"v1/{view.route}", role, view.kwargs)
+        return True

@@ -6,11 +6,12 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.core.exceptions import DisallowedHost, PermissionDenied
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from cluster.operations import actor
-from dashboard.access.roles import may, refusal
+from cluster.spec.sight import sight
+from dashboard.access.confinement import let_in
 from dashboard.server.errors import plain
 
 log = logging.getLogger(__name__)
@@ -66,13 +67,15 @@ class SignInMiddleware(LoginRequiredMiddleware):
             return None
         if request.method not in _READS:
             actor.set(request.user.get_username())
-        if may(request, "viewer"):
+        if not settings.SIGN_IN:
             return None
-        if request.user.is_authenticated:
-            raise PermissionDenied(refusal(request, "viewer"))
-        return self.handle_no_permission(request, view_func)
+        if not request.user.is_authenticated:
+            return self.handle_no_permission(request, view_func)
+        let_in(request, request.resolver_match.route if request.resolver_match else "?", "viewer", view_kwargs)
+        return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        sight.set(None)  # also the API's, as the thread goes on to serve others
         if name := actor.get():
             log.info("%r: %s %r gave %d", name, request.method, request.path, response.status_code)
             actor.set("")

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.conf import settings
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, Value
 from django.http import HttpRequest
 
@@ -11,7 +12,7 @@ from dashboard.rights import ALL, EVERYWHERE, NONE, ROLES, Rights, Role
 if TYPE_CHECKING:
     from django.contrib.auth.models import AnonymousUser, User
 
-__all__ = ["ROLES", "Role", "holding", "may", "refusal", "rights_of", "rights_of_user", "roles_of"]
+__all__ = ["ROLES", "Role", "holding", "may", "refusal", "require", "rights_of", "rights_of_user", "roles_of"]
 
 U = TypeVar("U")
 
@@ -51,10 +52,16 @@ def may(request: HttpRequest, role: Role, namespace: str = EVERYWHERE) -> bool:
     return rights_of(request).may(role, namespace)
 
 
-def refusal(request: HttpRequest, role: Role, namespace: str = EVERYWHERE) -> str:
+def require(request: HttpRequest, role: Role, namespace: str = EVERYWHERE) -> None:
+    if not may(request, role, namespace):
+        raise PermissionDenied(refusal(request, role, namespace))
+
+
+def refusal(request: HttpRequest, role: Role, namespace: str | None = EVERYWHERE) -> str:
+    """None is for a role that any namespace would do for."""
     rights, name = rights_of(request), request.user.get_username()
-    if not rights.ranks.keys() - {EVERYWHERE}:
-        has = f"is only a {rights}" if rights.ranks else "has no role"
-        return f"Permission denied: this takes the {role} role, and {name} {has}."
-    where = "in that namespace" if namespace else "in every namespace"
-    return f"Permission denied: this takes the {role} role {where}, and {name} is only {rights}."
+    has = f"is only {'an' if str(rights).startswith('operator') else 'a'} {rights}" if rights.ranks else "has no role"
+    where = ""
+    if namespace is not None and rights.ranks.keys() - {EVERYWHERE}:
+        where = f" in namespace {namespace!r:.140}" if namespace else " in every namespace"
+    return f"Permission denied: this takes the {role} role{where}, and {name} {has}."

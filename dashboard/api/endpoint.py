@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 import msgspec
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from rest_framework.exceptions import APIException
 from rest_framework.negotiation import BaseContentNegotiation
@@ -19,7 +19,7 @@ from rest_framework.views import APIView
 from cluster import history, models
 from cluster.operations import actor
 from cluster.spec.base import MINUTE, SECOND, JobKey
-from cluster.spec.errors import Invalid, NotFound, ReadOnly, Refusal
+from cluster.spec.errors import Invalid, NotFound, OutOfSight, ReadOnly, Refusal
 from cluster.spec.reading import folded, load_json, read, require_storable
 from cluster.spec.times import read_time
 from cluster.transactions import reading
@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 DEFAULT_WAIT, LONGEST_WAIT = 5 * MINUTE, 10 * MINUTE
 MOST_VALUES = 2_000_000  # in a body. Once parsed, even an empty object takes twenty times its bytes
-_STATUSES: dict[type[Refusal], int] = {NotFound: 404, ReadOnly: 403}
+_STATUSES: dict[type[Refusal], int] = {NotFound: 404, ReadOnly: 403, OutOfSight: 403}
 _FLAGS = {"1": True, "t": True, "true": True, "0": False, "f": False, "false": False}
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND, "m": MINUTE, "h": 60 * MINUTE}
 _DURATION_PART = re.compile(rf"([0-9]{{1,18}}(?:\.[0-9]{{0,18}})?)({'|'.join(_UNITS)})")
@@ -68,6 +68,7 @@ class Endpoint(APIView):
     content_negotiation_class = _AlwaysJson
     http_method_names = ["get", "put", "post", "delete"]
 
+    route = ""  # as in `routes`
     index = 0  # of the answer; a handler that writes sets it
     freshness = Freshness()
 
@@ -114,6 +115,8 @@ class Endpoint(APIView):
                 return response
             case Refusal():
                 return plain(str(exc), _STATUSES.get(type(exc), 400))
+            case PermissionDenied():
+                return plain(str(exc), 403)
             case RequestDataTooBig():
                 return plain(f"The body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB", 413)
             case APIException():

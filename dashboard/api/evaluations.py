@@ -53,6 +53,6 @@ def _related(evaluation: spec.Evaluation) -> list[spec.Evaluation]:
     """All that its three links lead to."""
     seen, last = {evaluation.id: evaluation}, [evaluation]
     while links := {id for one in last for id in (one.previous_eval, one.next_eval, one.blocked_eval)} - {"", *seen}:
-        last = models.Evaluation.where(uuid__in=links)
+        last = models.Evaluation.where(models.in_sight(), uuid__in=links)
         seen |= {one.id: one for one in last}
     return list(seen.values())[1:]

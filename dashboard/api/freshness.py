@@ -43,5 +43,5 @@ def read_freshness(*, with_cause: bool = True) -> Freshness:
         return Freshness()
     doubt = status.doubt(now)
     if doubt and with_cause:  # it has to fit in a header
-        doubt = " ".join(f"{doubt} {status.problem}".encode("ascii", "replace").decode().split())
+        doubt = " ".join(f"{doubt} {status.problem_told}".encode("ascii", "replace").decode().split())
     return Freshness(status.age(now) // _MILLISECOND, doubt, tuple(gap.text for gap in status.gaps))

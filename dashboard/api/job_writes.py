@@ -18,7 +18,7 @@ from cluster.spec.files import read_job_file
 from cluster.spec.job import Submission
 from cluster.spec.reading import folded, read
 from cluster.spec.standing import counted
-from dashboard.access import SEES_SECRETS, Role, may, visible_diff
+from dashboard.access import SEES_SECRETS, Role, may, require, visible_diff
 from dashboard.api.endpoint import Endpoint, found, same_id
 from scheduler.queries import JobPlan, plan_draft, validate_draft
 
@@ -69,6 +69,7 @@ class JobEndpoint(Endpoint):
 
     def register(self, id: str = "") -> JobReply:
         job, warnings = self.admitted(id, lambda _: "")  # the write fills it in, which takes no query
+        require(self.request, self.writer, job.namespace)
         asked = self.body(RegisterRequest)
         if asked.preserve_resources:
             raise Invalid("PreserveResources is not supported")
@@ -101,7 +102,7 @@ class Plan(JobEndpoint):
     def put(self, request: Request, id: str) -> JobPlan:
         job, warnings = self.admitted(id)
         plan, more = plan_draft(job, diff=self.body(PlanRequest).diff)
-        if plan.diff and not may(request, SEES_SECRETS):
+        if plan.diff and not may(request, SEES_SECRETS, job.namespace):
             diff = visible_diff(request, models.Job.find(models.of_job(job.key)), job)
             plan = replace(plan, diff=annotate(diff, msgspec.to_builtins(plan.annotations.desired_tg_updates)))
         return replace(plan, warnings=warning_text(warnings + more))

@@ -50,6 +50,7 @@ class Listing(Endpoint):
         wanted = self.filter if self.text("filter") else None  # a query that is refused must not block first
         self.as_of()
         size, reverse = min(self.number("per_page") or LARGEST_PAGE, LARGEST_PAGE), self.flag("reverse")
+        rows = rows.filter(rows.model.in_sight())
         if token := self.text("next_token"):
             rows = rows.filter(_from(order, _read_token(token, order), "lt" if reverse else "gt"))
         rows = rows.order_by(*(f"-{name}" if reverse else name for name in order))

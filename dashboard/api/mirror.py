@@ -30,5 +30,11 @@ class Mirror(Endpoint):
             raise NotFound("This is a cluster of its own, and no mirror")
         stale = bool(status.doubt(time.time_ns()))
         return MirrorReply(
-            status.address, stale, status.heard_at, status.problem, status.polling, status.gaps, agreement_with_nomad()
+            status.address,
+            stale,
+            status.heard_at,
+            status.problem_told,
+            status.polling,
+            status.gaps,
+            agreement_with_nomad(),
         )

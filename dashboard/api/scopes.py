@@ -133,7 +133,7 @@ class Quota(Named):
     takes = quota.Quota
 
     def get(self, request: Request, name: str) -> quota.Quota:
-        return self.one(models.Quota.find(name=name), "quota")
+        return self.one(models.Quota.find(models.Quota.in_sight(), name=name), "quota")
 
     def put(self, request: Request, name: str) -> HttpResponse:
         return self.done(operations.apply_quota(self.named(quota.Quota, name)))
@@ -165,4 +165,4 @@ class Usages(UsageEndpoint):
 
 class Usage(UsageEndpoint):
     def get(self, request: Request, name: str) -> QuotaUsage:
-        return self.usage(self.one(models.Quota.find(name=name), "quota"))
+        return self.usage(self.one(models.Quota.find(models.Quota.in_sight(), name=name), "quota"))

@@ -24,6 +24,7 @@ from cluster.spec.reading import folded
 from cluster.spec.volume import Capability, Claim, Zone
 from cluster.spec.volume_rules import MOST_VOLUMES, read_volume, read_volumes
 from cluster.transactions import reading
+from dashboard.access import require
 from dashboard.api.allocations import Stub
 from dashboard.api.endpoint import Endpoint, found, same_id
 from dashboard.api.listing import Listing
@@ -208,6 +209,8 @@ class Csi(OneVolume):
         volumes = read_volumes(folded(self.json).get("volumes", []), "csi", namespace=self.namespace)
         if not volumes:
             raise Invalid("missing volume definition: send it in the list Volumes")
+        for volume in volumes:
+            require(request, self.writer, volume.namespace)
         if len(volumes) == 1:
             same_id("ID", volumes[0].id, id)
             volumes = [replace(volumes[0], id=id)]

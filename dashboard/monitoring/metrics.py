@@ -18,6 +18,7 @@ from cluster.spec.base import SECOND
 from cluster.spec.evaluation import OPEN
 from cluster.spec.quota import REGION, by_dimension
 from cluster.transactions import reading
+from dashboard.access.scopes import quotas_in_sight
 from dashboard.monitoring.workers import living_workers
 from scheduler.queries import STALL_TITLES, agreement_with_nomad, all_stalls, queue_age_ns, snapshot_at
 from scheduler.worker.pulse import BUCKET_SECONDS
@@ -46,17 +47,17 @@ def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequen
 
 def _counts(now: int) -> Iterator[Metric]:
     yield _gauge("queue_age_seconds", "The wait of the oldest due evaluation.", [], [[queue_age_ns(now) / SECOND]])
-    evaluations = models.Evaluation.objects
+    evaluations = models.Evaluation.seen()
     counts = [(status, evaluations.filter(status=status).count()) for status in OPEN]
     yield _gauge("evaluations", "Open evaluations.", ["status"], counts)
-    jobs = models.Job.objects.values_list("namespace", "state").annotate(Count("pk"))
+    jobs = models.Job.seen().values_list("namespace", "state").annotate(Count("pk"))
     yield _gauge("jobs", "Jobs, by the state of their placement.", ["namespace", "state"], jobs)
     yield _gauge("nodes", "Nodes.", ["state"], models.Node.objects.values_list("state").annotate(Count("pk")))
 
 
 def _blocked_jobs(now: int) -> Iterator[Metric]:
     labels = ["namespace", "job_id", "reason"]  # Prometheus keeps `job` for the scrape's own name
-    blocked = models.Job.objects.filter(models.Job.STUCK)
+    blocked = models.Job.seen().filter(models.Job.STUCK)
     rows = list(blocked.values_list("namespace", "job_id", "cause", "missing", "waiting_since"))
     missing = [(*job, count) for *job, count, _ in rows]
     yield _gauge("blocked_allocations", "Allocations that a blocked job is missing.", labels, missing)
@@ -76,7 +77,7 @@ def _stalls(now: int) -> Iterator[Metric]:
 def _quotas() -> Iterator[Metric]:
     snapshot = snapshot_at(models.Ledger.read())
     used, limited = [], []
-    for name, quota in snapshot.quotas.items():
+    for name, quota in quotas_in_sight(snapshot).items():
         limits = quota.limit_in(REGION)
         used += [(name, *pair) for pair in by_dimension(snapshot.use_of(name).against(limits)).items()]
         limited += [(name, dimension, max(limit, 0)) for dimension, limit in by_dimension(limits).items() if limit]

@@ -12,16 +12,19 @@ from django.views.decorators.http import require_POST
 from cluster import models, operations
 from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, Refusal
-from dashboard.access import Role
+from dashboard.access import EVERYWHERE, Role, require
 from dashboard.clicks import once
 from dashboard.pages.links import job_url
-from dashboard.pages.permissions import require
 from scheduler.queries import stalls_now
 
 
 class Button(NamedTuple):
     act: Callable[[JobKey, str], object]  # given the stalled job, and the action's target
     role: Role = "submitter"  # as for the API's route
+
+    def needs(self, namespace: str) -> tuple[Role, str]:
+        """An operator's button acts on a node."""
+        return self.role, EVERYWHERE if self.role == "operator" else namespace
 
 
 BUTTONS = {
@@ -39,7 +42,9 @@ BUTTONS = {
 @require_POST
 def act(request: HttpRequest, namespace: str, id: str) -> HttpResponse:
     key, verb, target = (namespace, id), request.POST.get("verb", ""), request.POST.get("target", "")
-    require(request, BUTTONS[verb].role if verb in BUTTONS else "submitter")
+    require(request, "submitter", namespace)
+    if verb in BUTTONS:
+        require(request, *BUTTONS[verb].needs(namespace))
     node_id = request.POST.get("node", "")
     origin = reverse("pages:node", args=[node_id]) if node_id else job_url(*key)
 

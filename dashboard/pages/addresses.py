@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cluster.spec.allocation import Holding
 from cluster.spec.node import Node
+from cluster.spec.sight import sees
 
 _MOST_PORTS = 200  # listed for one address
 
@@ -21,7 +22,7 @@ def addresses_of(node: Node, holdings: Iterable[Holding]) -> list[AddressRow]:
     held: dict[str, set[tuple[int, str, str]]] = {address.address: set() for address in addresses}
     for holding in holdings:
         for ip, port in holding.footprint.ports:
-            held.setdefault(ip, set()).add((port, *holding.job_key))
+            held.setdefault(ip, set()).add((port, *(holding.job_key if sees(holding.namespace) else ("", ""))))
 
     def row(ip: str) -> AddressRow:
         entries = [address for address in addresses if address.address == ip]

@@ -22,14 +22,14 @@ _TASKS_SHOWN = 50
 
 def allocation_page(request: HttpRequest, which: Q) -> "Page[Any]":
     """Those that hold resources come first. Ordering by length puts `[2]` before `[10]`."""
-    rows = models.Allocation.objects.filter(which).alias(ended=Q(holding=""))
+    rows = models.Allocation.seen().filter(which).alias(ended=Q(holding=""))
     rows = rows.order_by("ended", "job_id", "task_group", Length("name"), "name", "-pk")
     return paged(request, rows, table=allocation_table(rows))
 
 
 @live("allocation")
 def allocation(request: HttpRequest, id: str) -> Context:
-    found = models.Allocation.find(uuid=full_id(models.Allocation, id))
+    found = models.Allocation.find(models.in_sight(), uuid=full_id(models.Allocation, id))
     if found is None:
         raise NotFound(f"There is no allocation {id}. Old ones are removed after a while.")
     found = visible(request, found)
@@ -39,6 +39,6 @@ def allocation(request: HttpRequest, id: str) -> Context:
         "choice": explain_allocation(found),
         "tasks": tasks[:_TASKS_SHOWN],
         "more_tasks": len(tasks[_TASKS_SHOWN:]),
-        "may_see_messages": may(request, SEES_SECRETS),
+        "may_see_messages": may(request, SEES_SECRETS, found.namespace),
         "keeps_messages": settings.KEEP_TASK_MESSAGES,
     }

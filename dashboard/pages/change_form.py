@@ -20,6 +20,7 @@ from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Limit, Quota
 from cluster.spec.reading import folded, load_json
 from cluster.spec.scopes import ALGORITHMS, PREEMPTION_FIELDS, SchedulerConfig
+from dashboard.access.scopes import quotas_in_sight
 from scheduler.queries import Snapshot, eligible
 
 _MOST_COPIES = 1000
@@ -74,7 +75,7 @@ class ChangeForm(forms.Form):
     def __init__(self, snapshot: Snapshot, data: QueryDict | None) -> None:
         super().__init__(data, label_suffix="")
         self.snapshot = snapshot
-        self.fields["quota"] = _choice("Quota", {name: name for name in sorted(snapshot.quotas)})
+        self.fields["quota"] = _choice("Quota", {name: name for name in sorted(quotas_in_sight(snapshot))})
 
     def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
         return [(heading, [self[name] for name in names]) for heading, names in _SECTIONS.items()]
@@ -128,7 +129,7 @@ class ChangeForm(forms.Form):
                 yield replace(model, id=id, name=name, attributes=model.attributes | {"unique.hostname": name})
 
     def _allocation(self, prefix: str) -> str:
-        found = models.Allocation.objects.filter(starting_with("uuid", prefix.lower())).values_list("uuid", flat=True)
+        found = models.Allocation.seen().filter(starting_with("uuid", prefix.lower())).values_list("uuid", flat=True)
         if len(ids := list(found[:2])) != 1:
             raise Invalid(f'{"More than one" if ids else "No"} allocation has an ID that starts with "{prefix}"')
         return str(ids[0])
@@ -137,7 +138,8 @@ class ChangeForm(forms.Form):
         if not (name := self._given("job")):
             return None
         namespace, _, id = name.partition("/")
-        found = models.Job.where(namespace=namespace, job_id=id) or models.Job.where(job_id=name)
+        seen = models.in_sight()
+        found = models.Job.where(seen, namespace=namespace, job_id=id) or models.Job.where(seen, job_id=name)
         if len(found) != 1:
             raise Invalid(f'Write "{name}" as namespace/job' if found else f'No job is named "{name}"')
         [job] = found

@@ -15,9 +15,11 @@ from cluster.spec.diff import NOT_STORED, JobDiff, ObjectDiff
 from cluster.spec.job import Job
 from cluster.spec.node import Node
 from cluster.spec.quota import REGION, Quota, by_dimension
+from cluster.spec.sight import A_STRANGER, sees
 from cluster.spec.targets import meeting
 from cluster.spec.times import NEVER
 from dashboard.access import visible_diff
+from dashboard.access.redaction import without_others_volumes
 from scheduler.queries import Snapshot
 
 _BLANK = ("", "0", "false")
@@ -77,7 +79,7 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> li
         lines += _under("scheduler configuration", _differences(snapshot.config, change.scheduler_config))
     for node in change.nodes:
         if old := snapshot.fleet.node(node.id):
-            lines += _under(f"node {node.name}", _differences(old, node))
+            lines += _under(f"node {node.name}", _differences(*without_others_volumes([old, node])))
     added = _added([node for node in change.nodes if node.id not in snapshot.fleet.position])
     for fate, constraints in (("go down", change.lose), ("are drained", change.drain)):
         chosen = (
@@ -93,7 +95,7 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> li
     gone = nodes_named(list(nodes.values()), change.remove_nodes)
     removed = [Line("-", f"{node.name} {_described(node)}") for node in gone]
     stopped = [
-        Line("-", f"{one.name} on {one.node_name} ({one.id[:8]})")
+        Line("-", f"{one.name if sees(one.namespace) else f'one of {A_STRANGER}'} on {one.node_name} ({one.id[:8]})")
         for ids in batches(change.stop_allocs)
         for one in models.Allocation.where(uuid__in=ids)
     ]
@@ -132,7 +134,7 @@ def _described(node: Node) -> str:
         *(f"{key} = {value}" for key, value in traits.items() if value),
         *(f"driver {name}" for name, driver in node.drivers.items() if driver.healthy),
         *(f"CSI plugin {name}{f' in {one.zone}' if one.zone else ''}" for name, one in node.csi_node_plugins.items()),
-        *(f"volume {name}" for name in node.host_volumes),
+        *(f"volume {name}" for name in without_others_volumes(node).host_volumes),
         *(f"{len(model.instances)} × {model.full_name}" for model in node.node_resources.devices),
     ]
     return f"in {node.datacenter}: {', '.join(parts)}"

@@ -46,7 +46,7 @@ _LEAST_SAID = 3  # letters of a word
 
 @live("evaluations")
 def evaluation_list(request: HttpRequest) -> Context:
-    rows = models.Evaluation.objects.filter(
+    rows = models.Evaluation.seen().filter(
         _RESULTS.get(asked(request, "result"), Q()), **filters(request, "namespace", "triggered_by", "job_id")
     )
     if words := " ".join(asked(request, "q").split()):
@@ -62,7 +62,7 @@ def evaluation_list(request: HttpRequest) -> Context:
         "results": list(_RESULTS),
         "kept": filters(request, "result", "job_id"),
         "menus": [
-            menu(request, "namespace", "All namespaces", models.Namespace.objects.values_list("name", flat=True)),
+            menu(request, "namespace", "All namespaces", models.Namespace.seen().values_list("name", flat=True)),
             worded_menu(request, "triggered_by", "All triggers", dict(sorted(TRIGGERS.items(), key=itemgetter(1)))),
             worded_menu(request, "within", "Any time", _SPAN_WORDS),
         ],
@@ -102,7 +102,7 @@ def _cells(rows: QuerySet[models.Evaluation]) -> Iterator[Cells]:
 @live("evaluation")
 def evaluation(request: HttpRequest, id: str) -> Context:
     id = full_id(models.Evaluation, id)
-    found = models.Evaluation.find(uuid=id)
+    found = models.Evaluation.find(models.in_sight(), uuid=id)
     if found is None:
         raise NotFound(f"There is no evaluation {id}. Old ones are removed after a while.")
     row = models.Job.objects.filter(models.of_job(found.job_key)).first()

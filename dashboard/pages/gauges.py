@@ -8,6 +8,7 @@ import numpy as np
 from cluster.models.regions import enforcement
 from cluster.spec.amounts import use_of
 from cluster.spec.quota import Quota, Use, by_dimension
+from cluster.spec.sight import sees
 from scheduler.queries import Positions, Row, Snapshot
 
 _LABELS = {"cpu": "CPU", "memory": "Memory", "memory_max": "Memory max", "disk": "Disk", "cores": "Reserved cores"}
@@ -105,7 +106,7 @@ def namespace_gauges(snapshot: Snapshot) -> dict[str, dict[str, Gauge]]:
     """By namespace and dimension, against the nodes that take work."""
     up = snapshot.fleet.column("takes work", lambda node: node.state == "ready").where(bool)
     capacity = snapshot.fleet.capacity[:, up].sum(axis=1).tolist()
-    uses = {name: snapshot.usage.by_namespace.get(name, Use()) for name in snapshot.namespaces}
+    uses = {name: snapshot.usage.by_namespace.get(name, Use()) for name in snapshot.namespaces if sees(name)}
     return {
         name: {
             "cpu": Gauge("cpu", use.cpu, capacity[Row.CPU]),

@@ -44,7 +44,7 @@ def job_page(request: HttpRequest, jobs: QuerySet[models.Job], stalls: Sequence[
 
 @live("jobs", stalls=True)
 def job_list(request: HttpRequest) -> Context:
-    jobs = models.Job.objects.filter(**filters(request, "namespace", "type", "cause", "parent_id"))
+    jobs = models.Job.seen().filter(**filters(request, "namespace", "type", "cause", "parent_id"))
     if words := asked(request, "q").strip():
         jobs = jobs.filter(Q(job_id__icontains=words) | Q(cause__icontains=words))
     stalls = all_stalls(asked(request, "namespace"))
@@ -58,7 +58,7 @@ def job_list(request: HttpRequest) -> Context:
         "page": job_page(request, jobs.filter(**filters(request, "state")), wanted),
         "kept": filters(request, "state", "cause", "parent_id"),
         "menus": [
-            menu(request, "namespace", "All namespaces", models.Namespace.objects.values_list("name", flat=True)),
+            menu(request, "namespace", "All namespaces", models.Namespace.seen().values_list("name", flat=True)),
             menu(request, "type", "All types", ["service", "batch", "system", "sysbatch"]),
             stall_menu(request, stalls),
         ],

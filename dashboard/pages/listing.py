@@ -57,7 +57,7 @@ def exported(context: Mapping[str, Any]) -> HttpResponse:
 
 def full_id(model: type[models.Evaluation | models.Allocation | models.Node], start: str) -> str:
     """Of the one whose ID starts so, since pages and Nomad's command line print only eight characters."""
-    rows = model.objects.filter(starting_with("uuid", start) | starting_with("uuid", start.lower()))
+    rows = model.seen().filter(starting_with("uuid", start) | starting_with("uuid", start.lower()))
     ids = list(rows.order_by("uuid").values_list("uuid", flat=True)[:_MOST_NAMED])
     if len(ids) > 1 and start not in ids:
         raise NotFound(f"Several {model._meta.verbose_name_plural} start with {start}, such as {', '.join(ids)}.")

@@ -17,6 +17,7 @@ from cluster import models
 from cluster.mirror.status import MirrorStatus, read_status
 from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
+from cluster.spec.sight import sight
 from cluster.transactions import reading
 from dashboard.pages.listing import exported
 from scheduler.queries import Snapshot, all_stalls, queue_age_ns, snapshot_at
@@ -41,9 +42,8 @@ class Frame:
         """A mirror's heartbeat alone changes no page."""
         status = self.mirror
         mirror = status and (status.is_current(time_ns()), status.progress, status.gaps, status.polling)
-        return (
-            f"{self.index}-{crc32(repr((self.epoch, self.paused, self.worker_away, mirror, self.stalls)).encode()):x}"
-        )
+        rest = self.epoch, self.paused, self.worker_away, mirror, self.stalls, sorted(sight.get() or ())
+        return f"{self.index}-{crc32(repr(rest).encode()):x}"
 
 
 def read_frame(*, stalls: bool = False) -> Frame:

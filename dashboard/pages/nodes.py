@@ -13,6 +13,8 @@ from cluster import models
 from cluster.spec.commands import shell_command
 from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.node import Node
+from cluster.spec.sight import sees
+from dashboard.access.redaction import without_others_volumes
 from dashboard.pages.addresses import addresses_of
 from dashboard.pages.allocations import allocation_page
 from dashboard.pages.gauges import NODE_ROWS, node_gauges
@@ -119,7 +121,7 @@ def _present(snapshot: Snapshot, id: str) -> Context:
     at = snapshot.fleet.position.get(id if id in snapshot.fleet.position else full_id(models.Node, id))
     if at is None:
         raise NotFound(f"There is no node {id} in the cluster now.")
-    return {"node": snapshot.fleet.nodes[at], "pk": snapshot.fleet.ordinals[at]}
+    return {"node": without_others_volumes(snapshot.fleet.nodes[at]), "pk": snapshot.fleet.ordinals[at]}
 
 
 @question
@@ -132,6 +134,7 @@ def node(request: HttpRequest, id: str) -> Context:
     context |= {
         "capacity": node_gauges(snapshot, [at]),
         "page": allocation_page(request, Q(node_id=found.id)),
+        "strangers": sum(not sees(holding.namespace) for holding in snapshot.holdings_at(at)),
         "addresses": addresses_of(found, snapshot.holdings_at(at)),
         "properties": [
             (f"{scope}.{key}", value)
@@ -146,13 +149,13 @@ def node(request: HttpRequest, id: str) -> Context:
 
 def _why_not(request: HttpRequest, at: int) -> Context:
     """For the waiting job that the address names, or the one that has waited longest."""
-    blocked = models.Job.objects.filter(models.Job.STUCK).order_by("waiting_since", "pk")
+    blocked = models.Job.seen().filter(models.Job.STUCK).order_by("waiting_since", "pk")
     waiting = list(blocked.values_list("namespace", "job_id")[:_WAITING_JOBS_LISTED])
     namespace, _, id = asked(request, "job").partition("/")
     key = (namespace, id) if id else next(iter(waiting), None)
     if key is None:
         return {}
-    accounts = accounts_now(key) if models.Job.objects.filter(models.of_job(key)).exists() else []
+    accounts = accounts_now(key) if models.Job.seen().filter(models.of_job(key)).exists() else []
     return {
         "waiting": sorted({*waiting, key}),
         "asked": key,

@@ -8,6 +8,7 @@ import numpy as np
 from django.http import HttpRequest
 
 from cluster import models
+from dashboard.access.scopes import quotas_in_sight
 from dashboard.pages.gauges import node_gauges, quota_gauges
 from dashboard.pages.jobs import count_by_state
 from dashboard.pages.live import Context, current_snapshot, live
@@ -24,11 +25,11 @@ def overview(request: HttpRequest) -> Context:
     states = states_of(snapshot)
     quotas = [
         (name, max(gauges, key=attrgetter("fullness")))
-        for name, quota in sorted(snapshot.quotas.items())
+        for name, quota in sorted(quotas_in_sight(snapshot).items())
         if (gauges := quota_gauges(snapshot, quota))
     ]
-    unsettled = models.Job.objects.filter(state__in=["failed", "pending"], cause="").order_by(
-        "state", "namespace", "job_id"
+    unsettled = (
+        models.Job.seen().filter(state__in=["failed", "pending"], cause="").order_by("state", "namespace", "job_id")
     )
     unsettled = unsettled.exclude(models.of_jobs(gravest(stuck.stalls))) if stuck.stalls else unsettled
     return {
@@ -37,7 +38,7 @@ def overview(request: HttpRequest) -> Context:
         "stalled": by_kind(stuck.stalls),
         "causes": [(group, crc32(group.cause.encode())) for group in stuck.causes[:_CAUSES_SHOWN]],
         "unsettled": unsettled[:_OTHER_JOBS_SHOWN],
-        "jobs": count_by_state(models.Job.objects.all()),
+        "jobs": count_by_state(models.Job.seen()),
         "nodes": dict(Counter(states.counts()).most_common()),
         "capacity": node_gauges(snapshot, np.flatnonzero(states.where("ready".__eq__))),
         "quotas": sorted(quotas, key=lambda one: -one[1].fullness)[:_QUOTAS_SHOWN],

@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from cluster import models
 from cluster.models.regions import enforcement
 from cluster.spec.errors import NotFound
+from cluster.spec.sight import sees, veiled
 from dashboard.pages.gauges import Gauge, namespace_gauges, quota_gauges
 from dashboard.pages.jobs import job_page
 from dashboard.pages.listing import asked, paged
@@ -22,20 +23,20 @@ _HOLDERS_SHOWN, _NAMESPACES_SHOWN = 12, 50
 
 
 def _blocked() -> QuerySet[models.Job]:
-    return models.Job.objects.filter(models.Job.STUCK)
+    return models.Job.seen().filter(models.Job.STUCK)
 
 
 @live("quotas")
 def quota_list(request: HttpRequest) -> Context:
     snapshot = current_snapshot()
     blocked = Counter(dict(_blocked().values_list("namespace").annotate(n=Count("*"))))
-    quotas = models.Quota.objects.order_by("name")
+    quotas = models.Quota.seen().order_by("name")
     page = paged(request, quotas, table=quota_table(snapshot, quotas))
     rows = []
     for row in page:
         namespaces = snapshot.namespaces_under(row.name)
         idle, waiting = enforcement(row.spec, namespaces).idle, sum(blocked[name] for name in namespaces)
-        rows.append((row, namespaces, quota_gauges(snapshot, row.spec), idle, waiting))
+        rows.append((row, list(filter(sees, namespaces)), quota_gauges(snapshot, row.spec), idle, waiting))
     gauges = namespace_gauges(snapshot)
     ranked = sorted(gauges, key=lambda name: (-gauges[name]["memory"].used, name))
     names, more = _first(request, "namespaces", ranked, _NAMESPACES_SHOWN)
@@ -51,13 +52,17 @@ def _first(request: HttpRequest, name: str, items: Sequence[T], most: int) -> tu
 
 @live("quota")
 def quota(request: HttpRequest, name: str) -> Context:
-    row = models.Quota.objects.filter(name=name).first()
+    row = models.Quota.seen().filter(name=name).first()
     if row is None:
         raise NotFound(f'There is no quota "{name}".')
     snapshot = current_snapshot()
     namespaces = snapshot.namespaces_under(name)
     use = _use(request, snapshot, namespaces, quota_gauges(snapshot, row.spec))
-    return {"row": row, "namespaces": namespaces, "idle": enforcement(row.spec, namespaces).idle} | use
+    return {
+        "row": row,
+        "namespaces": list(filter(sees, namespaces)),
+        "idle": enforcement(row.spec, namespaces).idle,
+    } | use
 
 
 @live("namespace")
@@ -70,7 +75,7 @@ def namespace(request: HttpRequest, name: str) -> Context:
 
 
 def _use(request: HttpRequest, snapshot: Snapshot, namespaces: list[str], gauges: Collection[Gauge]) -> Context:
-    holders = {gauge: holders_in(snapshot, set(namespaces), gauge.dimension) for gauge in gauges}
+    holders = {gauge: veiled(holders_in(snapshot, set(namespaces), gauge.dimension)) for gauge in gauges}
     return {
         "shares": [(gauge, *_first(request, gauge.dimension, holders[gauge], _HOLDERS_SHOWN)) for gauge in gauges],
         "page": job_page(request, _blocked().filter(namespace__in=namespaces)),

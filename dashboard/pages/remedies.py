@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -19,7 +20,9 @@ from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, NotFound, Refusal
 from cluster.spec.job import Submission
 from cluster.transactions import reading
-from dashboard.access import SEES_SECRETS, Role, may
+from dashboard.access import SEES_SECRETS, Role, may, rights_of
+from dashboard.access.redaction import without_others_volumes
+from dashboard.access.roles import refusal as refusal_of
 from dashboard.clicks import once
 from dashboard.pages.by_hand import ByHand, stored_file
 from dashboard.pages.edits import Line, as_json
@@ -27,7 +30,7 @@ from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
 from dashboard.pages.live import Context, live, show
-from dashboard.pages.permissions import require, sees_whole_jobs
+from dashboard.pages.permissions import lack_for, sees_whole_jobs
 from dashboard.server.threads import question
 from scheduler.explain.answers import ClusterRemedy, Explanation, Remedy
 from scheduler.queries import NodeQuery, explain_job, remedy_for
@@ -86,7 +89,7 @@ def advice_in(request: HttpRequest, explanation: Explanation, draft: Submission 
 
 
 def readable_file(request: HttpRequest, key: JobKey) -> Submission | None:
-    return stored_file(key) if may(request, SEES_SECRETS) else None
+    return stored_file(key) if may(request, SEES_SECRETS, key[0]) else None
 
 
 @question
@@ -154,12 +157,13 @@ def role_for(change: Change) -> Role:
 
 
 def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None], origin: str) -> HttpResponse:
-    require(request, "submitter")
+    if not rights_of(request).may_somewhere("submitter"):
+        raise PermissionDenied(refusal_of(request, "submitter", None))
     with reading():  # the search and the dry run may take long, so they hold up no writer
         remedy = find()
         found = _found(remedy) if remedy else None
-    if remedy:
-        require(request, role_for(remedy.change))
+    if found and (lack := lack_for(request, role_for(found.forecast.change), found.forecast)):
+        raise PermissionDenied(f"Permission denied: applying this takes {lack}.")
     # Also if it is no longer on offer: the first of two clicks may have applied it.
     return once(request, lambda: _write(request, found, origin))
 
@@ -204,15 +208,15 @@ def _replaced_by(change: Change) -> list[object]:
 
 
 def _preview(request: HttpRequest, remedy: AnyRemedy) -> Context:
-    change, role = remedy.change, role_for(remedy.change)
-    text = as_json(change) if not change.all_jobs or sees_whole_jobs(request, *change.all_jobs) else ""
+    change = remedy.change
+    whole = not change.all_jobs or sees_whole_jobs(request, *change.all_jobs)
+    text = as_json(without_others_volumes(change)) if whole else ""
     forecast, by_hand = foresee(change), ByHand(remedy, readable_file(request, change.job.key) if change.job else None)
     return {
         "remedy": remedy,
         "forecast": forecast,
         "by_hand": by_hand,
         "lines": by_hand.lines(request),
-        "role": role,
-        "permitted": may(request, role),
+        "lack": lack_for(request, role_for(change), forecast),
         "json": text if len(text) <= LONGEST_COPY else "",
     }

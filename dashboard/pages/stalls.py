@@ -55,7 +55,7 @@ def cards_of(request: HttpRequest, stalls: Sequence[Stall]) -> dict[str, object]
 
     def card(stall: Stall) -> Card:
         pressable = (one for one in stall.actions if writable and one.verb in BUTTONS)
-        buttons = [one for one in pressable if may(request, BUTTONS[one.verb].role)]
+        buttons = [one for one in pressable if may(request, *BUTTONS[one.verb].needs(stall.namespace))]
         mark = crc32(repr((stall.kind, stall.key, stall.node_id, stall.job_version, stall.commands)).encode())
         return Card(stall, STALL_TITLES[stall.kind], buttons, mark)
 

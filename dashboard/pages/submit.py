@@ -13,8 +13,10 @@ from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.files import text_of
 from cluster.spec.job import Job
 from cluster.spec.job_updates import same_spec
+from cluster.spec.sight import sees, sight
 from cluster.spec.withheld import is_stripped, like_for_like
 from cluster.transactions import reading
+from dashboard.access import require
 from dashboard.clicks import once
 from dashboard.pages.analysis import analyse
 from dashboard.pages.draft import Draft, Problem
@@ -24,7 +26,7 @@ from dashboard.pages.job_file import file_of
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
 from dashboard.pages.live import Context, show
-from dashboard.pages.permissions import require, sees_whole_jobs
+from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import NO_NODES, advice_in
 from dashboard.pages.stories import WOULD, deeds_of
 from dashboard.server.threads import question
@@ -80,9 +82,9 @@ def submit(request: HttpRequest) -> HttpResponse:
 @reading()
 def _to_begin_with(request: HttpRequest) -> tuple[Draft, Context]:
     """An existing job to edit, the example, or nothing."""
-    job = models.Job.find(namespace=asked(request, "namespace"), job_id=asked(request, "job"))
+    job = models.Job.find(models.in_sight(), namespace=asked(request, "namespace"), job_id=asked(request, "job"))
     if job is None or not sees_whole_jobs(request, job):
-        return Draft(_EXAMPLE if "example" in request.GET else "", {}, ""), {}
+        return Draft(_example() if "example" in request.GET else "", {}, ""), {}
     file = file_of(job)
     context: Context = {"edited": job, "file": file}
     if file and asked(request, "view") != "json":
@@ -94,6 +96,12 @@ def _to_begin_with(request: HttpRequest) -> tuple[Draft, Context]:
         except Invalid as refusal:  # it may read other files
             context["unusable"] = str(refusal)
     return Draft(as_json({"Job": replace(job, stop=False)}), {}, ""), context
+
+
+def _example() -> str:
+    if sees("default"):
+        return _EXAMPLE
+    return _EXAMPLE.replace("\n", f'\n  namespace = "{min(sight.get() or ())}"\n\n', 1)
 
 
 def _uploaded(request: HttpRequest) -> str:
@@ -160,7 +168,7 @@ def _run(request: HttpRequest, job: Job, draft: Draft, planned_index: int) -> Ht
         messages.success(request, told + (' It is stopped, as the file says "Stop": true.' if job.stop else ""))
         return redirect(job_url(*job.key))
 
-    require(request, "submitter")
+    require(request, "submitter", job.namespace)
     # Both may take long, so they come before the lock. What happens to the job itself is what was asked for.
     forecast, submission = foresee(Change(job=job), besides=job.key), draft.to_keep()
     return once(request, register)

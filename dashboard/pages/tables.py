@@ -8,6 +8,7 @@ from cluster import models
 from cluster.spec.amounts import unit_of
 from cluster.spec.base import JobKey
 from cluster.spec.quota import by_dimension
+from dashboard.access.scopes import namespaces_in_sight
 from dashboard.pages.export import Cells, Table, utc
 from dashboard.pages.gauges import NODE_ROWS
 from scheduler.explain.answers import Stall
@@ -58,7 +59,7 @@ def quota_table(snapshot: Snapshot, quotas: QuerySet[models.Quota]) -> Table:
 
     def rows() -> Iterator[Cells]:
         for quota in models.Quota.specs(quotas):
-            names = quota.name, quota.description, " ".join(snapshot.namespaces_under(quota.name))
+            names = quota.name, quota.description, " ".join(namespaces_in_sight(snapshot, quota.name))
             limits: list[Cells] = []
             for limit in quota.limits:
                 used = by_dimension(snapshot.use_of(quota.name).against(limit.region_limit))

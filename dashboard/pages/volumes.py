@@ -12,6 +12,7 @@ from cluster.operations.volumes import users_of
 from cluster.spec.errors import NotFound
 from cluster.spec.job import Job
 from cluster.spec.node import Node
+from cluster.spec.sight import sees
 from cluster.spec.standing import counted
 from cluster.spec.volume import UNREAD, Volume
 from dashboard.pages.allocations import allocation_page
@@ -83,7 +84,7 @@ def volumes_of(job: Job, snapshot: Snapshot) -> list[Volume]:
 @live("volumes")
 def volume_list(request: HttpRequest) -> Context:
     snapshot, words = current_snapshot(), asked(request, "q").strip().casefold()
-    every = [volume for volume in snapshot.storage.volumes.values() if volume.type != UNREAD]
+    every = [volume for volume in snapshot.storage.volumes.values() if volume.type != UNREAD and sees(volume.namespace)]
     wanted = filters(request, "namespace", "plugin_id").items()
     found = [one for one in every if words in one.source.casefold() and all(getattr(one, k) == v for k, v in wanted)]
     page = paged(request, sorted(found, key=lambda volume: (volume.namespace, volume.source, volume.id)))

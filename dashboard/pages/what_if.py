@@ -26,7 +26,7 @@ def what_if(request: HttpRequest) -> HttpResponse:
     with reading():
         snapshot = current_snapshot()
         form = ChangeForm(snapshot, request.POST or request.GET or None)
-        jobs = models.Job.objects.exclude(state="stopped").order_by("-missing", "job_id")
+        jobs = models.Job.seen().exclude(state="stopped").order_by("-missing", "job_id")
         context: Context = {
             "form": form,
             "nodes": sorted(node.name for node in snapshot.fleet.nodes[:_SUGGESTIONS]),

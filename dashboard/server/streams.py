@@ -113,7 +113,7 @@ class Streams:
             await tell(HEARTBEAT)
             await asyncio.sleep(HEARTBEAT_SECONDS)
             again = (await self._ask(scope))[0].get(WATCH)
-            if again is None or again.redaction is not subscription.redaction:
+            if again is None or again.redaction != subscription.redaction:
                 return
 
     async def _tell(self, listener: _Listener, tell: Callable[[bytes], Awaitable[None]]) -> None:

@@ -12,10 +12,11 @@ from django.utils.text import capfirst
 
 from cluster.spec import amounts
 from cluster.spec.base import SECOND
+from cluster.spec.sight import A_STRANGER, sees
 from cluster.spec.standing import GroupPlacement, Placement
 from cluster.spec.times import moment
 from cluster.spec.units import attribute_text
-from dashboard.access import Role, may
+from dashboard.access import EVERYWHERE, Role, may
 from dashboard.pages.analysis import counts_of
 from dashboard.pages.gauges import percent
 from scheduler.explain.answers import NAMED, Holder, Reason
@@ -121,6 +122,8 @@ def short_link(id: str, page: str) -> str:
 
 @register.simple_tag
 def job_link(namespace: str, id: str) -> str:
+    if not sees(namespace):
+        return A_STRANGER
     return format_html('<a href="{}">{}</a>', reverse("pages:job", args=[namespace, id]), id)
 
 
@@ -137,10 +140,12 @@ def node_link(context: template.Context, id: str, former_name: str = "", query: 
 def with_holders_linked(reason: Reason) -> str:
     """A reason's text ends with the jobs that hold what is lacking, in their order."""
     lead, by, rest = reason.text.partition(" in use by " if " in use by " in reason.text else " by ")
-    parts, unnamed = [capfirst(lead), by], reason.holders[NAMED:]
+    holders = [holder for holder in reason.holders if holder.job_id]
+    named = NAMED - (len(holders) < len(reason.holders))  # those of other namespaces come first, as one
+    parts, unnamed = [capfirst(lead), by], holders[named:]
     if folded := rest.endswith(more := f"{len(unnamed)} more"):
         rest = rest.removesuffix(more)
-    for holder in reason.holders[:NAMED] if folded else reason.holders:
+    for holder in holders[:named] if folded else holders:
         if found := re.search(rf"(?<![^ (]){re.escape(holder.job_id)}(?![^ ,)])", rest):
             parts += [rest[: found.start()], job_link(holder.namespace, holder.job_id)]
             rest = rest[found.end() :]
@@ -157,5 +162,5 @@ def _folded(label: str, holders: list[Holder], reason: Reason) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def may_write(context: template.Context, role: str) -> bool:
-    return not context["frame"].mirror and may(context["request"], cast(Role, role))
+def may_write(context: template.Context, role: str, namespace: str = EVERYWHERE) -> bool:
+    return not context["frame"].mirror and may(context["request"], cast(Role, role), namespace)

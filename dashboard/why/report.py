@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from cluster.spec.sight import A_STRANGER
 from dashboard.why.carrying_out import snippets_for
 from dashboard.why.local import LocalJob
 from dashboard.why.stalls import STALLS_SHOWN, span, timing
@@ -76,7 +77,7 @@ def _effect_on(job: JobImpact) -> str:
     }
     amounts |= {"replaced": job.replaced, "stopped": job.stopped}
     effects = [f"{amount} {fate}" for fate, amount in amounts.items() if amount] + ["interrupted"] * job.interrupted
-    return f"{job.id}: {', '.join(effects) or f'{job.missing_after} missing'}"
+    return f"{job.id or A_STRANGER}: {', '.join(effects) or f'{job.missing_after} missing'}"
 
 
 def verdict_of(explanation: Explanation, *, draft: bool) -> str:

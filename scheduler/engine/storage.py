@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cluster.spec.allocation import Holding
+from cluster.spec.node import HostVolume, Node
 from cluster.spec.volume import Claim, Mount, Volume, VolumeKey, by_key
 from scheduler.engine.usage import Lookup
 
@@ -37,6 +38,15 @@ class Storage:
     def host_volumes(self) -> Mapping[str, Volume]:
         """By ID, in all namespaces."""
         return {volume.id: volume for volume in self.volumes.values() if volume.type == "host"}
+
+    def host_volumes_for(self, namespace: str, node: Node) -> dict[str, HostVolume]:
+        """All of the node's, but for the dynamic ones of other namespaces."""
+        known = self.host_volumes
+        return {
+            name: volume
+            for name, volume in node.host_volumes.items()
+            if volume.id not in known or known[volume.id].namespace == namespace
+        }
 
     @cached_property
     def attached(self) -> Mapping[str, Counter[str]]:

@@ -40,7 +40,7 @@ class Account:
     nodes: Sequence[Node]  # a recorded one has only its ID and name
     checks: list[Check]
     quota: list[tuple[QuotaHit, list[Holder]]]
-    would_evict: Sequence[str] = ()  # the jobs that would give way, were preemption on
+    would_evict: Sequence[JobKey] = ()  # the jobs that would give way, were preemption on
     unsubmitted: bool = False
     released: Mapping[str, int] = field(default_factory=dict)  # of its quota, by the old allocations that it replaces
 

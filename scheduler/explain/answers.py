@@ -2,10 +2,13 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from cluster.spec.base import Document, JobKey
 from cluster.spec.change import Change
 from cluster.spec.metrics import Kind
 from cluster.spec.patches.edits import Hunk
+from cluster.spec.sight import A_STRANGER
 
 # never: it can't fit as written; unavailable: the nodes that suit it take no work; room: it waits for room;
 # fragmented: there is room in all, but not on one node; quota: only a quota stops it;
@@ -19,6 +22,13 @@ class Holder(Document, frozen=True):
     namespace: str
     job_id: str
     amount: int
+
+    @property
+    def key(self) -> JobKey:
+        return self.namespace, self.job_id
+
+    def nameless(self) -> "Holder":
+        return Holder("", "", self.amount)
 
 
 class Reason(Document, frozen=True):
@@ -148,6 +158,9 @@ class JobImpact(Document, frozen=True):
         """How many more wait for a node than did, though they never had one."""
         return max(self.missing_after - self.missing_before - self.stranded, 0)
 
+    def nameless(self) -> "JobImpact":
+        return replace(self, id="", namespace="", reason="")
+
 
 class Action(Document, frozen=True):
     """Something that a person can do about a stall."""
@@ -184,6 +197,14 @@ class Stall(Document, frozen=True):
     @property
     def key(self) -> JobKey:
         return self.namespace, self.job_id
+
+    def nameless(self) -> "Stall":
+        who = A_STRANGER.capitalize()
+        if self.kind != "drain":
+            return Stall(self.kind, "", "", f"{who} is stalled.", self.node_id, self.since)
+        return Stall(
+            "drain", "", "", f"{who} holds up the drain.", self.node_id, self.since, self.until, then=self.then
+        )
 
 
 class GroupProgress(Document, frozen=True):
@@ -312,6 +333,9 @@ class CauseGroup(Document, frozen=True):
 class NamedJob(Document, frozen=True):
     id: str
     namespace: str
+
+    def nameless(self) -> "NamedJob":
+        return NamedJob("", "")
 
 
 class RootCause(Document, frozen=True):

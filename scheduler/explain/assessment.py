@@ -50,11 +50,11 @@ def _after_failure(world: World, plan: Plan, job: Job, deployment: Deployment) -
     outcome = outcome_of(plan, accounts)
     halt = f'its deployment has failed ("{deployment.status_description}"), and nothing is placed until the job changes'
     if accounts:
-        return Assessment(replace(outcome, summary=f"{outcome.summary} Besides, {halt}."), accounts, rerun)
+        return Assessment(outcome.besides(halt), accounts, rerun)
     all_healthy = all(group.placed_allocs <= group.healthy_allocs for group in deployment.task_groups.values())
     if anew.placements and all_healthy and "progress deadline" in deployment.status_description:
         summary = f"{job.id} has room to go on now, but {halt}."
-        return Assessment(replace(outcome, summary=summary, cause=FITS_NOW), [], rerun)
+        return Assessment(outcome.saying(FITS_NOW, summary), [], rerun)
     return Assessment(outcome, [])
 
 
@@ -73,9 +73,9 @@ def _with_more_time(job: Job) -> Job:
 def _of_sysbatch(world: World, plan: Plan, job: Job, accounts: list[Account]) -> Assessment:
     outcome = outcome_of(plan, accounts)
     if unmatched(plan):
-        return Assessment(replace(outcome, summary=f"{outcome.summary} Besides, {_ONLY_ONCE}."), accounts, job)
+        return Assessment(outcome.besides(_ONLY_ONCE), accounts, job)
     never_ran = sorted(plan.placed.keys() - {allocation.task_group for allocation in plan.state.allocations})
     if never_ran and not world.queue.of_job(job.key):
         summary = f"{job.id} matched no node when it was run. It would fit now, but {_ONLY_ONCE}."
-        return Assessment(Outcome(summary=summary, cause=FITS_NOW, unmatched=never_ran), [], job)
+        return Assessment(Outcome(unmatched=never_ran).saying(FITS_NOW, summary), [], job)
     return Assessment(outcome, accounts)

@@ -12,7 +12,7 @@ from scheduler.explain.answers import Verdict
 from scheduler.explain.checks.base import Requirement
 from scheduler.explain.checks.distinct import Served
 from scheduler.explain.fullness import Fault, no_room
-from scheduler.explain.wording import listed
+from scheduler.explain.wording import jobs_listed, listed
 
 _MOST_CLAUSES = 3
 _MOST_GROUPS = 3
@@ -42,7 +42,8 @@ def diagnose(account: Account) -> Diagnosis:
     ties = (check.tie for check in account.checks if isinstance(check, Requirement) and faults[0].verdict != "volume")
     sentence += "".join(f" {tie}." for tie in ties if tie and tie not in sentence)
     if account.would_evict:
-        sentence += f" Preemption is off for this type of job; if on, it would evict {listed(account.would_evict)}."
+        victims = jobs_listed(account.would_evict)
+        sentence += f" Preemption is off for this type of job; if on, it would evict {victims}."
     return Diagnosis(faults[0].verdict, faults[0].cause, sentence)
 
 

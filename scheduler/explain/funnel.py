@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cluster.spec.node import Node
+from cluster.spec.sight import veiled
 from scheduler.engine.fleet import Mask, Positions
 from scheduler.explain import wording
 from scheduler.explain.account import Account
@@ -67,14 +68,13 @@ def reasons_at(account: Account, at: int) -> list[Reason]:
         if check.passed[at]:
             continue
         need, seen = check.need, check.seen_at(at)
-        have = seen.value if check.seen else max(int(check.have[at]), 0)
         reasons[need.check if check.per_task else need] = Reason(
             kind=check.kind,
             reason=need.reason_on(account.nodes[at].id, seen),
             needed=check.needed_at(at),
-            have=have,
+            have=check.had_at(at),
             text=check.shortfall(at),
-            holders=check.holders(at),
+            holders=veiled(check.holders(at)),
             capacity=check.capacity_at(at),
         )
     return list(reasons.values())
@@ -134,7 +134,7 @@ def explain_group(account: Account, query: NodeQuery) -> GroupExplanation:
                 used=hit.used,
                 short=hit.needed - max(hit.limit, 0),
                 text=account.quota_short(hit, holders),
-                holders=holders,
+                holders=veiled(holders),
             )
             for hit, holders in account.quota
         ],

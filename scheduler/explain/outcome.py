@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from cluster.spec.sight import worded_twice
 from cluster.spec.standing import Outcome
 from cluster.spec.volume import UNREAD
 from scheduler.core.evaluating import counts_of
@@ -27,7 +28,7 @@ def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
     return [
         replace(
             account_of(failure, job, plan.live_in(name), plan.placer.released),
-            would_evict=[victim.job_id for victim in would_evict(failure.survey)],
+            would_evict=[victim.job_key for victim in would_evict(failure.survey)],
             unsubmitted=unsubmitted,
         )
         for name, failure in failures
@@ -36,9 +37,10 @@ def accounts_of(plan: Plan, *, unsubmitted: bool = False) -> list[Account]:
 
 
 def outcome_of(plan: Plan, accounts: list[Account]) -> Outcome:
-    diagnoses = [diagnose(account) for account in accounts]
-    cause = diagnoses[0].cause if diagnoses else ""
-    return msgspec.structs.replace(counts_of(plan), summary=summary_of(diagnoses), cause=cause)
+    if not accounts:
+        return counts_of(plan)
+    diagnoses, confined = worded_twice(plan.state.key[0], lambda: [diagnose(account) for account in accounts])
+    return counts_of(plan).saying(diagnoses[0].cause, summary_of(diagnoses), summary_of(confined))
 
 
 def signature_of(plan: Plan) -> str:

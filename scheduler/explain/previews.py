@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from cluster.spec.base import JobKey
+from cluster.spec.sight import sees
 from cluster.spec.standing import counted
 from scheduler.core.budget import Budget, OverBudget
 from scheduler.core.simulation import Simulation
@@ -15,7 +16,7 @@ from scheduler.explain.answers import JobImpact, Stall, WhatIf
 from scheduler.explain.impacts import impacts
 from scheduler.explain.stalls import stalls_at_rest
 from scheduler.explain.stalls.base import why_unplaced
-from scheduler.explain.wording import listed
+from scheduler.explain.wording import jobs_listed, listed
 
 WORK = 20_000  # for one preview; see Budget
 BASELINE_WORK = 5_000
@@ -81,7 +82,7 @@ def preview_of(simulation: Simulation, baseline: Baseline) -> WhatIf:
     unknown = {stall.key: stall.text for stall in stalls if stall.kind == "disconnected"}
     jobs[:_REASONS_GIVEN] = [
         replace(job, reason=why_unplaced(simulation.world, job.key) or unknown.get(job.key, ""))
-        if job.missing_after
+        if job.missing_after and sees(job.namespace)
         else job
         for job in jobs[:_REASONS_GIVEN]
     ]
@@ -93,8 +94,8 @@ def preview_of(simulation: Simulation, baseline: Baseline) -> WhatIf:
 
 def _summary(jobs: list[JobImpact], stalls: list[Stall]) -> str:
     def part(amounts: list[int], fate: str) -> str:
-        names = [job.id for job, amount in zip(jobs, amounts, strict=True) if amount]
-        return f"{counted(sum(amounts), 'allocation')} of {listed(names)} would {fate}" if names else ""
+        names = jobs_listed(job.key for job, amount in zip(jobs, amounts, strict=True) if amount)
+        return f"{counted(sum(amounts), 'allocation')} of {names} would {fate}" if names else ""
 
     parts = [
         part([job.stranded for job in jobs], "be left without a node"),
@@ -107,44 +108,44 @@ def _summary(jobs: list[JobImpact], stalls: list[Stall]) -> str:
     ]
     sentences = [("; ".join(filter(None, parts)) or "No allocation would be placed, moved or stopped") + "."]
     if freed := [
-        job.id for job in jobs if job.missing_before and not (job.missing_after or job.placed or job.replaced)
+        job.key for job in jobs if job.missing_before and not (job.missing_after or job.placed or job.replaced)
     ]:
-        sentences.append(f"{listed(freed)} would no longer wait.")
-    if dark := [job.id for job in jobs if job.interrupted]:
+        sentences.append(f"{jobs_listed(freed, leading=True)} would no longer wait.")
+    if dark := [job.key for job in jobs if job.interrupted]:
         sentences.append(interruption_of(dark))
     if drains := {stall.node_id for stall in stalls if stall.kind == "drain"}:
-        waited_for = listed(stall.job_id for stall in stalls if stall.kind == "drain")
+        waited_for = jobs_listed(stall.key for stall in stalls if stall.kind == "drain")
         sentences.append(f"{counted(len(drains), 'drain')} would not end, held up by {waited_for}.")
-    if unknown := [stall.job_id for stall in stalls if stall.kind == "disconnected"]:
+    if unknown := [stall.key for stall in stalls if stall.kind == "disconnected"]:
         sentences.append(
-            f"Allocations of {listed(unknown)} would stay unknown until their node returns, or they are lost."
+            f"Allocations of {jobs_listed(unknown)} would stay unknown until their node returns, or they are lost."
         )
-    if halted := [stall.job_id for stall in stalls if stall.kind not in ("drain", "disconnected")]:
-        sentences.append(f"The deployment of {listed(halted)} would not go on.")
+    if halted := [stall.key for stall in stalls if stall.kind not in ("drain", "disconnected")]:
+        sentences.append(f"The deployment of {jobs_listed(halted)} would not go on.")
     return " ".join(sentences)
 
 
-def interruption_of(names: list[str]) -> str:
-    return f"{listed(names)} would be interrupted (nothing running, at least for a moment)."
+def interruption_of(jobs: list[JobKey]) -> str:
+    return f"{jobs_listed(jobs, leading=True)} would be interrupted (nothing running, at least for a moment)."
 
 
 def _assumptions(simulation: Simulation, stalls: list[Stall]) -> Iterator[str]:
     world = simulation.world
     yield from _ALWAYS_ASSUMED
     if simulation.promoted:
-        yield f"Someone promotes the canaries of {listed(id for _, id in simulation.promoted)}."
+        yield f"Someone promotes the canaries of {jobs_listed(simulation.promoted)}."
     if forced := world.nodes(simulation.forced).values():
         yield f"The drain of {listed(node.name for node in forced)} waits until its deadline, then stops what is left."
     if simulation.postponed:
-        names = listed(id for _, id in sorted(simulation.postponed))
+        names = jobs_listed(sorted(simulation.postponed))
         yield f"Replacements for {names} wait out their delay first, and the silent node does not return meanwhile."
     if silent := world.nodes([stall.node_id for stall in stalls if stall.kind == "disconnected"]).values():
         names = listed(node.name for node in silent)
         yield f"Nothing more is heard of {names}, and the preview ends before lost_after passes."
     if simulation.held:
-        yield f"The rollout of {listed(id for _, id in sorted(simulation.held))}, too long to run here, stands still."
+        yield f"The rollout of {jobs_listed(sorted(simulation.held))}, too long to run here, stands still."
     if simulation.launched:
-        yield f"One launch stands for {listed(id for _, id in simulation.launched)}."
+        yield f"One launch stands for {jobs_listed(simulation.launched)}."
     if world.config.pause_eval_broker:
         yield "Scheduling, which is paused, is resumed."
     if world.source.is_mirror:

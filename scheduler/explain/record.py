@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cluster.spec.base import JobKey
 from cluster.spec.node import Node
+from cluster.spec.sight import UNKNOWN
 from scheduler.engine.findings import Need, Seen
 from scheduler.engine.fleet import Numbers
 from scheduler.engine.quotas import QuotaHit
@@ -70,7 +71,7 @@ def encode(accounts: Sequence[Account], ordinals: Numbers) -> bytes:
             account.purpose,
             [_pack(check, account) for check in account.checks],
             account.quota,
-            account.would_evict,
+            [id for _, id in account.would_evict],
             dict(account.released),
         )
         for account in accounts
@@ -115,7 +116,7 @@ def decode(data: bytes, nodes_by_ordinal: Callable[[list[int]], Sequence[Node]])
             nodes,
             [_unpack(check, group.job_key, nodes) for check in group.checks],
             group.quota,
-            group.would_evict,
+            [(UNKNOWN, id) for id in group.would_evict],
             released=group.released,
         )
         for group in record.groups

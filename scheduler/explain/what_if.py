@@ -10,6 +10,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.job import Job
+from cluster.spec.sight import sees
 from cluster.spec.standing import counted
 from cluster.spec.writes.jobs import check_accepting, check_job
 from scheduler.core.budget import Budget, OverBudget
@@ -23,7 +24,7 @@ from scheduler.explain.assessment import assess
 from scheduler.explain.outcome import plan_warnings
 from scheduler.explain.previews import BASELINE_WORK, CUT_SHORT, WORK, Baseline, interruption_of, preview_of
 from scheduler.explain.remedies import fixes_for
-from scheduler.explain.wording import listed
+from scheduler.explain.wording import jobs_listed
 
 _JOBS_REMEDIED = 20
 _QUICK_WORK = 1000
@@ -52,12 +53,13 @@ def _fix_for(simulation: Simulation, change: Change, preview: WhatIf, baseline: 
         job for job in preview.jobs if not job.anyway and (job.stranded or job.waiting or job.key in simulation.focus)
     )
     keys = [job.key for job in hit if is_blocked(rest, job.key)]
-    job = rest.job(keys[0]) if keys else None
+    in_sight = sorted(keys, key=lambda key: not sees(key[0]))  # a fix may edit its job, and so show it
+    job = rest.job(in_sight[0]) if keys and sees(in_sight[0][0]) else None
     if job is None:
         return None
     was = baseline.world.snapshot.fleet
     changed = {node.id for node in rest.all_nodes() if node is not was.node(node.id)}
-    for fix in fixes_for(Baseline(rest), job, keys[1:_JOBS_REMEDIED], spared=changed):
+    for fix in fixes_for(Baseline(rest), job, in_sight[1:_JOBS_REMEDIED], spared=changed):
         together = Simulation(baseline.world, Budget(WORK), simulation.focus)
         with suppress(OverBudget, Refusal):  # a refused one would move an allocation that is on paper only
             together.change(change.with_fix(fix.change))
@@ -68,8 +70,8 @@ def _fix_for(simulation: Simulation, change: Change, preview: WhatIf, baseline: 
 
 
 def _with_what_is_left(fix: ClusterRemedy, left: dict[JobKey, int]) -> ClusterRemedy:
-    total, names = sum(left.values()), [id for (_, id), number in left.items() if number]
-    told = f"Even so, {counted(total, 'allocation')} of {listed(names)} would find no node. " if total else ""
+    total, names = sum(left.values()), jobs_listed(key for key, number in left.items() if number)
+    told = f"Even so, {counted(total, 'allocation')} of {names} would find no node. " if total else ""
     return replace(fix, cost=told + fix.cost, leaves=total)
 
 
@@ -116,7 +118,7 @@ def _draft_in(simulation: Simulation, preview: WhatIf, job: Job, warnings: list[
     rest = simulation.world
     own = next(impact for impact in preview.jobs if impact.key == job.key)
     plan = plan_now(rest, rest.state(job.key))
-    warnings += plan_warnings(plan) + ([interruption_of([job.id])] if own.interrupted else [])
+    warnings += plan_warnings(plan) + ([interruption_of([job.key])] if own.interrupted else [])
     if not simulation.at_rest:
         summary = f"{job.id} is not proven to fit. {CUT_SHORT} Up to there, {_deeds(own)}."
         return DraftPreview("pending", summary, [], warnings, preview)

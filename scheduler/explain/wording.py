@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from cluster.spec.amounts import amount, amount_of
 from cluster.spec.base import JobKey
 from cluster.spec.operators import compares_as_text
+from cluster.spec.sight import job_names, sees, strangers
 from cluster.spec.versions import is_prerelease, is_version
 from scheduler.engine.checks.properties import right_side
 from scheduler.engine.findings import Need, Seen
@@ -28,13 +29,21 @@ def quoted(value: str | None) -> str:
 
 def held_by(job_key: JobKey, holders: Sequence[Holder], dimension: str = "", *, complete: bool = True) -> str:
     def name(holder: Holder) -> str:
-        if (holder.namespace, holder.job_id) == job_key:
-            who = "this job itself" if dimension else f"this job's own allocation ({holder.job_id})"
-        else:
-            who = holder.job_id + ("" if holder.namespace == job_key[0] else f" in {holder.namespace}")
-        return f"{who} ({amount(dimension, holder.amount)})" if dimension else who
+        if holder.key == job_key:
+            return "this job itself" if dimension else f"this job's own allocation ({holder.job_id})"
+        return holder.job_id + ("" if holder.namespace == job_key[0] else f" in {holder.namespace}")
 
-    return listed(map(name, holders), complete=complete)
+    shares = [(name(holder), holder.amount) for holder in holders if sees(holder.namespace)]
+    if unseen := [holder for holder in holders if not sees(holder.namespace)]:
+        shares.insert(0, (strangers(holder.key for holder in unseen), sum(holder.amount for holder in unseen)))
+    return listed(
+        (f"{who} ({amount(dimension, held)})" if dimension else who for who, held in shares), complete=complete
+    )
+
+
+def jobs_listed(keys: Iterable[JobKey], most: int = NAMED, *, leading: bool = False) -> str:
+    """As the reader may know them."""
+    return listed(job_names(keys, leading=leading), most)
 
 
 def counting_old(dimension: str, released: int) -> str:

@@ -1,6 +1,7 @@
 """Spells of being stuck: what led up to each, and what ended it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from cluster import history
 from cluster.spec.base import SECOND, JobKey
@@ -15,12 +16,15 @@ from cluster.spec.history import (
     TimeWaited,
     Waiting,
 )
+from cluster.spec.sight import is_confined, veiled
+from cluster.spec.standing import by_cause_alone
 from cluster.transactions import reading
 from scheduler.explain import waiting
 from scheduler.explain.waiting import Wait
 from scheduler.queries.traces import led_up_to
 from scheduler.store import episodes as stored
 from scheduler.store import timeline
+from scheduler.store.jobs import stored_placement
 
 _TRACED_AT_ONCE = 5  # of those that no worker has come to yet
 _JUST_BEFORE = 15 * SECOND
@@ -41,8 +45,19 @@ def episodes(
             before = led_up_to(first)
         span = first.began, last.end, max(longest.noted_at, history.beginning())
         causes, ending = waiting.causes_of(waits, now), _ended_by(last, first.noted_at + 1) if last.end else None
-        told.append(Episode(*first.key, first.kind, *span, words[longest.id].summary, causes, before or [], ending))
-    return told
+        summary = _worded_anew(longest) if is_confined() else words[longest.id].summary
+        told.append(Episode(*first.key, first.kind, *span, summary, causes, before or [], ending))
+    return veiled(told)
+
+
+def _worded_anew(wait: Wait) -> str:
+    """The stored sentence may name other namespaces. The job's standing at that moment can be read without them."""
+    if wait.kind != PLACEMENT:
+        return f"{wait.job_id} is stalled. {wait.cause}."
+    with suppress(Refusal), history.at(history.moment_at(max(wait.noted_at, history.beginning()))):
+        if (placement := stored_placement(wait.key)) and placement.state in ("blocked", "failed"):
+            return placement.summary
+    return by_cause_alone(wait.job_id, wait.cause)
 
 
 def _ended_by(last: Wait, since: int) -> Event | None:

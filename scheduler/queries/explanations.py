@@ -38,6 +38,7 @@ from scheduler.store.comparisons import differences_of, latest_differences
 from scheduler.store.jobs import attempts_of, current_evaluation, stored_placement, wait_of
 from scheduler.store.records import accounts_in, record_for
 from scheduler.store.source import read_world
+from scheduler.store.wordings import sentence_of
 
 FIRST_PAGE = NodeQuery()
 _ROOTS_REMEDIED, _REMEDIES_A_GROUP = 5, 2
@@ -87,7 +88,7 @@ def explain_evaluation(evaluation: Evaluation, query: NodeQuery = FIRST_PAGE) ->
         first = next(iter(groups))
         groups[first] = replace(groups[first], cause=record.cause)
     return Explanation(
-        record.summary if record else _without_record(evaluation),
+        sentence_of(record) if record else _without_record(evaluation),
         groups,
         evaluation.job_id,
         evaluation.namespace,

@@ -11,6 +11,7 @@ from cluster.spec.errors import Invalid
 from cluster.spec.evaluation import Evaluation, GroupUpdates, evaluation_of
 from cluster.spec.job import Job
 from cluster.spec.metrics import Metrics
+from cluster.spec.sight import veiled
 from cluster.spec.times import NEVER
 from cluster.spec.writes.jobs import check_job
 from cluster.transactions import reading
@@ -29,6 +30,9 @@ class Victim(Document, frozen=True):
     task_group: str
     node_id: str
     job_type: str
+
+    def nameless(self) -> "Victim":
+        return Victim("", "", "", "", self.node_id, self.job_type)
 
 
 class Annotations(Document, frozen=True):
@@ -64,7 +68,7 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
     updates = plan.updates()
     reply = JobPlan(
         job_modify_index=current.job_modify_index if current else 0,
-        annotations=Annotations(updates, victims or None),
+        annotations=Annotations(updates, veiled(victims) or None),
         failed_tg_allocs={name: failure.metrics for name, failure in plan.failures.items()} or None,
         created_evals=[_would_block(job, plan)] if plan.missing else None,
         diff=annotate(diff_jobs(current, stored), msgspec.to_builtins(updates)) if diff else None,

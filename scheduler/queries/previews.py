@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from cluster.spec.admission import not_modelled
 from cluster.spec.change import Change
+from cluster.spec.errors import OutOfSight
 from cluster.spec.job import Job
+from cluster.spec.sight import is_confined, sees, veiled
 from cluster.spec.writes.nodes import stored_node
 from cluster.transactions import reading
 from scheduler.core.world import World
@@ -67,7 +69,7 @@ def _with_remedies_among(
 
 
 def _preview(world: World, job: Job, draft: previews.DraftPreview, groups: dict[str, GroupExplanation]) -> JobPreview:
-    outcome = draft.preview
+    outcome = veiled(draft.preview)
     explanation = Explanation(
         draft.summary,
         groups,
@@ -88,11 +90,16 @@ def _preview(world: World, job: Job, draft: previews.DraftPreview, groups: dict[
 @reading()
 def what_if(change: Change, *, remedies: bool = False, quick: bool = False) -> WhatIf:
     """For a change from `admit_change`. A `quick` one is cut short after about a second."""
-    return previews.what_if(world_for(PREVIEW_WORK), change, remedies=remedies, quick=quick)
+    world = world_for(PREVIEW_WORK)
+    for quota in change.quotas if is_confined() else ():
+        if not any(map(sees, world.snapshot.namespaces_under(quota.name))):
+            raise OutOfSight(f"Permission denied: no quota {quota.name!r:.140} limits a namespace of yours")
+    return veiled(previews.what_if(world, change, remedies=remedies, quick=quick))
 
 
 @reading()
 def preview_drain(node_id: str) -> WhatIf:
     """With Nomad's default deadline, unless the node is draining already."""
     world = world_for(PREVIEW_WORK)
-    return previews.what_if(world, Change(nodes=[replace(stored_node(world, node_id), drain=True)]), remedies=True)
+    change = Change(nodes=[replace(stored_node(world, node_id), drain=True)])
+    return veiled(previews.what_if(world, change, remedies=True))

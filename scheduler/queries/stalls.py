@@ -3,10 +3,12 @@
 import math
 import threading
 from collections import deque
+from functools import lru_cache
 from typing import NamedTuple
 
 from cluster import history
 from cluster.spec.base import SECOND, JobKey
+from cluster.spec.sight import Sight, is_confined, sees, sight
 from cluster.transactions import reading
 from scheduler.core.world import World
 from scheduler.explain.answers import Stall
@@ -46,12 +48,20 @@ _present = _Memories(8)  # a read that began before the last write needs an earl
 _past = _Memories(3)  # each moment has an epoch of its own
 
 
+@lru_cache(64)
+def _confined(namespaces: Sight, past: bool) -> _Memories:
+    """A stall's words depend on the reader, so only those with the same sight share them."""
+    return _Memories(3)
+
+
 @reading()
 def all_stalls(namespace: str = "") -> list[Stall]:
-    """Of one namespace, or of all. The gravest kind first. As with snapshots, don't ask inside a write."""
+    """Of one namespace, or of all in sight. The gravest kind first. As with snapshots, don't ask inside a write."""
     world = read_world()
     epoch, index = world.snapshot.epoch, world.snapshot.index
     memories = _past if history.viewed() else _present
+    if is_confined():
+        memories = _confined(sight.get(), memories is _past)
     with memories.lock:
         usable = (one for one in reversed(memories.recent) if one.epoch == epoch and one.as_of <= index)
         memory = max(usable, key=lambda one: one.as_of, default=_Memory())
@@ -61,7 +71,8 @@ def all_stalls(namespace: str = "") -> list[Stall]:
 
 
 def _brought_up_to_date(memory: _Memory, world: World) -> _Memory:
-    suspected, changed = suspects(world), jobs_changed_since(world, memory.as_of) if memory.looks else ()
+    suspected = {key: kinds for key, kinds in suspects(world).items() if sees(key[0])}
+    changed = jobs_changed_since(world, memory.as_of) if memory.looks else ()
     looks = {
         key: look
         for key, look in memory.looks.items()

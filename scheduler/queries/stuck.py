@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cluster.spec.sight import sight, veiled
 from cluster.spec.standing import counted
 from cluster.spec.writes.jobs import stored_job
 from cluster.transactions import reading
@@ -16,6 +17,7 @@ from scheduler.explain.roots.base import Root
 from scheduler.explain.roots.outage import outages
 from scheduler.explain.roots.taker import takers
 from scheduler.explain.stalls import summary_of_stalls
+from scheduler.explain.wording import listed
 from scheduler.queries.asking import REMEDIES_WORK, STUCK_WORK, world_for
 from scheduler.queries.stalls import all_stalls
 from scheduler.store.jobs import blocked_jobs, stuck_by_cause, stuck_with_cause
@@ -42,7 +44,7 @@ def stuck_jobs(namespace: str = "", *, remedies: bool = True) -> Stuck:
     sentences = [root_cause.text if root_cause else _summary(causes, total), summary_of_stalls(stalls)]
     fixes, notes = _fixes(root, causes, namespace) if remedies and causes else ([], [])
     summary = " ".join(filter(None, sentences)) or _all_well(namespace)
-    return Stuck(summary, causes[:_CAUSES_SHOWN], fixes, notes, stalls, root_cause)
+    return veiled(Stuck(summary, causes[:_CAUSES_SHOWN], fixes, notes, stalls, root_cause))
 
 
 def _summary(causes: Sequence[CauseGroup], total: int) -> str:
@@ -54,7 +56,8 @@ def _summary(causes: Sequence[CauseGroup], total: int) -> str:
 def _all_well(namespace: str) -> str:
     if namespace not in ("", "default") and read_world().namespace(namespace) is None:
         return f'There is no namespace "{namespace:.128}".'
-    return f"No job is blocked in namespace {namespace}." if namespace else "No job is blocked."
+    names = [namespace] if namespace else sorted(sight.get() or ())
+    return f"No job is blocked in namespace {listed(names, joiner='or')}." if names else "No job is blocked."
 
 
 def _root(world: World, namespace: str) -> Root | None:
@@ -82,7 +85,7 @@ def _fixes(root: Root | None, causes: Sequence[CauseGroup], namespace: str) -> t
     if namespace:
         fixes = [replace(fix, frees=[job for job in fix.frees if job.namespace == namespace]) for fix in fixes]
     unsought = f"Fixes were sought for {tried} of {len(causes)} causes. A job's explanation has its own remedies."
-    return fixes, [_ROOT_NOT_UNDONE] * bool(root and not first) + [unsought] * (tried < len(causes))
+    return fixes, [_ROOT_NOT_UNDONE] * bool(root and root.undoings and not first) + [unsought] * (tried < len(causes))
 
 
 @reading()
@@ -90,9 +93,9 @@ def remedy_for(cause: str) -> ClusterRemedy | None:
     """The change that frees the most of the jobs with this cause, or that undoes this root cause."""
     baseline = Baseline(world_for(REMEDIES_WORK))
     if cause not in ROOT_CAUSES:
-        return _fix(baseline, cause)
+        return veiled(_fix(baseline, cause))
     root = _root(baseline.world, "")
-    return undone(root, baseline, REMEDIES_WORK) if root and root.cause == cause else None
+    return veiled(undone(root, baseline, REMEDIES_WORK)) if root and root.cause == cause else None
 
 
 def _fix(baseline: Baseline, cause: str, namespace: str = "") -> ClusterRemedy | None:

@@ -6,6 +6,7 @@ from cluster import history
 from cluster.mirror.absences import gaps_between
 from cluster.spec.base import JobKey
 from cluster.spec.history import Event
+from cluster.spec.sight import require_in_sight, veiled
 from cluster.transactions import reading
 from scheduler.store import timeline as stored
 
@@ -33,6 +34,8 @@ def timeline(
     size: int = 100,
 ) -> Page:
     """From `start`, or from now, back to `since`. With a job and a node, what the job did on that node."""
+    if named := key[0] if key else namespace:
+        require_in_sight(named)
     until, skipped = start if start and start.time <= history.now() else Place(history.now())
     most = skipped + size + 1
     if node_id:
@@ -44,7 +47,7 @@ def timeline(
     events += gaps_between(since, until)
     if since <= history.beginning() <= until and len(events) < most:
         events += stored.at_the_beginning(key, node_id)
-    events = sorted(events, key=lambda event: -event.time)[:most]
+    events = sorted(veiled(events), key=lambda event: -event.time)[:most]
     if len(events) < most:
         return Page(events[skipped:], None)
     time = events.pop().time

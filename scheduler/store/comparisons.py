@@ -51,7 +51,7 @@ def counts() -> dict[str, int]:
 
 
 def differing(most: int) -> list[models.Evaluation]:
-    return list(_failures().filter(agreement="differs").order_by("-create_index")[:most])
+    return list(_failures().filter(models.in_sight(), agreement="differs").order_by("-create_index")[:most])
 
 
 def differences_of(evaluation_id: str) -> str:

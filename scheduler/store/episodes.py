@@ -25,7 +25,7 @@ class Words(NamedTuple):
 
 
 def _overlapping(since: int, until: int, key: JobKey | None, namespace: str) -> QuerySet[models.Wait]:
-    rows = models.Wait.objects.filter(Q(end=0) | Q(end__gt=since), start__lte=until)
+    rows = models.Wait.objects.filter(models.in_sight(), Q(end=0) | Q(end__gt=since), start__lte=until)
     rows = rows.filter(of_job(key)) if key else rows.filter(namespace=namespace) if namespace else rows
     return rows.filter(noted_at__lte=history.now()) if history.viewed() else rows
 

@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
-import msgspec
 from django.db.models import Count, Min, Q, QuerySet, Sum, Window
 from django.db.models.functions import RowNumber
 
 from cluster import models
 from cluster.models import of_job
 from cluster.spec.base import JobKey
+from cluster.spec.sight import is_confined
 from cluster.spec.standing import Placement
 from scheduler.explain.answers import Attempt, CauseGroup, StuckJob
 from scheduler.explain.roots.base import Blocked
+from scheduler.store.wordings import sentence_of
 
 _ATTEMPTS_SHOWN = 21
 
@@ -23,7 +24,7 @@ class Wait(NamedTuple):
 
 
 def stored_placement(key: JobKey) -> Placement | None:
-    row = models.Job.objects.filter(of_job(key)).only("placement_document").first()
+    row = models.Job.objects.filter(of_job(key)).only("namespace", "job_id", "placement_document").first()
     return row.placement if row else None
 
 
@@ -41,14 +42,16 @@ def wait_of(blocked_id: str) -> Wait | None:
 def attempts_of(key: JobKey) -> list[Attempt]:
     """Oldest first."""
     records = models.Record.objects.filter(evaluation__namespace=key[0], evaluation__job_id=key[1]).order_by("-pk")
-    newest = records.defer("data")[:_ATTEMPTS_SHOWN]
-    latest = [Attempt(record.time, str(record.evaluation_id), record.summary, record.cause) for record in newest][::-1]
+    newest = (records if is_confined() else records.defer("data"))[:_ATTEMPTS_SHOWN]
+    latest = [Attempt(record.time, str(record.evaluation_id), sentence_of(record), record.cause) for record in newest][
+        ::-1
+    ]
     return [tried for number, tried in enumerate(latest) if not number or tried.summary != latest[number - 1].summary]
 
 
 def _jobs_in(namespace: str) -> QuerySet[models.Job]:
-    """Of all namespaces, if it is empty."""
-    return models.Job.objects.filter(namespace=namespace) if namespace else models.Job.objects.all()
+    """Of all namespaces that are in sight, if it is empty."""
+    return models.Job.seen().filter(namespace=namespace) if namespace else models.Job.seen()
 
 
 def blocked_jobs(namespace: str) -> list[Blocked]:
@@ -61,13 +64,12 @@ def stuck_by_cause(jobs_named: int, namespace: str = "") -> list[CauseGroup]:
     """The commonest cause first, each with the jobs that have waited longest."""
     stuck = _jobs_in(namespace).filter(models.Job.STUCK)
     longest = stuck.annotate(place=Window(RowNumber(), partition_by="cause", order_by=["waiting_since", "pk"]))
-    columns = ("cause", "placement_document", "job_id", "namespace", "missing", "waiting_since")
     jobs: dict[str, list[StuckJob]] = {}
     named = longest.filter(place__lte=jobs_named).order_by("place")
-    for cause, text, id, its_namespace, missing, since in named.values_list(*columns):
-        placement = msgspec.json.decode(text, type=Placement)
-        jobs.setdefault(cause, []).append(
-            StuckJob(id, its_namespace, missing, since, placement.summary, placement.state)
+    for row in named.only("cause", "placement_document", "job_id", "namespace", "missing", "waiting_since"):
+        placement = row.placement
+        jobs.setdefault(row.cause, []).append(
+            StuckJob(row.job_id, row.namespace, row.missing, row.waiting_since, placement.summary, placement.state)
         )
     tallies = stuck.values_list("cause").annotate(
         jobs=Count("*"), lack=Sum("missing"), since=Min("waiting_since"), failed=Count("pk", filter=Q(state="failed"))

@@ -21,6 +21,7 @@ from scheduler.engine.reconcile.changes import JobState
 from scheduler.store import queue
 from scheduler.store.snapshots import snapshot_at
 from scheduler.store.states import load_states
+from scheduler.store.wordings import sentence_of
 
 _PENDING_A_PASS = 64
 _ROLLOUTS = """
@@ -105,7 +106,7 @@ class Database(StoredRecords):
         return {rollout.id: rollout.job_key for rollout, state in found if state == "pending" or rollout.awaits_reports}
 
     def outcome(self, key: JobKey) -> Outcome:
-        row = models.Job.objects.filter(of_job(key)).only("outcome_document").first()
+        row = models.Job.objects.filter(of_job(key)).only("job_id", "outcome_document").first()
         return row.outcome if row else Outcome()
 
     def deployment_of(self, key: JobKey, version: int) -> Deployment | None:
@@ -118,7 +119,7 @@ class Database(StoredRecords):
         during = deployment.job_spec_modify_index, deployment.modify_index - 1
         evaluations = models.Evaluation.objects.filter(of_job(deployment.job_key), create_index__range=during)
         records = models.Record.objects.filter(evaluation__in=evaluations.values("uuid")).order_by("pk")
-        return records.values_list("summary", flat=True).last() or ""
+        return sentence_of(last) if (last := records.defer("data").last()) else ""
 
     def unfinished_children(self, key: JobKey) -> Sequence[Job]:
         return models.Job.where(namespace=key[0], parent_id=key[1], status__in=["pending", "running"])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from msgspec.structs import replace
 
 from cluster import history, models
 from cluster.models.stored import batches
@@ -12,17 +13,22 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.events import of_allocations
 from cluster.spec.history import BEGINNING, Event
+from cluster.spec.sight import is_confined
 
 _FIELDS = ("kind", "text", "time", "namespace", "job_id", "node_id", "user")
 _MOST_ALLOCATIONS = 2000  # that are read for one timeline
 
 
 def _between(since: int, until: int) -> QuerySet[models.Event]:
-    return models.Event.objects.filter(time__gte=since, time__lte=until).order_by("-time", "-pk")
+    return models.Event.objects.filter(models.Event.in_sight(), time__gte=since, time__lte=until).order_by(
+        "-time", "-pk"
+    )
 
 
 def _read(rows: QuerySet[models.Event], most: int | None = None) -> list[Event]:
-    return [Event(*row) for row in rows.values_list(*_FIELDS)[:most]]
+    events = [Event(*row) for row in rows.values_list(*_FIELDS)[:most]]
+    # Who runs the cluster is none of a namespace's business.
+    return [event if event.namespace else replace(event, user="") for event in events] if is_confined() else events
 
 
 def of_cluster(since: int, until: int, most: int, namespace: str = "", kinds: Collection[str] = ()) -> list[Event]:

@@ -121,19 +121,13 @@ def _finding(world: World, job: mirrored.Status) -> _Finding:
         outcome, accounts, rerun = assess(world, plan)
     except Exception:
         log.exception("Job %r could not be explained", job.key[1])
-        return _Finding(job.key, Outcome(summary=f"Placewise failed to explain {job.key[1]}: see its log."), [])
+        return _Finding(job.key, Outcome().saying("", f"Placewise failed to explain {job.key[1]}: see its log."), [])
     if rerun and not plan.failures:  # no evaluation of Nomad's saw that
         return _Finding(job.key, outcome, [])
     left_out = [] if job.blocked else _left_out(world, plan)
     if (job.blocked or left_out) and not plan.missing and not accounts:
-        outcome = replace(
-            outcome,
-            unmatched=left_out,
-            queued=dict(plan.placed),
-            summary=room_on_mirror(plan),
-            cause=cause_on_mirror(plan),
-        )
-        return _Finding(job.key, outcome, [])
+        outcome = replace(outcome, unmatched=left_out, queued=dict(plan.placed))
+        return _Finding(job.key, outcome.saying(cause_on_mirror(plan), room_on_mirror(plan)), [])
     return _Finding(job.key, outcome, accounts, signature_of(plan))
 
 

@@ -92,4 +92,4 @@ def _outcome_now(world: World, key: JobKey, stored: explained.Standing) -> Outco
     now = assess(world, plan).outcome
     if stored.outcome.error or (stored.blocked and (plan.placements or not now.cause)):
         return stored.outcome
-    return replace(stored.outcome, summary=now.summary, cause=now.cause, unmatched=now.unmatched)
+    return replace(stored.outcome, summary=now.summary, confined=now.confined, cause=now.cause, unmatched=now.unmatched)

@@ -17,6 +17,7 @@ from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
 from cluster.spec.limits import MAX_PROBLEMS
 from cluster.spec.reading import folded, read, require_storable
+from cluster.spec.sight import require_in_sight
 
 __all__ = ["Admitted", "DefaultPool", "admit", "canonical", "implied_by", "not_modelled", "unwrap"]
 
@@ -43,6 +44,7 @@ def admit(raw: Json, *, namespace: str = "", default_pool: DefaultPool | None = 
     submitted = read(raw, Job, path="Job")
     _refuse_any(size_problems(submitted))
     job = _completed(submitted, raw, namespace, default_pool)
+    require_in_sight(job.namespace)
     _refuse_any(size_problems(job))  # what was added counts too, or the stored job could not be submitted again
     _refuse_any(job_problems(job))
     return Admitted(job, warnings_for(job, submitted, raw))

@@ -10,14 +10,14 @@ from cluster.models.stored import batches
 from cluster.spec.errors import Invalid, NotFound, Refusal
 from cluster.spec.job import Submission
 from cluster.transactions import reading
-from dashboard.access import may
+from dashboard.access import may, require
 from dashboard.clicks import once
 from dashboard.pages.by_hand import ByHand, stored_file
 from dashboard.pages.capacity.proposals import Proposal, proposal_in
 from dashboard.pages.edits import as_json
 from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
 from dashboard.pages.live import Context, current_snapshot, show
-from dashboard.pages.permissions import require, sees_whole_jobs
+from dashboard.pages.permissions import sees_whole_jobs
 from dashboard.pages.remedies import LONGEST_COPY, OTHER_OUTCOME, readable_file, role_for
 from dashboard.server.threads import question
 from scheduler.queries import study_report

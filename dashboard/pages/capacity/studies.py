@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from cluster.spec.errors import NotFound, Refusal
 from cluster.transactions import reading
-from dashboard.access import visible
+from dashboard.access import require, visible
 from dashboard.access.studies import may_end
 from dashboard.capacity.tables import table_of
 from dashboard.pages.capacity.forms import FORMS
@@ -19,7 +19,6 @@ from dashboard.pages.edits import as_json
 from dashboard.pages.export import Table, as_csv
 from dashboard.pages.listing import paged
 from dashboard.pages.live import Context, current_snapshot, show
-from dashboard.pages.permissions import require
 from scheduler.queries import study_report, study_stub, study_stubs
 from scheduler.studies.shapes import Question
 from scheduler.studies.shapes.report import StudyReport, StudyStub

@@ -54,7 +54,7 @@ def _usable(snapshot: Snapshot, ask: Ask, mount: Mount, ids: Column[str]) -> Fin
 
 
 def _one_writer(snapshot: Snapshot, mount: Mount, dynamic: Mask) -> Finding:
-    """What is seen is the job that writes already."""
+    """What is seen is the job that writes already, and its namespace."""
     alone = mount.access_mode == SOLE_WRITER
 
     def excludes(holding: Holding) -> bool:
@@ -65,8 +65,9 @@ def _one_writer(snapshot: Snapshot, mount: Mount, dynamic: Mask) -> Finding:
 
     codes, kinds = np.zeros(len(dynamic), np.intp), {Seen(None): 0}
     for at in np.flatnonzero(dynamic).tolist():
-        if writers := [holding.job_id for holding in snapshot.holdings_at(at) if excludes(holding)]:
-            codes[at] = kinds.setdefault(Seen(min(writers)), len(kinds))
+        if writers := [holding.job_key for holding in snapshot.holdings_at(at) if excludes(holding)]:
+            namespace, id = min(writers)
+            codes[at] = kinds.setdefault(Seen(id, namespace), len(kinds))
     finding = Finding(
         Need("volume_writer", "filtered", _REASON, mount.source), codes == 0, codes, list(kinds), stays=True
     )

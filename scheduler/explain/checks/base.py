@@ -152,6 +152,9 @@ class Check(Finding):  # not an ABC, whose isinstance is slow for a pass; a test
     def where_seen(self, value: str) -> Mask:
         return np.array([seen.value == value for seen in self.seen or [Seen(None)]])[self.have]
 
+    def had_at(self, at: int) -> int | str | None:
+        return self.seen_at(at).value if self.seen else max(int(self.have[at]), 0)
+
     def needed_at(self, at: int) -> int | str:
         return self.need.needed if self.each is None else int(self.each[at])
 

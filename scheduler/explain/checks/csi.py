@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cluster.spec.job import Job, TaskGroup, VolumeRequest
 from cluster.spec.node import Node, PluginOnNode, PluginReport
+from cluster.spec.sight import sees
 from cluster.spec.standing import counted
 from cluster.spec.volume import READERS_AND_ONE_WRITER, Mount
 from scheduler.engine.checks.csi import Rival, plugins
@@ -18,7 +19,7 @@ from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Equipment, Requirement
 from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
 from scheduler.explain.spelling import Correction, correct_name
-from scheduler.explain.wording import listed
+from scheduler.explain.wording import jobs_listed, listed
 
 _USUAL_MAX_VOLUMES = 16  # for a plugin on paper, where no node shows what it allows
 _FATES = {
@@ -95,8 +96,9 @@ class Registered(OfVolume):
         return f"{self.asked} is not registered"
 
     def shortfall(self, at: int) -> str:
-        elsewhere = self.seen_at(at).detail
-        return self.cause + (f" in namespace {self.job_key[0]}, only in {elsewhere}" if elsewhere else "")
+        if (elsewhere := self.seen_at(at).detail) and sees(elsewhere):
+            return f"{self.cause} in namespace {self.job_key[0]}, only in {elsewhere}"
+        return self.cause
 
     def job_fix(self, survey: Survey, at: int) -> JobFix | None:
         if self.correction is None:
@@ -226,7 +228,7 @@ class Slots(Requirement):
         return 1
 
     def shortfall(self, at: int) -> str:
-        seen, users = self.seen_at(at), listed(holder.job_id for holder in self.holders(at))
+        seen, users = self.seen_at(at), jobs_listed(holder.key for holder in self.holders(at))
         has = f"has {counted(int(seen.value or 0), 'volume')} of CSI plugin {self.need.needed}"
         return f"{has}{users and f' in use by {users}'}, and its limit is {seen.detail}"
 

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from msgspec.structs import asdict
 
+from cluster.spec.sight import UNKNOWN, job_name, sees
 from cluster.spec.volume import READER_MODES
 from scheduler.engine.findings import Seen
 from scheduler.engine.fleet import Mask, Positions
@@ -43,8 +44,10 @@ class Usable(OnItsNode):
 
     def shortfall(self, at: int) -> str:
         seen = self.seen_at(at)
+        if seen.value == "namespace":
+            owner = f"namespace {seen.detail}" if sees(seen.detail or UNKNOWN) else "another namespace"
+            return f"host volume {self.need.subject} belongs to {owner}"
         faults = {
-            "namespace": f"belongs to namespace {seen.detail}",
             "state": f"is {seen.detail}, not ready",
             "modes": f"allows {seen.detail}, and the job asks for {self.need.needed}",
         }
@@ -72,8 +75,12 @@ class OneWriter(OnItsNode):
     def cause(self) -> str:
         return f"Host volume {self.need.subject} has its one writer"
 
+    def had_at(self, at: int) -> str:
+        seen = self.seen_at(at)
+        return job_name((seen.detail or UNKNOWN, seen.value or ""))
+
     def shortfall(self, at: int) -> str:
-        return f"host volume {self.need.subject} allows one writer, and {self.seen_at(at).value} writes to it"
+        return f"host volume {self.need.subject} allows one writer, and {self.had_at(at)} writes to it"
 
 
 class Sticky(Requirement):

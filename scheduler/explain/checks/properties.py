@@ -8,13 +8,13 @@ from cluster.spec.node import Driver, HostVolume, Node
 from cluster.spec.operators import holds
 from cluster.spec.targets import is_variable
 from scheduler.engine.checks.properties import matching
-from scheduler.engine.findings import Need, Seen
+from scheduler.engine.findings import Finding, Need, Seen
 from scheduler.engine.fleet import Fleet, Mask, Numbers, Positions
 from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Check, Equipment, Requirement
 from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
-from scheduler.explain.spelling import Correction, correct_among_nodes, correct_constraint
+from scheduler.explain.spelling import Correction, correct_among_nodes, correct_constraint, correct_name
 from scheduler.explain.wording import listed, pitfall, quoted
 
 _VALUES_ASKED = 20  # for a pitfall
@@ -153,6 +153,15 @@ class Volume(Equipment):
     @classmethod
     def misspelling(cls, fleet: Fleet, need: Need) -> Correction | None:
         return correct_among_nodes(need.subject, fleet, need.check, lambda node: node.host_volumes)
+
+    @classmethod
+    def meant_by(cls, finding: Finding, survey: Survey) -> Correction | None:
+        """Never another namespace's dynamic volume, which the job could not have."""
+        found, snapshot = super().meant_by(finding, survey), survey.snapshot
+        if not (found and snapshot.storage.host_volumes):
+            return found
+        usable = (snapshot.storage.host_volumes_for(survey.ask.namespace, node) for node in snapshot.fleet.nodes)
+        return correct_name(found.wrong, {name for volumes in usable for name in volumes})
 
     @property
     def asked(self) -> str:

@@ -33,7 +33,8 @@ def copies_of(model: Node, survey: Survey) -> Iterator[Node]:
     snapshot, pin = survey.snapshot, absent_host(survey)
     taken = set(snapshot.fleet.target("${node.unique.name}").values)
     fresh = replace(eligible(model), status="ready", last_drain=None, http_addr="", create_index=0, modify_index=0)
-    static = {name: replace(volume, id="") for name, volume in model.host_volumes.items()}
+    usable = snapshot.storage.host_volumes_for(survey.ask.namespace, model)
+    static = {name: replace(volume, id="") for name, volume in usable.items()}
     fresh = replace(fresh, host_volumes=static, csi_controller_plugins={})
     for name in [pin.r_target] if pin else (f"{model.name[: MAX_TEXT - 20]}-copy{number}" for number in count(1)):
         ids = (str(uuid.uuid5(uuid.NAMESPACE_OID, f"{name} {number}")) for number in count())

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from cluster.spec import instructions
 from cluster.spec.job import Job, Task, TaskGroup
 from cluster.spec.patches.edits import as_hcl, edits_between
+from cluster.spec.sight import veiled
 from scheduler.core.world import World
 from scheduler.explain.answers import ClusterRemedy, Remedy
 
@@ -21,7 +22,7 @@ def with_instructions(remedy: R, world: World, job: Job | None = None) -> R:
         *map(instructions.quota_command, change.quotas),
         *(instructions.config_commands(world.config, change.scheduler_config) if change.scheduler_config else ()),
         *(command for old, new in nodes if old for command in instructions.node_commands(old, new)),
-        *map(instructions.stop_command, world.allocations(change.stop_allocs).values()),
+        *map(instructions.stop_command, veiled(list(world.allocations(change.stop_allocs).values()))),
         *map(instructions.volume_command, change.volumes),
         *(instructions.job_command("stop", (name.namespace, name.id)) for name in change.stop_jobs),
         *map(instructions.detach_command, change.detach),

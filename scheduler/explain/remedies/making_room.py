@@ -19,7 +19,7 @@ from scheduler.explain.checks.base import Exhaustible
 from scheduler.explain.checks.fixes import Weight
 from scheduler.explain.remedies.copies import enlarged
 from scheduler.explain.remedies.drafts import DryRuns, Step, Trial
-from scheduler.explain.wording import listed
+from scheduler.explain.wording import jobs_listed, listed
 
 _NODES_TRIED = 5
 _MOVES_TRIED = 6
@@ -69,9 +69,8 @@ def move_allocations(runs: DryRuns, trial: Trial) -> Trial | None:
 def _stopping(runs: DryRuns, trial: Trial, holdings: list[Holding]) -> Trial:
     fleet = runs.world.snapshot.fleet
     nodes = listed(fleet.nodes[fleet.position[holding.node_id]].name for holding in holdings)
-    text = (
-        f"move {counted(len(holdings), 'allocation')} of {listed(holding.job_id for holding in holdings)} off {nodes}"
-    )
+    jobs = jobs_listed(holding.job_key for holding in holdings)
+    text = f"move {counted(len(holdings), 'allocation')} of {jobs} off {nodes}"
     stops = (*trial.draft.stops, *(holding.id for holding in holdings))
     return runs.run(replace(trial.draft, stops=stops).then(Step(text, Weight.MOVE)))
 

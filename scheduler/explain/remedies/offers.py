@@ -10,12 +10,13 @@ from cluster.spec.admission import admit
 from cluster.spec.errors import Invalid
 from cluster.spec.job import Job
 from cluster.spec.job_updates import needs_replacing, same_spec
+from cluster.spec.sight import job_name, sees, strangers
 from cluster.spec.standing import counted
 from scheduler.core.plans import as_stored
 from scheduler.explain.answers import Audience, JobImpact
 from scheduler.explain.previews import interruption_of
 from scheduler.explain.remedies.drafts import Draft, Trial
-from scheduler.explain.wording import listed
+from scheduler.explain.wording import jobs_listed, listed
 
 _HARMS_TOLD = 4
 
@@ -77,13 +78,12 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     others = [other for other in impacts if other.key != job.key and not other.anyway]
     sentences = [f"This weakens isolation. {' '.join(trial.draft.risks)}"] if trial.draft.risks else []
     sentences += harm_to(others)
-    if waiting := [other.id for other in others if other.waiting]:
-        sentences.append(f"More of {listed(waiting)} would then wait for room.")
+    if waiting := [other.key for other in others if other.waiting]:
+        sentences.append(f"More of {jobs_listed(waiting)} would then wait for room.")
     if gainers := [
         other for other in others if other.missing_after < other.missing_before and other.key not in trial.others
     ]:
-        names = (f"part of {other.id}" if other.missing_after else other.id for other in gainers)
-        sentences.append(f"It also makes room for {listed(names)}.")
+        sentences.append(f"It also makes room for {listed(_gainers_named(gainers))}.")
     own = next(impact for impact in impacts if impact.key == job.key)
     if trial.group in trial.draft.nowhere and (full := trial.plan.missing_in(trial.group)):
         sentences.append(f"It would still wait for room on {counted(full, 'node')}.")
@@ -93,7 +93,7 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
         sentences.append(f"{counted(later, 'running allocation')} will restart later, once the rollout can go on.")
     stopped = {(name.namespace, name.id) for name in trial.draft.stop_jobs}
     sentences += [f"{id} stays stopped until it is run again." for _, id in sorted(stopped)]
-    if dark := [impact.id for impact in (own, *others) if impact.interrupted and impact.key not in stopped]:
+    if dark := [impact.key for impact in (own, *others) if impact.interrupted and impact.key not in stopped]:
         sentences.append(interruption_of(dark))
     if job.key in trial.simulation.promoted:
         sentences.append("Its canaries must then be promoted.")
@@ -104,21 +104,26 @@ def cost_of(trial: Trial, impacts: Sequence[JobImpact]) -> str:
     return " ".join(sentences)
 
 
+def _gainers_named(jobs: Sequence[JobImpact]) -> list[str]:
+    named = (f"part of {job.id}" if job.missing_after else job.id for job in jobs if sees(job.namespace))
+    return [*filter(None, [strangers(job.key for job in jobs)]), *named]
+
+
 def harm_to(others: Sequence[JobImpact]) -> list[str]:
     """In sentences."""
     harmed = [other for other in others if other.evicted or other.moved or other.stranded or other.stopped]
     sentences = [_cost_to(other) for other in harmed[:_HARMS_TOLD]] or ["No other job is disturbed."]
     if rest := harmed[_HARMS_TOLD:]:
-        sentences.append(f"It also disturbs {listed((other.id for other in rest), 10)}.")
+        sentences.append(f"It also disturbs {jobs_listed((other.key for other in rest), 10)}.")
     return sentences
 
 
 def _cost_to(job: JobImpact) -> str:
     if not (job.evicted or job.moved):
-        return f"Leaves {job.id} with {counted(job.stranded + job.stopped, 'allocation')} fewer."
+        return f"Leaves {job_name(job.key)} with {counted(job.stranded + job.stopped, 'allocation')} fewer."
     verb, number = ("Evicts", job.evicted) if job.evicted else ("Moves", job.moved + job.stranded)
     if job.stranded:
         fate = f", {'which' if job.stranded >= number else f'{job.stranded} of which'} would find no other node"
     else:
         fate = f", to restart on {listed(job.destinations)}" if job.destinations else ""
-    return f"{verb} {counted(number, 'allocation')} of {job.id}{fate}."
+    return f"{verb} {counted(number, 'allocation')} of {job_name(job.key)}{fate}."

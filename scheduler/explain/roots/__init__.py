@@ -67,7 +67,7 @@ def _tried(root: Root, undoing: Undoing, baseline: Baseline, budget: Budget) -> 
     frees = [job for job in gainers if not job.missing_after]
     if not any(job.key in root.jobs for job in frees):
         return None
-    dark = [job.id for job in impacts if job.interrupted and job.key != taker]
+    dark = [job.key for job in impacts if job.interrupted and job.key != taker]
     cost = " ".join([*harm_to(impacts), *([interruption_of(dark)] if dark else [])])
     places = sum(job.missing_before - job.missing_after for job in gainers)
     remedy = with_instructions(

@@ -9,6 +9,7 @@ from cluster.spec.base import MINUTE, JobKey
 from cluster.spec.change import Change
 from cluster.spec.commands import shell_command
 from cluster.spec.job import Job
+from cluster.spec.sight import A_STRANGER, sees
 from scheduler.core.world import World
 from scheduler.engine.ask import Ask
 from scheduler.engine.fleet import Mask, Row
@@ -51,6 +52,9 @@ def _root(world: World, job: Job, after: Sequence[Blocked]) -> Root | None:
     causes = {one.cause for one in after if one.key in freed}
     if len(freed) < _MOST_OF * sum(one.cause in causes for one in after):
         return None  # the cluster would be too small without it too
+    took = f"{'grew and ' if before else ''}took the room"
+    if not sees(job.namespace):  # an undoing would show the job, and is not this reader's to make
+        return Root(TAKEN, f"{A_STRANGER.capitalize()} {took}", job.submit_time, freed, [], taker=job)
     stop = shell_command("nomad", "job", "stop", f"-namespace={job.namespace}", names=[job.id])
     undoings = [Undoing(f"Stop {job.id}", Change(jobs=[replace(job, stop=True)]), [stop])]
     if before:
@@ -58,8 +62,7 @@ def _root(world: World, job: Job, after: Sequence[Blocked]) -> Root | None:
         revert = shell_command("nomad", "job", "revert", f"-namespace={job.namespace}", names=names)
         undoings.insert(0, Undoing(f"Revert {job.id} to version {before.version}", Change(jobs=[before]), [revert]))
     where = "" if {one.key[0] for one in after} == {job.namespace} else f" in {job.namespace}"
-    text = f"Job {job.id}{where} {'grew and ' if before else ''}took the room"
-    return Root(TAKEN, text, job.submit_time, freed, undoings, taker=job)
+    return Root(TAKEN, f"Job {job.id}{where} {took}", job.submit_time, freed, undoings, taker=job)
 
 
 def _size(job: Job) -> list[int]:
