@@ -1,9 +1,13 @@
 """What the servers keep beside the cluster: credentials, the workers' signs of life, and the answers to forms."""
 
+from typing import cast
+
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 
-from dashboard.rights import ROLES
+from cluster.spec.node_rules import NAME
+from dashboard.rights import EVERYWHERE, ROLES, Role
 
 
 class Token(models.Model):
@@ -37,6 +41,22 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} in {self.namespace or 'every namespace'}"
+
+    def clean(self) -> None:
+        self.namespace = namespace_of_grant(self.namespace)
+
+    @property
+    def pair(self) -> tuple[Role, str]:
+        return cast(Role, self.role), self.namespace
+
+
+def namespace_of_grant(text: str) -> str:
+    """It need not exist yet."""
+    if (name := text.strip()) in (EVERYWHERE, "*"):
+        return EVERYWHERE
+    if not NAME.fullmatch(name):
+        raise ValidationError(f"{name!r:.140} is no namespace's name, which is 1 to 128 letters, digits and -.")
+    return name
 
 
 class Identity(models.Model):

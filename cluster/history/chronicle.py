@@ -14,7 +14,7 @@ from cluster.models.past import PAST
 from cluster.models.stored import Columns, Stored, run_each, to_text
 from cluster.spec import events
 from cluster.spec.base import JobKey
-from cluster.spec.history import PLACEMENT, Event
+from cluster.spec.history import ASKED_FOR, PLACEMENT, Event
 from cluster.spec.standing import Facts
 
 _TOLD: dict[type[Model], Callable[[Any, Any], Iterable[Event]]] = {
@@ -65,6 +65,10 @@ class Chronicle:
 
     def tell(self, event: Event) -> None:
         self._events.append(event)
+
+    def asked_for(self, text: str, job: JobKey = ("", ""), node_id: str = "") -> None:
+        """For a request whose effects look like the scheduler's own."""
+        self.tell(Event(ASKED_FOR, text, namespace=job[0], job_id=job[1], node_id=node_id))
 
     def before_storing(self, model: type[Stored[Any]], rows: Sequence[Columns], documents: Sequence[Any] = ()) -> None:
         """With the documents that the rows will hold, where those change. None is for a removed node."""

@@ -4,6 +4,7 @@ from django.db import models
 
 from cluster.models.scopes import Quota
 from cluster.models.stored import KeyField, in_sight
+from cluster.spec.history import ACCESS
 from cluster.spec.sight import is_confined
 
 
@@ -46,7 +47,7 @@ class Event(models.Model):
         """Those of the reader's namespaces and quotas, and those of nodes, pools and the configuration."""
         if not is_confined():
             return models.Q()
-        found = in_sight() | models.Q(namespace="") & ~models.Q(kind="quota")
+        found = in_sight() | models.Q(namespace="") & ~models.Q(kind__in=("quota", ACCESS))
         for name in Quota.seen().values_list("name", flat=True):
             found |= models.Q(kind="quota", text__in=[f"Quota {name} was {fate}." for fate in ("created", "changed")])
         return found

@@ -1,11 +1,12 @@
 """What nodes report about allocations, and stopping one."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from cluster.operations.jobs import Receipt
-from cluster.operations.write import writing
+from cluster.operations.write import Write, writing
 from cluster.spec.allocation import CLIENT_STATUSES, ENDED, Allocation
 from cluster.spec.base import Document
 from cluster.spec.errors import Invalid
@@ -54,9 +55,16 @@ def _check_names(allocation: Allocation, tasks: Collection[str]) -> None:
         raise Invalid(f"TaskStates names {unknown[0]!r:.60}, but the tasks of allocation {allocation.id} are {known}")
 
 
+def tell_stops(write: Write, ids: Collection[str]) -> None:
+    for key, count in Counter(allocation.job_key for allocation in write.allocations(ids).values()).items():
+        some = f"{count} allocations of {key[1]} were" if count > 1 else f"An allocation of {key[1]} was"
+        write.chronicle.asked_for(f"{some} told to stop, and be placed again.", key)
+
+
 def stop_allocation(id: str) -> Receipt:
     """Its job's evaluation stops it, and places another."""
     with writing() as write:
         write.store(effects := rules.stop(write, [id]))
+        tell_stops(write, [id])
         [evaluation] = effects.evaluations
         return Receipt(stored_job(write, evaluation.job_key), write.index, evaluation.id)

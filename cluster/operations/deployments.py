@@ -10,6 +10,7 @@ from cluster.models import of_job
 from cluster.operations.write import Write, writing
 from cluster.spec.deployment import Deployment
 from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.standing import counted
 from cluster.spec.writes import deployments as rules
 from cluster.spec.writes.allocations import reported, stored_allocations
 from cluster.spec.writes.state import Effects
@@ -71,6 +72,8 @@ def set_health(id: str, healthy: Collection[str], unhealthy: Collection[str]) ->
             raise Invalid(f'alloc "{foreign[0]}" is not part of deployment "{id}"')
         judged = [(one, one.reported(one.client_status, one.id not in unhealthy, write.now)) for one in allocations]
         write.store(reported(write, judged))
+        some = f"{counted(len(judged), 'allocation')} of {deployment.job_id}"
+        write.chronicle.asked_for(f"The health of {some} was set by hand.", deployment.job_key)
         if unhealthy:
             return fail_deployment(id, "Failed due to unhealthy allocations")
         return _stored(write, rules.carry_on(write, deployment))

@@ -64,6 +64,7 @@ def keep_file(key: JobKey, submission: Submission) -> bool:
         if models.JobVersion.objects.filter(of_job(key), version=version, submission=text).exists():
             return False
         write.copy(models.JobVersion, [_stored_version(key, version)], submission=text)
+        write.chronicle.asked_for(f"The file of {key[1]}'s version {version} was saved.", key)
         return True
 
 
@@ -121,6 +122,7 @@ def evaluate_job(key: JobKey, *, force_reschedule: bool = False) -> Receipt:
                 for one in failed
             ]
             write.save(models.Allocation, forced)
+        write.chronicle.asked_for(f"{job.id} was {'rescheduled' if force_reschedule else 'evaluated again'}.", key)
         return _stored(write, job, rules.evaluate(write, job, "job-register"))
 
 
@@ -182,4 +184,7 @@ def set_stability(key: JobKey, version: int, stable: bool) -> int:
     with writing() as write:
         stored_job(write, key)
         write.store(Effects(marked=[replace(_stored_version(key, version), stable=stable)]))
+        write.chronicle.asked_for(
+            f"Version {version} of {key[1]} was marked {'stable' if stable else 'unstable'}.", key
+        )
         return write.index

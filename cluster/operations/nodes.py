@@ -116,7 +116,9 @@ def set_drain(
 
 def evaluate_node(id: str) -> NodeReceipt:
     with writing() as write:
-        return _stored(write, Effects(evaluations=rules.node_updates(write, [id], [rules.stored_node(write, id)])))
+        node = rules.stored_node(write, id)
+        write.chronicle.asked_for(f"The jobs of node {node.name} were evaluated again.", node_id=id)
+        return _stored(write, Effects(evaluations=rules.node_updates(write, [id], [node])))
 
 
 def purge_node(id: str) -> NodeReceipt:

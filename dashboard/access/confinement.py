@@ -111,7 +111,7 @@ _OPEN: list[tuple[Rule, list[str]]] = [
             "GET ",
             *_each("GET", "{}", "api fix fix/<mark> jobs evaluations evaluations/<id> allocations/<id> volumes"),
             *_each("GET", "{}", "nodes nodes/<id> nodes/<id>/drain nodes/<id>/drain/outcome quotas quotas/<name>"),
-            *_each("GET", "{}", "mirror mirror/notice what-if submit"),
+            *_each("GET", "{}", "audit mirror mirror/notice what-if submit"),
             *_each("PUT", "{}", "fix/<mark> what-if submit"),
         ],
     ),

@@ -12,7 +12,20 @@ from dashboard.rights import ALL, EVERYWHERE, NONE, ROLES, Rights, Role
 if TYPE_CHECKING:
     from django.contrib.auth.models import AnonymousUser, User
 
-__all__ = ["ROLES", "Role", "holding", "may", "refusal", "require", "rights_of", "rights_of_user", "roles_of"]
+    from dashboard.models import Token
+
+__all__ = [
+    "ROLES",
+    "Role",
+    "holding",
+    "may",
+    "refusal",
+    "require",
+    "rights_of",
+    "rights_of_token",
+    "rights_of_user",
+    "roles_of",
+]
 
 U = TypeVar("U")
 
@@ -36,6 +49,11 @@ def _stored_rights(user: Any) -> Rights:
     grants = user.grants.model.objects.filter(Q(user=user) | Q(group__user=user))
     by_name = user.groups.filter(name__in=ROLES).values_list("name", Value(EVERYWHERE))
     return Rights.of(by_name.union(grants.values_list("role", "namespace")))
+
+
+def rights_of_token(token: "Token") -> Rights:
+    rights, limits = rights_of_user(token.user), [grant.pair for grant in token.grants.all()]
+    return rights.within(Rights.of(limits)) if limits else rights
 
 
 def rights_of(request: HttpRequest) -> Rights:

@@ -3,6 +3,7 @@ from django.urls import path, register_converter
 from dashboard.pages import (
     acting,
     allocations,
+    audit,
     evaluations,
     job,
     jobs,
@@ -56,6 +57,7 @@ urlpatterns = [
     path("capacity/studies/<slug:id>", studies.study, name="study"),
     path("capacity/studies/<slug:id>/act", studies.act, name="study-act"),
     path("capacity/studies/<slug:id>/<slug:name>/<slug:number>", review.review, name="study-change"),
+    path("audit", audit.audit, name="audit"),
     path("mirror", mirror.mirror, name="mirror"),
     path("mirror/notice", mirror.notice, name="mirror-notice"),
     path("what-if", what_if.what_if, name="what-if"),

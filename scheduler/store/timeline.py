@@ -12,7 +12,7 @@ from cluster.models.stored import batches
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from cluster.spec.events import of_allocations
-from cluster.spec.history import BEGINNING, Event
+from cluster.spec.history import ACCESS, BEGINNING, Event
 from cluster.spec.sight import is_confined
 
 _FIELDS = ("kind", "text", "time", "namespace", "job_id", "node_id", "user")
@@ -33,7 +33,7 @@ def _read(rows: QuerySet[models.Event], most: int | None = None) -> list[Event]:
 
 def of_cluster(since: int, until: int, most: int, namespace: str = "", kinds: Collection[str] = ()) -> list[Event]:
     """Newest first, as are the others. A namespace's come with those of no namespace."""
-    rows = _between(since, until).filter(Q(namespace__in=(namespace, "")) if namespace else Q())
+    rows = _between(since, until).exclude(kind=ACCESS).filter(Q(namespace__in=(namespace, "")) if namespace else Q())
     return _read(rows.filter(kind__in=kinds) if kinds else rows, most)
 
 

@@ -96,7 +96,7 @@ def test_every_page_takes_a_viewer_and_the_admin_an_operator(names, caller, name
     for route in set(page_routes()) - {"/login", "/logout", "/admin"}:
         response = client.get(urls_of(route, ["web"]).pop())
         refused = response.status_code == 403 or response.headers.get("Location", "").startswith("/login")
-        assert refused == (RANKS[name] < 1), route
+        assert refused == (RANKS[name] < (3 if route == "/audit" else 1)), route
     for model in ("node", "quota", "job", "evaluation"):
         assert (client.get(f"/admin/cluster/{model}/").status_code == 200) == (name == "operator")
 

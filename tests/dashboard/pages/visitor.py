@@ -92,11 +92,7 @@ class Visitor:
             for url, _ in page.links:
                 path, _, query = url.partition("?")
                 shapes = {(path, part.partition("=")[0]) for part in query.split("&")}
-                if (
-                    not shapes <= seen
-                    and not path.startswith(("/admin", "/api", "/login"))
-                    and "format=" not in query
-                ):
+                if not shapes <= seen and not path.startswith(("/admin", "/api", "/login")) and "format=" not in query:
                     seen |= shapes
                     queue.append(url)
 
