@@ -40,7 +40,7 @@ def of_group(
     else:
         summary = f"{name} is {'nearer to' if broken else 'back in'} balance after {counted(len(stops), 'move')}."
         summary += f" Its {listed(broken)} still does not hold." * bool(broken)
-        summary += f" {interruption_of([id])}" * dark
+        summary += f" {interruption_of([(namespace, id)])}" * dark
         summary += " What it keeps on a host volume stays behind." * _writes_to_host(stops)
     return Rebalanced(
         id=id,
@@ -86,7 +86,7 @@ def of_all(question: RebalanceQuestion, groups: Sequence[Rebalanced], with_rules
         )
         verb = "restores" if all(group.restored for group in moved) else "improves"
         sentences.append(f"Moving {moves} {verb} the balance of {names}.")
-    if dark := [group.id for group in groups if group.interrupted]:
+    if dark := [(group.namespace, group.id) for group in groups if group.interrupted]:
         sentences.append(interruption_of(dark))
     if left := [group.id for group in groups if not group.moves]:
         sentences.append(f"{listed(left)} {'stays' if len(set(left)) == 1 else 'stay'} out of balance.")

@@ -49,7 +49,7 @@ def _wave(world: World, one: Round) -> Wave:
     eligible = [node.id for node in nodes if node.scheduling_eligibility == "eligible"]
     moved, dark = sum(job.moved for job in one.jobs), [job for job in one.jobs if job.interrupted]
     sentences = [f"Draining {listed(node.name for node in nodes)} moves {counted(moved, 'allocation')}."]
-    sentences += [interruption_of([job.id for job in dark])] if dark else []
+    sentences += [interruption_of([job.key for job in dark])] if dark else []
     if evicted := [job.id for job in one.jobs if job.evicted]:
         sentences.append(f"Allocations of {listed(evicted)} are evicted, and placed again.")
     drain = ("nomad", "node", "drain", "-enable", "-no-deadline", "-detach", "-yes")
