@@ -7,6 +7,8 @@ import msgspec
 
 from cluster.spec.errors import Invalid
 from scheduler.core.world import World
+from scheduler.studies.consolidation import CONSOLIDATION
+from scheduler.studies.purchase import PURCHASE
 from scheduler.studies.rebalance import REBALANCE
 from scheduler.studies.shapes import Question, Result
 from scheduler.studies.study import Part, Progress, Study
@@ -15,6 +17,8 @@ from scheduler.studies.waves import WAVES
 
 STUDIES: dict[str, Study[Any, Any, Any]] = {
     "survival": SURVIVAL,
+    "purchase": PURCHASE,
+    "consolidation": CONSOLIDATION,
     "waves": WAVES,
     "rebalance": REBALANCE,
 }

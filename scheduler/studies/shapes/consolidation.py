@@ -3,7 +3,7 @@
 from typing import Self
 
 from cluster.spec.admission import DefaultPool
-from cluster.spec.base import Json
+from cluster.spec.base import Document, Json
 from cluster.spec.change import Change
 from cluster.spec.errors import Invalid
 from cluster.spec.reading import read
@@ -25,6 +25,26 @@ class ConsolidationQuestion(BaseQuestion, frozen=True, kw_only=True, tag="consol
         return cls(prices=asked.prices, survive=asked.survive and admit_property("Survive", asked.survive))
 
 
+class SpareNode(Document, frozen=True, kw_only=True):
+    id: str
+    name: str
+    node_class: str
+    price: float  # 0 where none was given
+    allocations: int  # that have to move
+
+
+class Staying(Document, frozen=True, kw_only=True):
+    """Nodes that stay, however much room there is elsewhere."""
+
+    reason: str
+    nodes: int
+    names: list[str]  # of the first few
+
+
 class Consolidation(BaseResult, frozen=True, kw_only=True, tag="consolidation"):
     change: Change  # with `RemoveNodes`
-    saving: float = 0
+    saving: float = 0  # by `Prices`
+    nodes: list[SpareNode] = []
+    moved: int = 0  # allocations
+    staying: list[Staying] = []
+    survives: bool | None = None  # None where that was not asked, or not all domains were tried

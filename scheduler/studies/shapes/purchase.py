@@ -52,6 +52,17 @@ class Bought(Document, frozen=True, kw_only=True):
     name: str
     count: int
     price: float  # of one
+    domains: dict[str, int] = {}  # how many go where, by the values of `Survive`
+
+
+class Unhelped(Document, frozen=True, kw_only=True):
+    """A job that lacks allocations even with the new nodes."""
+
+    id: str
+    namespace: str
+    missing: int
+    reason: str  # empty past the first few jobs
+    lost: str = ""  # the domain whose loss it would take; empty if it waits with nothing lost
 
 
 class Purchase(BaseResult, frozen=True, kw_only=True, tag="purchase"):
@@ -59,3 +70,8 @@ class Purchase(BaseResult, frozen=True, kw_only=True, tag="purchase"):
     price: float
     lower_bound: float  # no mix that works costs less
     change: Change  # the new nodes, and the coming work
+    cheapest: bool = False  # it costs the lower bound, or every cheaper mix was ruled out or tried
+    placed: int = 0  # allocations that have a node thanks to it
+    unhelped: list[Unhelped] = []
+    survives: bool | None = None  # None where that was not asked, or not all domains were tried
+    client_config: str = ""
