@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cluster.spec.base import JobKey
 from cluster.spec.sight import sight, veiled
 from cluster.spec.standing import counted
 from cluster.spec.writes.jobs import stored_job
 from cluster.transactions import reading
+from scheduler.core.plans import plan_now
 from scheduler.core.world import World
 from scheduler.explain.answers import CauseGroup, ClusterRemedy, Stuck
 from scheduler.explain.previews import Baseline
@@ -100,4 +102,19 @@ def remedy_for(cause: str) -> ClusterRemedy | None:
 
 def _fix(baseline: Baseline, cause: str, namespace: str = "") -> ClusterRemedy | None:
     keys = stuck_with_cause(cause, _JOBS_REMEDIED, namespace)
-    return next(fixes_for(baseline, stored_job(baseline.world, keys[0]), keys[1:], cause=cause), None) if keys else None
+    if not keys:
+        return None
+    lead = _lead(baseline.world, keys)
+    others = [key for key in keys if key != lead]
+    return next(fixes_for(baseline, stored_job(baseline.world, lead), others, cause=cause), None)
+
+
+def _lead(world: World, keys: Sequence[JobKey]) -> JobKey:
+    """The job that a fix is sought for: the first, unless its quota stops it too and another's does not."""
+
+    def is_over_quota(key: JobKey) -> bool:
+        return any(failure.quota for failure in plan_now(world, world.state(key)).failures.values())
+
+    firsts = {key[0]: key for key in reversed(keys)}.values()  # of each namespace
+    within = (key for key in keys if len(firsts) > 1 and key in firsts and not is_over_quota(key))
+    return next(within, keys[0])

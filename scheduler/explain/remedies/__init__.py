@@ -215,7 +215,8 @@ def fixes_for(
     def search(others: Collection[JobKey]) -> list[Trial]:
         if not accounts:
             return _as_it_is(world, start)
-        found = _search(DryRuns(world, accounts[0].group, Budget(_WORK / 2), others), start, _MOST_WORK / 2).found
+        runs = DryRuns(world, accounts[0].group, Budget(_WORK / 2), others, best_only=True)
+        found = _search(runs, start, _MOST_WORK / 2).found
         possible = (trial for trial in found if not (job.dispatched and trial.draft.submitted))
         return [trial for trial in possible if not any(id in spared for id in trial.draft.nodes)]
 

@@ -1,7 +1,7 @@
 """Fixes every check that some nodes fail at once, so that stacked blockers get one remedy."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -29,7 +29,7 @@ def with_fix(draft: Draft, fix: JobFix) -> Draft:
     return draft.with_job(new, Step(fix.text + where, fix.weight, fix.topic and fix.topic + where, fix.risk))
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class FixSet:
     """Fixes that leave some nodes with no failed check, but for the resources that they are short of."""
 
@@ -71,7 +71,7 @@ def fix_sets(trial: Trial) -> list[FixSet]:
     if failure is None:
         return []
     survey = failure.survey
-    failing = account_of(failure, trial.draft.job, 0).failed
+    failing = account_of(dataclasses.replace(failure, quota=[]), trial.draft.job, 0).failed
     # More nodes are no help to a job on every node: it misses those that it has.
     misses_some = survey.ask.on_every_node and failure.missing
     among = survey.feasible if misses_some else np.ones(len(survey.snapshot.fleet), np.bool_)

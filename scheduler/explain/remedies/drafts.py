@@ -1,5 +1,6 @@
 """A remedy in the making, and the dry run that judges it."""
 
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,6 +26,8 @@ from scheduler.engine.placer import Failure
 from scheduler.engine.plan import Plan
 from scheduler.explain.checks.fixes import Weight
 
+_TRIALS_KEPT = 6  # each holds its own copy of what the nodes have free
+
 
 @dataclass(frozen=True)
 class Step:
@@ -34,7 +37,7 @@ class Step:
     risk: str = ""  # how it weakens isolation, as a sentence
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Draft:
     job: Job
     steps: tuple[Step, ...] = ()
@@ -174,8 +177,17 @@ class DryRuns:
     budget: Budget
     others: Collection[JobKey] = ()
     to_rest: bool = False
+    best_only: bool = False  # a remedy that could not rank first is not wanted
+    _latest: deque[Trial] = field(init=False, default_factory=lambda: deque(maxlen=_TRIALS_KEPT))
 
     def run(self, draft: Draft) -> Trial:
+        """Several kinds of remedy begin with the same edit, which is tried once."""
+        if known := next((trial for trial in self._latest if trial.draft == draft), None):
+            return known
+        self._latest.append(trial := self._simulated(draft))
+        return trial
+
+    def _simulated(self, draft: Draft) -> Trial:
         simulation = Simulation(self.world, self.budget, {draft.job.key, *self.others})
         simulation.change(draft.cluster_change)
         simulation.submit(draft.submitted or draft.job)

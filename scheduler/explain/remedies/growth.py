@@ -5,17 +5,22 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import count, islice
 from operator import attrgetter
 
 import numpy as np
 from msgspec import structs
 
+from cluster.spec.base import JobKey
 from cluster.spec.node import Node
+from cluster.spec.quota import Quota
 from cluster.spec.standing import counted
 from scheduler.core.budget import work_of
+from scheduler.core.demand import QuickTest
+from scheduler.core.status import missing
 from scheduler.engine.ask import Ask
 from scheduler.engine.placer import Failure
+from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
 from scheduler.engine.usage import Usage, amounts
 from scheduler.explain.account import account_of
@@ -32,13 +37,14 @@ _MODELS_TRIED = 3
 _COPIES_CHECKED = 10  # enough for a constraint on the last digit of a name to show
 
 
-def add_nodes(runs: DryRuns, trial: Trial) -> Trial | None:
+def add_nodes(runs: DryRuns, trial: Trial, *, for_others: bool = False) -> Trial | None:
+    """`for_others`: the job has a better remedy, so nodes that only it could use are not worth counting."""
     failure = trial.failure
-    if failure is None or failure.survey.ask.on_every_node:
+    if failure is None or failure.survey.ask.on_every_node or (for_others and not runs.others):
         return None
     best = trial
-    for fix_set in islice(_models(trial, failure), _MODELS_TRIED):
-        grown = _grow(runs, trial, fix_set)
+    for fix_set in islice(_models(trial, failure), 1 if for_others else _MODELS_TRIED):
+        grown = _grow(runs, trial, fix_set, for_others)
         best = grown if grown and grown.missing < best.missing else best
         if best is not trial and best.failure is None:
             break
@@ -50,7 +56,7 @@ def _models(trial: Trial, failure: Failure) -> Iterator[FixSet]:
     snapshot = failure.survey.snapshot
     unused = Usage(np.zeros_like(snapshot.fleet.capacity))
     empty = Survey.of(replace(snapshot, usage=unused, storage=snapshot.storage.unattached()), failure.survey.ask)
-    if_empty = replace(failure, survey=empty)
+    if_empty = replace(failure, survey=empty, quota=[])
     failing = [check for check in account_of(if_empty, trial.draft.job, 0).failed if not isinstance(check, State)]
     room = empty.room(np.arange(len(snapshot.fleet)))
     existing = np.arange(len(snapshot.fleet)) < len(trial.simulation.before.snapshot.fleet)  # copies come last
@@ -64,7 +70,7 @@ def _models(trial: Trial, failure: Failure) -> Iterator[FixSet]:
     return iter(sorted(ways, key=rank))
 
 
-def _grow(runs: DryRuns, trial: Trial, fix_set: FixSet) -> Trial | None:
+def _grow(runs: DryRuns, trial: Trial, fix_set: FixSet, for_others: bool) -> Trial | None:
     survey = fix_set.failure.survey
     model = survey.snapshot.fleet.nodes[fix_set.nodes[0]]
     draft, name = fix_set.on_job(trial.draft), model.name
@@ -72,33 +78,41 @@ def _grow(runs: DryRuns, trial: Trial, fix_set: FixSet) -> Trial | None:
         model = fix.apply(model)
     model, sizes = _large_enough(runs, draft, model, survey)
     pin = absent_host(survey)
-    extras = listed(
-        [*([f"the name {pin.r_target}"] if pin else []), *sizes, *(fix.result for fix in fix_set.node_fixes)], 6
-    )
-
-    but = " ".join(
-        filter(None, [listed(fix.place for fix in fix_set.node_fixes if fix.place), extras and f"with {extras}"])
-    )
+    but = _differences(fix_set, [*([f"the name {pin.r_target}"] if pin else []), *sizes])
 
     def copies(number: int) -> list[Node]:
         return list(islice(copies_of(model, survey), number))
 
-    draft, each = _suited_to(runs, trial, draft, copies(min(trial.missing, _COPIES_CHECKED)))
-    if not each:
+    samples = copies(min(trial.missing, _COPIES_CHECKED))
+    if trial.failure is None or not samples:
+        return None
+    grown = trial.failure.survey.snapshot.with_nodes(samples)
+    draft, each = _suited_to(runs, trial, draft, grown, len(samples))
+    unsuited = _unsuited(runs, grown, lifted(runs, draft).quota)
+    if not each or (for_others and len(unsuited) == len(runs.others)):
         return None
 
     @cache
     def attempt(number: int) -> Trial:
-        text = f"add {counted(number, 'node')} like {name}" + (but and f", but {but}")
+        text = f"add {counted(number, 'node')} like {name}{but}"
         return runs.run(lifted(runs, draft).with_nodes(copies(number), Step(text, Weight.ADD_NODES)))
 
-    unaided = runs.run(lifted(runs, draft)).missing
-    if not unaided:
+    unaided = runs.run(lifted(runs, draft))
+    if not unaided.missing:
         return None
     # A rollout frees room as it goes, and other jobs ask other amounts.
-    at_least = 1 if runs.to_rest or runs.others else min(math.ceil(unaided / each), MOST_ADDED)
-    fewest = 1 if pin else _fewest(attempt, at_least)
+    at_least = 1 if runs.to_rest or runs.others else min(math.ceil(unaided.missing / each), MOST_ADDED)
+    beyond_help = sum(missing(unaided.simulation.world, key) for key in unsuited)
+    fewest = 1 if pin else _fewest(attempt, at_least, unaided.missing, beyond_help)
     return tightened(runs, attempt(fewest))
+
+
+def _differences(fix_set: FixSet, own: list[str]) -> str:
+    """Of the copies from their model, in words."""
+    places = listed(fix.place for fix in fix_set.node_fixes if fix.place)
+    extras = listed([*own, *(fix.result for fix in fix_set.node_fixes)], 6)
+    words = " ".join(filter(None, [places, extras and f"with {extras}"]))
+    return words and f", but {words}"
 
 
 def _large_enough(runs: DryRuns, draft: Draft, model: Node, survey: Survey) -> tuple[Node, list[str]]:
@@ -120,16 +134,15 @@ def _large_enough(runs: DryRuns, draft: Draft, model: Node, survey: Survey) -> t
     return enlarged(model, survey.ask, np.sum(taken, axis=0).tolist())
 
 
-def _suited_to(runs: DryRuns, trial: Trial, draft: Draft, copies: list[Node]) -> tuple[Draft, int]:
+def _suited_to(runs: DryRuns, trial: Trial, draft: Draft, snapshot: Snapshot, added: int) -> tuple[Draft, int]:
     """Drops the constraints that new nodes would fail, as one that names a host. Says how many a new node takes."""
     group, failure = draft.job.group(runs.group), trial.failure
-    if group is None or failure is None or not copies:
+    if group is None or failure is None:
         return draft, 0
-    snapshot = failure.survey.snapshot.with_nodes(copies)
     runs.budget.spend(work_of(snapshot, 4))
-    at = np.arange(len(snapshot.fleet) - len(copies), len(snapshot.fleet))
+    at = np.arange(len(snapshot.fleet) - added, len(snapshot.fleet))
     survey = Survey.of(snapshot, structs.replace(Ask.of(draft.job, group), index=failure.survey.ask.index))
-    for check in account_of(replace(failure, survey=survey), draft.job, 0).checks:
+    for check in account_of(replace(failure, survey=survey, quota=[]), draft.job, 0).checks:
         values = check.have[at]
         crowded = (
             check.left is not None
@@ -144,16 +157,46 @@ def _suited_to(runs: DryRuns, trial: Trial, draft: Draft, copies: list[Node]) ->
     return draft, int(survey.room(at[:1])[0])
 
 
-def _fewest(attempt: Callable[[int], Trial], low: int) -> int:
-    """No number below `low` can do. Other waiting jobs may take the first nodes, so it strides on, and then halves."""
-    high, stride = low, 1
-    while high < MOST_ADDED and attempt(high).missing and _all_used(attempt(high)):
-        high, stride = min(high + stride, MOST_ADDED), 2 * stride
-    best = attempt(high).missing
-    low = 1 if best else low
-    return low + bisect_left(range(low, high), True, key=lambda number: attempt(number).missing <= best)
+def _unsuited(runs: DryRuns, grown: Snapshot, lifting: Quota | None) -> list[JobKey]:
+    """Those of the other jobs that could not use a new node, even if nothing else took it."""
+    if lifting:
+        grown = replace(grown, quotas={**grown.quotas, lifting.name: lifting})
+    test, others = QuickTest(), (entry for entry in runs.world.queue.blocked.values() if entry.key in runs.others)
+    return [entry.key for entry in others if not test.passes(grown, entry.demand)]
 
 
-def _all_used(trial: Trial) -> bool:
-    """Once a new node is left to the system jobs alone, more would be no help."""
-    return {new.node_id for new in trial.placed if not new.on_every_node}.issuperset(trial.draft.nodes)
+def _fewest(attempt: Callable[[int], Trial], low: int, unaided: int, beyond_help: int) -> int:
+    """That do as much as any number can. None below `low` places all.
+
+    A dry run may be a whole rollout or a whole queue, so it guesses before it halves.
+    """
+    tried = list(_strides(attempt, low, unaided, beyond_help))
+    best = attempt(tried[-1]).missing
+
+    def enough(number: int) -> bool:
+        return attempt(number).missing <= best
+
+    high = next(filter(enough, tried))
+    low = max((number + 1 for number in tried if number < high), default=1 if best else low)
+    if low <= (used := _nodes_used(attempt(high))) < high and enough(used):
+        high = used
+    if high == low or not enough(high - 1):
+        return high
+    return low + bisect_left(range(low, high - 1), True, key=enough)
+
+
+def _strides(attempt: Callable[[int], Trial], number: int, unaided: int, beyond_help: int) -> Iterator[int]:
+    """Each is what would do at the pace so far. There is no pace while other waiting jobs take all the nodes."""
+    for least_stride in (2**power for power in count()):
+        yield number
+        trial = attempt(number)
+        if trial.missing <= beyond_help or _nodes_used(trial) < len(trial.draft.nodes) or number == MOST_ADDED:
+            return
+        gain = unaided - trial.missing
+        guess = math.ceil(number * (unaided - beyond_help) / gain) if gain > 0 else 4 * number
+        number = min(max(guess, number + least_stride), MOST_ADDED)
+
+
+def _nodes_used(trial: Trial) -> int:
+    """Of the new ones. Once one is left to the system jobs alone, more would be no help."""
+    return len({new.node_id for new in trial.placed if not new.on_every_node}.intersection(trial.draft.nodes))

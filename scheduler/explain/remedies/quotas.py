@@ -41,8 +41,8 @@ def tightened(runs: DryRuns, trial: Trial) -> Trial:
 
 
 def raise_quota(runs: DryRuns, trial: Trial) -> Trial:
-    """The same trial, unless a quota stopped it."""
-    if trial.failure is None or not trial.failure.quota:
+    """The same trial, unless a quota stopped it and some node is of the right kind."""
+    if trial.failure is None or not trial.failure.quota or not trial.failure.survey.feasible.any():
         return trial
     free = runs.run(lifted(runs, trial.draft))
     return tightened(runs, free) if free.missing < trial.missing else trial

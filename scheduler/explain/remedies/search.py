@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from cluster.spec.job import TaskGroup
 from scheduler.explain.checks import LOWERABLE, edits
 from scheduler.explain.checks.fixes import Weight
+from scheduler.explain.impacts import impacts
 from scheduler.explain.remedies.clearing import FixSet, fix_sets
 from scheduler.explain.remedies.drafts import DryRuns, Step, Trial
 from scheduler.explain.remedies.growth import add_nodes
 from scheduler.explain.remedies.lowering import lower
 from scheduler.explain.remedies.making_room import enable_preemption, enlarge_nodes, move_allocations
+from scheduler.explain.remedies.offers import restarts
 from scheduler.explain.remedies.quotas import raise_quota
 from scheduler.explain.remedies.volumes import free_volumes
 
@@ -41,7 +43,8 @@ def _candidates(runs: DryRuns, start: Trial) -> Iterator[Trial | None]:
     ways = _cleared(runs, start)
     cleared = list(islice(ways, 1))
     yield from cleared
-    yield add_nodes(runs, start) or enlarge_nodes(runs, start)
+    unbeaten = runs.best_only and any(_is_mild_cure(trial, start) for trial in cleared)
+    yield add_nodes(runs, start, for_others=unbeaten) or enlarge_nodes(runs, start)
     for trial in islice(ways, _FIX_SETS_KEPT - 1):
         cleared.append(trial)
         yield trial
@@ -57,7 +60,16 @@ def _candidates(runs: DryRuns, start: Trial) -> Iterator[Trial | None]:
         yield _carried_on(runs, min(gentle, key=lambda tried: (tried.missing, tried.draft.weight)))
     if evicting := enable_preemption(runs, start):
         yield raise_quota(runs, evicting)
-    yield move_allocations(runs, start)
+    if not (start.failure and start.failure.quota):  # what moves still counts for its quota
+        yield move_allocations(runs, start)
+
+
+def _is_mild_cure(trial: Trial, start: Trial) -> bool:
+    """An edit that places all of the job, weighs less than adding nodes, and harms nothing."""
+    draft = trial.draft
+    light = draft.weight < Weight.ADD_NODES and not (draft.risks or draft.cluster_change.touches_cluster)
+    cures = not (trial.lacking or trial.behind or trial.blocked or draft.job.dispatched)
+    return light and cures and not restarts(trial, impacts(trial.simulation), start.draft.job)
 
 
 def _without_canary(runs: DryRuns, start: Trial) -> Trial | None:
