@@ -132,7 +132,8 @@ _TALLIED = {
 def of_allocations(time: int, kind: str, key: JobKey, node_id: str, node_name: str, count: int) -> Event:
     """Of one job on one node."""
     what = {"complete": "ended", "failed": "failed"}.get(kind) or f"{'was' if count == 1 else 'were'} {kind}"
-    return Event(kind, f"{counted(count, 'allocation')} of {key[1]} {what} on {node_name}.", time, *key, node_id)
+    where = f"{'from' if kind in ('removed', 'evicted') else 'on'} {node_name}"
+    return Event(kind, f"{counted(count, 'allocation')} of {key[1]} {what} {where}.", time, *key, node_id)
 
 
 def of_deleted_job(key: JobKey) -> Event:
@@ -142,7 +143,8 @@ def of_deleted_job(key: JobKey) -> Event:
 def of_wait(key: JobKey, cause: str) -> Event:
     """With no cause, for the end of one."""
     if cause:
-        return _of_job(key, "stuck", f"{key[1]} began to wait: {cause[0].lower()}{cause[1:]}.")
+        words = cause if cause[1:2].isupper() else cause[0].lower() + cause[1:]  # CSI keeps its capital
+        return _of_job(key, "stuck", f"{key[1]} began to wait: {words}.")
     return _of_job(key, "unstuck", f"{key[1]} stopped waiting.")
 
 

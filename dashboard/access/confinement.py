@@ -76,7 +76,7 @@ _OPEN: list[tuple[Rule, list[str]]] = [
         _in_path,
         [
             *_each("GET", "{}", f"v1/namespace/<name> namespaces/<name> volumes/<namespace>/<id> {_JOB_PAGE}"),
-            *_each("GET", _JOB_PAGE + "/{}", "evaluations allocations deployments versions definition"),
+            *_each("GET", _JOB_PAGE + "/{}", "evaluations allocations deployments versions definition timeline"),
             *_each("GET", _JOB_PAGE + "/{}", "remedies first-remedy remedies/<mark>"),
             *_each("PUT", _JOB_PAGE + "/{}", "act remedies/<mark>"),
         ],
@@ -111,7 +111,7 @@ _OPEN: list[tuple[Rule, list[str]]] = [
             "GET ",
             *_each("GET", "{}", "api fix fix/<mark> jobs evaluations evaluations/<id> allocations/<id> volumes"),
             *_each("GET", "{}", "nodes nodes/<id> nodes/<id>/drain nodes/<id>/drain/outcome quotas quotas/<name>"),
-            *_each("GET", "{}", "audit mirror mirror/notice what-if submit"),
+            *_each("GET", "{}", "audit mirror mirror/notice what-if submit timeline nodes/<id>/timeline waited"),
             *_each("PUT", "{}", "fix/<mark> what-if submit"),
         ],
     ),

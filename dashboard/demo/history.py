@@ -1,5 +1,6 @@
 """What happened in the shop's cluster, oldest first."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -41,6 +42,8 @@ _NEWCOMERS = {
 def live_through(past: Past) -> None:
     _open_shop(past)
     _ordinary_days(past)
+    _night_outage(past)
+    _morning(past)
     for name, minutes in _NEWCOMERS.items():
         with past.ago(minutes=minutes):
             _run(name)
@@ -100,6 +103,35 @@ def _ordinary_days(past: Past) -> None:
         _run("label-printer")
     with past.ago(hours=15):
         operations.set_node_status(node_id("old-dc1-01"), "disconnected")
+
+
+def _night_outage(past: Past) -> None:
+    """A hall in Amsterdam loses power, while an import has the room that the catalog could have moved to."""
+    app, rest = (
+        [f"app-ams-{number:02}" for number in range(1, 9)],
+        ["db-ams-01", "db-ams-02", "edge-ams-01", "edge-ams-02"],
+    )
+    with past.ago(hours=14, minutes=20):
+        _run("price-import")
+    for second, names in enumerate((app[:3], app[3:] + rest[:1], rest[1:])):  # heartbeats are missed one by one
+        with past.ago(hours=14, seconds=-4 * second):
+            _set_status(names, "down")
+    with past.ago(hours=12, minutes=40):
+        _set_status(rest, "ready")
+    with past.ago(hours=12):
+        _set_status(app[:6], "ready")
+    with past.ago(hours=11, minutes=10):
+        operations.stop_job(("default", "price-import"), purge=True)
+    with past.ago(hours=10):
+        _set_status(app[6:], "ready")
+
+
+def _set_status(names: Iterable[str], status: str) -> None:
+    for name in names:
+        operations.set_node_status(node_id(name), status)
+
+
+def _morning(past: Past) -> None:
     with past.ago(hours=9):
         _run("thumbnails")
     with past.ago(hours=8):
@@ -141,8 +173,7 @@ def _run_out_of_memory(job_id: str, task: str) -> None:
 
 def _lose_a_rack(past: Past) -> None:
     with past.ago(minutes=4):
-        for name in ("shop-ams-01", "shop-ams-02"):
-            operations.set_node_status(node_id(name), "down")
+        _set_status(("shop-ams-01", "shop-ams-02"), "down")
 
 
 def _last_hour(past: Past) -> None:

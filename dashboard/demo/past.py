@@ -14,7 +14,7 @@ _TICK = SECOND // 50
 
 class Past:
     def __init__(self) -> None:
-        self._present = self._now = time.time_ns()
+        self._present, self._now = time.time_ns(), 0
         self._scheduler = Scheduler(self._tick)
 
     def _tick(self) -> int:
@@ -24,7 +24,10 @@ class Past:
     @contextmanager
     def ago(self, **span: float) -> Iterator[None]:
         """One write at that time, and the passes that follow from it. `span` is as for `timedelta`."""
-        self._now = self._present - int(timedelta(**span).total_seconds() * SECOND)
+        then = self._present - int(timedelta(**span).total_seconds() * SECOND)
+        if then < self._now:
+            raise ValueError(f"{timedelta(**span)} ago is before the last write, and history only runs forward")
+        self._now = then
         with writing(now=self._now):
             yield
         self._scheduler.settle()

@@ -3,12 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from operator import itemgetter
-from time import time_ns
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
-from cluster import models
+from cluster import history, models
 from cluster.models.stored import starting_with
 from cluster.spec.base import HOUR, MINUTE
 from cluster.spec.errors import NotFound
@@ -52,7 +51,7 @@ def evaluation_list(request: HttpRequest) -> Context:
     if words := " ".join(asked(request, "q").split()):
         rows = rows.filter(_saying(words))
     if span := _SPANS.get(asked(request, "within")):
-        rows = rows.filter(create_index__gte=_first_index_since(time_ns() - span))
+        rows = rows.filter(create_index__gte=_first_index_since(history.now() - span))
     rows = rows.order_by("-create_index", "-pk")
     page = paged(request, rows.values_list("pk", flat=True), table=Table("evaluations", _COLUMNS, lambda: _cells(rows)))
     found = models.Evaluation.objects.in_bulk(page)

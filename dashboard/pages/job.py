@@ -16,6 +16,9 @@ from dashboard.pages.allocations import allocation_page
 from dashboard.pages.analysis import analyse
 from dashboard.pages.chain import chain_of
 from dashboard.pages.edits import as_json, job_lines
+from dashboard.pages.history.episodes import episodes_of
+from dashboard.pages.history.subjects import Subject
+from dashboard.pages.history.timeline import timeline_of
 from dashboard.pages.job_file import file_of
 from dashboard.pages.jobs import job_page
 from dashboard.pages.links import job_url
@@ -29,7 +32,7 @@ from dashboard.pages.volumes import volumes_of
 from dashboard.server.threads import question
 from scheduler.queries import accounts_now, all_stalls, current_evaluation, explain_job, headroom, stalls_now
 
-_TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition")
+_TABS = ("Evaluations", "Allocations", "Deployments", "Versions", "Definition", "Timeline")
 _MOST_NODES_FOR_INLINE_REMEDIES = 100  # with more, they follow the page
 _MOST_GROUPS_FOR_HEADROOM = 10
 _EVALUATIONS_READ = 1000
@@ -38,7 +41,7 @@ _EVALUATIONS_READ = 1000
 def _heading(key: JobKey, tab: str) -> Context:
     row = models.Job.objects.filter(of_job(key)).first()
     if row is None:
-        raise NotFound(f'There is no job "{key[1]}" in namespace "{key[0]}". It may have been purged.')
+        raise NotFound(f'There is no job "{key[1]}" in namespace "{key[0]}".')
     tabs = [("Status", job_url(*key)), *((tab, job_url(*key, f"job-{tab.lower()}")) for tab in _TABS)]
     # Remedies that were loaded apart are dropped as soon as the question changes.
     question = crc32(f"{row.spec.version} {row.cause} {row.missing}".encode())
@@ -52,6 +55,12 @@ def _heading(key: JobKey, tab: str) -> Context:
         "stripped": is_stripped(row.spec),
         "stall": next((stall for stall in all_stalls(key[0]) if stall.key == key), None),
     }
+
+
+def _heading_if_any(key: JobKey, tab: str, *, is_known: bool) -> Context:
+    """For a tab that can tell of a job which is not there."""
+    absent = is_known and not models.Job.objects.filter(of_job(key)).exists()
+    return {"absent": key[1], "timeline_url": job_url(*key, "job-timeline")} if absent else _heading(key, tab)
 
 
 @question
@@ -84,19 +93,27 @@ def status(request: HttpRequest, namespace: str, id: str) -> Context:
     return context | (advice_in(request, explanation) if inline else {})
 
 
+@question
 @live("job/evaluations")
 def evaluations(request: HttpRequest, namespace: str, id: str) -> Context:
     key = namespace, id
     rows = models.Evaluation.objects.filter(of_job(key)).order_by("-create_index", "-pk")
     total, live_id = rows.count(), current_evaluation(key)
-    purged = total and not models.Job.objects.filter(of_job(key)).exists()  # a mirror keeps its evaluations
-    context = {"purged": id} if purged else _heading(key, "Evaluations")
+    context = episodes_of(request, key)
+    context |= _heading_if_any(key, "Evaluations", is_known=bool(total or context["episodes"]))
     skip = asked(request, "skip")
     start = min(int(skip[:12]), total) if skip.isdecimal() else 0
     stories = stories_of(key, models.Evaluation.specs(rows[start : start + _EVALUATIONS_READ]))
     chain = chain_of(stories, live_id, fold=not asked(request, "unfold"))
     end = start + sum(len(row.stories) for row in chain)
     return context | {"chain": chain, "live": live_id, "total": total, "start": start, "end": end}
+
+
+@live("job/timeline")
+def timeline(request: HttpRequest, namespace: str, id: str) -> Context:
+    key = namespace, id
+    context = timeline_of(request, Subject(key))
+    return context | _heading_if_any(key, "Timeline", is_known=Subject(key).events.exists())
 
 
 @live("job/allocations")

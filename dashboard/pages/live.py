@@ -13,11 +13,13 @@ from django.utils.cache import patch_cache_control
 from django.utils.functional import SimpleLazyObject
 from django.views.decorators.http import require_safe
 
-from cluster import models
+from cluster import history, models
+from cluster.mirror.absences import gaps_between
 from cluster.mirror.status import MirrorStatus, read_status
 from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
 from cluster.spec.sight import sight
+from cluster.spec.times import moment
 from cluster.transactions import reading
 from dashboard.pages.listing import exported
 from scheduler.queries import Snapshot, all_stalls, queue_age_ns, snapshot_at
@@ -50,7 +52,7 @@ def read_frame(*, stalls: bool = False) -> Frame:
     ledger = models.Ledger.read()
     mirror = (read_status() or MirrorStatus(ledger.mirror_of)) if ledger.mirror_of else None
     paused = ledger.config.pause_eval_broker
-    away = not mirror and not paused and queue_age_ns(time_ns()) > _PATIENCE
+    away = not mirror and not paused and not history.viewed() and queue_age_ns(time_ns()) > _PATIENCE
     return Frame(ledger.epoch, ledger.index, mirror, paused, away, len(all_stalls()) if stalls else 0)
 
 
@@ -70,10 +72,13 @@ def show(request: HttpRequest, template: str, context: Context, status: int = 20
 
 
 def _export(context: Context) -> HttpResponse:
-    """A file has no place for a notice, so its name tells of a mirror that is stale or not whole."""
+    """A file has no place for a notice, so its name tells of a past moment, and of a mirror that is not up to date."""
     response, mirror = exported(context), read_status()
-    if mirror and mirror.doubt(time_ns()):
-        response["Content-Disposition"] = response["Content-Disposition"].replace(".csv", "-stale.csv")
+    if past := history.viewed():
+        ending = f"-at-{moment(past.time):%Y%m%dT%H%M%SZ}" + "-stale" * bool(gaps_between(past.time, past.time))
+    else:
+        ending = "-stale" * bool(mirror and mirror.doubt(time_ns()))
+    response["Content-Disposition"] = response["Content-Disposition"].replace(".csv", f"{ending}.csv")
     return response
 
 

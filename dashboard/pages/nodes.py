@@ -120,7 +120,7 @@ def _present(snapshot: Snapshot, id: str) -> Context:
     """The node, and the key of its form in the admin."""
     at = snapshot.fleet.position.get(id if id in snapshot.fleet.position else full_id(models.Node, id))
     if at is None:
-        raise NotFound(f"There is no node {id} in the cluster now.")
+        raise NotFound(f"There is no node {id} in the cluster.")
     return {"node": without_others_volumes(snapshot.fleet.nodes[at]), "pk": snapshot.fleet.ordinals[at]}
 
 

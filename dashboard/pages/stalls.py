@@ -8,7 +8,7 @@ from zlib import crc32
 
 from django.http import HttpRequest
 
-from cluster import models
+from cluster import history, models
 from cluster.spec.base import JobKey
 from dashboard.access import may
 from dashboard.pages.acting import BUTTONS
@@ -51,7 +51,7 @@ class Picture(NamedTuple):
 
 def cards_of(request: HttpRequest, stalls: Sequence[Stall]) -> dict[str, object]:
     """The context of the stalls' template."""
-    writable = bool(stalls) and not models.Ledger.read().mirror_of
+    writable = bool(stalls) and not history.viewed() and not models.Ledger.read().mirror_of
 
     def card(stall: Stall) -> Card:
         pressable = (one for one in stall.actions if writable and one.verb in BUTTONS)

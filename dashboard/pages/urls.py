@@ -18,6 +18,8 @@ from dashboard.pages import (
 )
 from dashboard.pages.capacity import overview as capacity
 from dashboard.pages.capacity import review, studies
+from dashboard.pages.history import episodes, timeline
+from dashboard.pages.history.moments import at_any_moment
 from dashboard.pages.links import Segment
 
 register_converter(Segment, "name")
@@ -36,6 +38,7 @@ urlpatterns = [
     path(f"{_JOB}/deployments", job.deployments, name="job-deployments"),
     path(f"{_JOB}/versions", job.versions, name="job-versions"),
     path(f"{_JOB}/definition", job.definition, name="job-definition"),
+    path(f"{_JOB}/timeline", job.timeline, name="job-timeline"),
     path(f"{_JOB}/act", acting.act, name="act"),
     path(f"{_JOB}/remedies", remedies.remedies_for_job, name="job-remedies"),
     path(f"{_JOB}/first-remedy", remedies.first_remedy_for_job, name="job-first-remedy"),
@@ -45,6 +48,7 @@ urlpatterns = [
     path("allocations/<name:id>", allocations.allocation, name="allocation"),
     path("nodes", nodes.node_list, name="nodes"),
     path("nodes/<name:id>", nodes.node, name="node"),
+    path("nodes/<name:id>/timeline", timeline.of_node, name="node-timeline"),
     path("nodes/<name:id>/drain", nodes.drain, name="drain"),
     path("nodes/<name:id>/drain/outcome", nodes.drain_outcome, name="drain-outcome"),
     path("volumes", volumes.volume_list, name="volumes"),
@@ -58,8 +62,12 @@ urlpatterns = [
     path("capacity/studies/<slug:id>/act", studies.act, name="study-act"),
     path("capacity/studies/<slug:id>/<slug:name>/<slug:number>", review.review, name="study-change"),
     path("audit", audit.audit, name="audit"),
+    path("timeline", timeline.of_cluster, name="timeline"),
+    path("waited", episodes.waited, name="waited"),
     path("mirror", mirror.mirror, name="mirror"),
     path("mirror/notice", mirror.notice, name="mirror-notice"),
     path("what-if", what_if.what_if, name="what-if"),
     path("submit", submit.submit, name="submit"),
 ]
+for page in urlpatterns:
+    page.callback = at_any_moment(page.callback, page.name)

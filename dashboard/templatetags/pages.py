@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from time import time_ns
 from typing import cast
 
 from django import template
@@ -10,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 
+from cluster import history
 from cluster.spec import amounts
 from cluster.spec.base import SECOND
 from cluster.spec.sight import A_STRANGER, sees
@@ -56,8 +56,8 @@ def badge(state: str) -> str:
 
 @register.filter
 def age(unix_ns: int) -> str:
-    """The distance from now, which the page's script keeps current."""
-    seconds = abs(time_ns() - unix_ns) // SECOND
+    """The distance from the moment viewed. On a live page, its script keeps that current."""
+    seconds = abs(history.now() - unix_ns) // SECOND
     unit, size = next((one for one in _UNITS if seconds >= one[1]), _UNITS[-1])
     return format_html(
         '<time datetime="{}" title="{}">{} {}</time>',
@@ -70,7 +70,7 @@ def age(unix_ns: int) -> str:
 
 @register.filter
 def is_past(unix_ns: int) -> bool:
-    return unix_ns <= time_ns()
+    return unix_ns <= history.now()
 
 
 @register.filter
@@ -163,4 +163,5 @@ def _folded(label: str, holders: list[Holder], reason: Reason) -> str:
 
 @register.simple_tag(takes_context=True)
 def may_write(context: template.Context, role: str, namespace: str = EVERYWHERE) -> bool:
-    return not context["frame"].mirror and may(context["request"], cast(Role, role), namespace)
+    is_writable = not context["frame"].mirror and not history.viewed()
+    return is_writable and may(context["request"], cast(Role, role), namespace)

@@ -49,7 +49,9 @@ def chart(waits: Sequence[Wait], since: int, until: int, steps: int) -> list[Wai
         for time in _times_in(ahead, start, end):
             while ahead and ahead[0][0] <= time:
                 _, sign, wait = ahead.popleft()
-                missing, shown_from = missing + sign * wait.missing, max(shown_from, wait.noted_at)
+                missing += sign * wait.missing
+                if wait.noted_at <= end:  # one that was noticed much later must not move every step's moment
+                    shown_from = max(shown_from, wait.noted_at)
                 jobs[wait.key] += sign
                 if not jobs[wait.key]:
                     del jobs[wait.key]

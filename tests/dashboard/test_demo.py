@@ -1,12 +1,15 @@
+import time
 from pathlib import Path
 
 import pytest
 
 from cluster import models, operations
 from cluster.operations.scopes import is_empty
+from cluster.spec.base import HOUR
 from cluster.spec.files import read_job_file
+from cluster.spec.times import rfc3339
 from dashboard.demo import history, load_demo
-from scheduler.queries import remedy_for, stuck_jobs
+from scheduler.queries import episodes, remedy_for, stuck_jobs
 from tests.support import builders
 
 # What the first sentence about each stuck job has to name.
@@ -91,6 +94,21 @@ def test_the_demo_has_a_history(demo):
     assert "datacenter" in first["Summary"] and "fragmented" in last["Summary"]
     assert any(one["FailedTGAllocs"] for one in demo.evals("node-exporter"))
     assert demo.placement("node-exporter")["State"] == "placed"
+
+
+def test_the_nights_outage_can_be_gone_through(db, client):
+    load_demo()  # with no lab, whose own first write would be of today
+
+    def front_page(hours):
+        return client.get("/", {"at": rfc3339(time.time_ns() - int(hours * HOUR))}).text
+
+    assert "12 of the 18 nodes in datacenter &quot;ams1&quot; went down" in front_page(13)
+    assert "went down" not in front_page(15) + front_page(9.5)
+    assert "12 nodes went down" in client.get("/timeline").text
+    [episode] = episodes(("default", "catalog"))
+    assert "price-import" in {event.job_id for event in episode.led_up_to}
+    assert episode.ended_by.job_id == "price-import"
+    assert "See it as it last was" in client.get("/jobs/default/price-import").text
 
 
 def test_the_example_job_does_not_fit_as_written(demo):

@@ -2,9 +2,11 @@ import json
 import os
 import socket
 import subprocess
+import time
 
 import pytest
 
+from cluster.spec.times import rfc3339
 from dashboard.management.commands.why import Command
 from tests.support.builders import constraint, group, job, node
 from tests.support.certificates import make_certificates
@@ -68,6 +70,22 @@ def test_a_blocked_job_gets_its_cause_a_fix_and_exit_code_2(why):
     assert (code, err) == (2, "")
     for words in ("BLOCKED  cache", "Lower memory from 1800 to 1400 MB", "Places 1 of 1", "held by web", "/cache\n"):
         assert words in out
+
+
+def test_at_asks_about_a_past_moment(why, server, sized):
+    server.run(job("early", group(memory=1800)))
+    then = rfc3339(time.time_ns())
+    server.stop("early", purge=True)
+    code, out, _ = why("early", "--at", then)
+    assert code == 2 and out.startswith(f"As of {then[:19]}Z, and not as it is now.\n\nBLOCKED  early")
+    assert f"/early?at={then}" in out
+    assert why("early", "--format=markdown", "-at", then)[1].startswith("As of ")
+    assert why(sized, "-var", "memory=10", "--at", then)[1].startswith("As of ")
+    refusals = {"3am": "Invalid --at: '3am' is no time", "2001-01-01": "before history begins"}
+    for at, words in refusals.items():
+        code, _, err = why("early", "--at", at)
+        assert code == 1 and words in err
+    assert "nothing to wait for" in why("web", "--wait", "--at", then)[2]
 
 
 def test_json_is_the_apis_answer(why):

@@ -13,6 +13,8 @@ from rich.console import Console
 from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.reading import require_storable
+from cluster.spec.times import plain_time, read_time
+from dashboard.pages.history.addresses import address_at, time_in_address
 from dashboard.pages.links import Segment
 from dashboard.why.arguments import duration, variable
 from dashboard.why.client import Client
@@ -38,6 +40,15 @@ def _is_file(target: str) -> bool:
 
 def _waits(options: dict[str, Any]) -> bool:
     return options["wait"] or options["healthy"] or options["timeout"] is not None
+
+
+def _moment(options: dict[str, Any]) -> int:
+    """0 for the present."""
+    if options["at"] is None:
+        return 0
+    if _waits(options):
+        raise Invalid("--at asks about a past moment, in which there is nothing to wait for")
+    return read_time("--at", options["at"])
 
 
 def _files(options: dict[str, Any], namespace: str) -> list[LocalJob]:
@@ -75,6 +86,7 @@ class Command(BaseCommand):
         add("-json", "--json", action="store_true", help="print the API's answer")
         add("-format", "--format", choices=("text", "markdown", "json"), type=str.lower, help="default: text")
         add("-fix", "--fix", action="store_true", help="print only a diff, for patch -p1, that makes the files fit")
+        add("-at", "--at", metavar="TIME", help="as of a past moment, such as 2026-03-01T03:00Z; UTC if it has no zone")
         add("-wait", "--wait", action="store_true", help="first wait until the job is placed, fails or is stopped")
         add("-healthy", "--healthy", action="store_true", help="also wait for the rollout; exit 2 if it is stalled")
         add("-timeout", "--timeout", type=duration, metavar="DURATION", help="wait at most this long (default: 5m)")
@@ -110,6 +122,8 @@ class Command(BaseCommand):
         nodes = _NODES_IN_JSON if form == "json" else _NODES_SHOWN
         namespace = options["namespace"] or os.environ.get("NOMAD_NAMESPACE") or "default"
         require_storable([namespace, options["var"]])
+        if at := _moment(options):
+            client.http.params = {"at": time_in_address(at)}
         files = _files(options, namespace)
         if files:
             response = client.explain_drafts([local.raw for local in files], nodes)
@@ -161,11 +175,13 @@ class Command(BaseCommand):
         first, local = answers[0]
         path = "/".join(quote(Segment().to_url(name)) for name in (first.namespace, first.job_id))
         link = "" if local else f"{address}/jobs/{path}"
+        as_of = ""
+        if at := _moment(options):
+            link, as_of = link and address_at(link, at), f"As of {plain_time(first.time)}, and not as it is now.\n\n"
         console = Console(force_terminal=options["force_color"] or None, no_color=options["no_color"] or None)
         if form == "markdown":
-            self.stdout.write(
-                markdown(answers, link).encode(console.encoding, "xmlcharrefreplace").decode(console.encoding)
-            )
+            text = as_of + markdown(answers, link)
+            self.stdout.write(text.encode(console.encoding, "xmlcharrefreplace").decode(console.encoding))
             return
         with console.capture() as captured:
             for explanation, local in answers:
@@ -175,4 +191,4 @@ class Command(BaseCommand):
         text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
         if console.options.ascii_only:
             text = text.replace("━", "=").encode(console.encoding, "backslashreplace").decode(console.encoding)
-        self.stdout.write(text)
+        self.stdout.write(as_of + text)

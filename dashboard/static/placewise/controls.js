@@ -1,4 +1,4 @@
-// Copy buttons, filters that apply themselves, and the job editor's line numbers.
+// Copy buttons, filters that apply themselves, the job editor's line numbers, and the reader's own time of day.
 
 async function copy(button) {
   const source = button.closest("li, section").querySelector(button.dataset.copy);
@@ -69,6 +69,12 @@ document.addEventListener("submit", (event) => {
   const search = event.target.closest("[data-of-draft] form");
   if (search) planAgain(event, `?${new URLSearchParams(new FormData(search))}#nodes`);
 });
+
+for (const place of document.querySelectorAll("[data-local-time]")) {
+  const time = new Date(place.dataset.localTime);
+  const local = time.toLocaleString(undefined, { weekday: "short", hour: "numeric", minute: "2-digit" });
+  if (time.getTimezoneOffset()) place.textContent = `, at ${local} your time`;
+}
 
 if (editor) {
   editor.addEventListener("input", () => numberLines(editor));

@@ -76,5 +76,5 @@ function tellAges() {
 
 if (page.dataset.version) {
   loadSlowParts();
-  setTimeout(poll, POLL_MS);
+  if (!document.getElementById("past")) setTimeout(poll, POLL_MS); // a past moment never changes
 }

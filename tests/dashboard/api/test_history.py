@@ -136,7 +136,7 @@ def test_an_episode_names_the_job_that_took_the_room_and_the_node_that_brought_r
     ("relief", "said"),
     [
         (lambda lab: lab.stop("hog"), "1 allocation of hog ended on old."),
-        (lambda lab: lab.stop("hog", purge=True), "1 allocation of hog was removed on old."),
+        (lambda lab: lab.stop("hog", purge=True), "1 allocation of hog was removed from old."),
         (lambda lab: lab.submit(job("web", group(memory=100))), "Version 1 of web was submitted."),
         (lambda lab: lab.stop("web"), "web was stopped."),
         (lambda lab: lab.stop("web", purge=True), "web was removed."),

@@ -5,9 +5,13 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 from io import StringIO
-from urllib.parse import urldefrag, urljoin
+from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
 
 from django.test import Client
+
+
+def times_in(url):
+    return parse_qs(urlsplit(url).query).get("at", [])
 
 
 class Page(HTMLParser):
@@ -83,15 +87,15 @@ class Visitor:
         urls = [url for url, label in self.open(job_url).links if label == "Review"]
         return next(page for page in map(self.open, urls) if words in page.text)
 
-    def crawl(self):
-        """Every page that links lead to from the front page, with each parameter of its address once."""
-        queue, seen = ["/"], set()
+    def crawl(self, start="/", kind_of=str):
+        """Every page that links lead to at the start's moment, with each parameter once for each kind of path."""
+        queue, seen = [start], set()
         while queue:
             page = self.open(queue.pop())
             yield page
-            for url, _ in page.links:
+            for url in (url for url, _ in page.links if times_in(url) == times_in(start)):
                 path, _, query = url.partition("?")
-                shapes = {(path, part.partition("=")[0]) for part in query.split("&")}
+                shapes = {(kind_of(path), part.partition("=")[0]) for part in query.split("&")}
                 if not shapes <= seen and not path.startswith(("/admin", "/api", "/login")) and "format=" not in query:
                     seen |= shapes
                     queue.append(url)

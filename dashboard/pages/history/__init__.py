@@ -1,0 +1,1 @@
+"""Any page as of a past moment, and the pages that tell what happened."""
