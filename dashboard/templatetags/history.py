@@ -7,6 +7,7 @@ from django.http import HttpRequest
 from cluster import history
 from cluster.spec.history import Event
 from cluster.spec.times import moment
+from dashboard.access import rights_of
 from dashboard.pages.history.addresses import AT, address_at, here
 from dashboard.pages.history.episodes import length_text
 from dashboard.pages.history.subjects import subject_in
@@ -29,6 +30,11 @@ def in_utc(unix_ns: int, form: str) -> str:
 @register.filter
 def event_url(event: Event) -> str:
     return url_of(event, event.time)
+
+
+@register.filter
+def may_audit(request: HttpRequest) -> bool:
+    return rights_of(request).may_somewhere("operator")
 
 
 @register.simple_tag
