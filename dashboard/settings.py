@@ -8,6 +8,7 @@ from django.utils.functional import lazy
 
 from dashboard.config import environment
 from dashboard.config.data_folder import secret_key, shared_secret_key
+from dashboard.config.sign_on import read_sign_on
 
 DATA_DIR = Path(os.environ.get("PLACEWISE_DATA_DIR") or ".data/cluster").expanduser().resolve()
 BIND = os.environ.get("PLACEWISE_BIND", "").strip("[]") or "127.0.0.1"
@@ -34,9 +35,13 @@ _SQLITE = {
 DATABASES = {"default": {**(_POSTGRES or _SQLITE), "CONN_MAX_AGE": None}}
 
 _OTHER_HOSTS = environment.allowed_hosts(PUBLIC_URL)
-SIGN_IN = bool(_OTHER_HOSTS) or not environment.is_loopback(BIND)
+SIGN_ON = read_sign_on(PUBLIC_URL)
+SIGN_ON_TOKEN_DAYS = environment.number("PLACEWISE_OIDC_TOKEN_DAYS", 30)  # 0 for ever
+NOMAD_TOKENS = environment.flag("PLACEWISE_NOMAD_TOKENS")
+_IS_EXPOSED = not environment.is_loopback(BIND)
+SIGN_IN = bool(_OTHER_HOSTS) or _IS_EXPOSED or NOMAD_TOKENS
 # A server that is only told to listen everywhere can't know its names. With sign-in, a forged one gains nothing.
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", BIND, *(_OTHER_HOSTS or (["*"] if SIGN_IN else []))]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", BIND, *(_OTHER_HOSTS or (["*"] if _IS_EXPOSED else []))]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 CSRF_FAILURE_VIEW = "dashboard.server.errors.stale_form"
 # Cookies ignore ports, so Django's usual names would clash with those of other projects on this host.
@@ -53,6 +58,8 @@ SECRET_KEY = os.environ.get("PLACEWISE_SECRET_KEY") or (
     lazy(shared_secret_key, str)() if _POSTGRES else lazy(secret_key, str)(DATA_DIR)
 )
 AUTHENTICATION_BACKENDS = ["dashboard.access.backend.RoleBackend"]
+if SIGN_ON:
+    AUTHENTICATION_BACKENDS.append("dashboard.access.oidc.SignOnBackend")
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
 ]
@@ -90,6 +97,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    *(["dashboard.access.nomad_cookie.NomadCookieMiddleware"] if NOMAD_TOKENS else []),
     "dashboard.access.middleware.SignInMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",

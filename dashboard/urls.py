@@ -1,9 +1,11 @@
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView, TemplateView
 
+from dashboard.access.sign_in import SignIn
 from dashboard.api.system import Metrics
 from dashboard.server import errors
 
@@ -11,7 +13,8 @@ urlpatterns = [
     path("v1/", include("dashboard.api.urls")),
     path("metrics", Metrics.as_view(route="metrics")),
     path("api", TemplateView.as_view(template_name="api.html"), name="api"),
-    path("login", LoginView.as_view(), name="login"),
+    path("login", SignIn.as_view(), name="login"),
+    *([path("", include("dashboard.access.oidc"))] if settings.SIGN_ON else []),
     path("logout", login_not_required(LogoutView.as_view()), name="logout"),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),

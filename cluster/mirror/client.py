@@ -64,7 +64,7 @@ def of_job(key: JobKey, part: str = "", **parameters: str) -> Read:
 
 
 class Client:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, timeout: httpx.Timeout = _TIMEOUT) -> None:
         self._extensions = {"sni_hostname": target.server_name} if target.server_name else {}
         self._http = httpx.Client(
             base_url=f"{target.url}/v1/",
@@ -72,18 +72,19 @@ class Client:
             headers={"X-Nomad-Token": target.token} if target.token else {},
             auth=target.basic_auth,
             verify=target.tls or True,
-            timeout=_TIMEOUT,
+            timeout=timeout,
             trust_env=not target.is_local,  # as in Nomad's command line, a proxy is never used for this machine
         )
 
     def close(self) -> None:
         self._http.close()
 
-    def open(self, path: str, parameters: Json, *, encoding: str = "gzip") -> httpx.Response:
+    def open(self, path: str, parameters: Json, *, encoding: str = "gzip", token: str = "") -> httpx.Response:
         """The body is still to be read, and the response to be closed."""
+        headers = {"Accept-Encoding": encoding, **({"X-Nomad-Token": token} if token else {})}
         with translated():
             request = self._http.build_request(
-                "GET", path, params=parameters, headers={"Accept-Encoding": encoding}, extensions=self._extensions
+                "GET", path, params=parameters, headers=headers, extensions=self._extensions
             )
             response = self._http.send(request, stream=True)
             if response.status_code != 200:

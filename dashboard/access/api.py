@@ -5,11 +5,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 from rest_framework import authentication, permissions
-from rest_framework.exceptions import PermissionDenied
+from rest_framework.exceptions import APIException, PermissionDenied
 from rest_framework.request import Request
 
 from dashboard.access.confinement import let_in
-from dashboard.access.tokens import owner_of
+from dashboard.access.outside import TurnedAway, Unreachable
+from dashboard.access.tokens import is_nomad_token, owner_of
 
 
 class TokenAuthentication(authentication.BaseAuthentication):
@@ -20,9 +21,27 @@ class TokenAuthentication(authentication.BaseAuthentication):
         secret = request.headers.get("X-Nomad-Token") or (bearer if scheme.lower() == "bearer" else "")
         if not secret:
             return None
-        if user := owner_of(secret.strip()):
+        if user := owner_of(secret := secret.strip()):
             return user, None
-        raise PermissionDenied("Permission denied: the token is unknown or revoked, or its user is inactive.")
+        if is_nomad_token(secret):
+            return _nomad_user(secret), None
+        lapsed = ", or has not signed in for too long" if settings.SIGN_ON else ""
+        raise PermissionDenied(f"Permission denied: the token is unknown or revoked, or its user is inactive{lapsed}.")
+
+
+class _Unavailable(APIException):
+    status_code = 503
+
+
+def _nomad_user(secret: str) -> Any:
+    from dashboard.access.nomad_tokens import user_of  # only a mirror loads an HTTP client
+
+    try:
+        return user_of(secret)
+    except TurnedAway as reason:
+        raise PermissionDenied(f"Permission denied: {reason}.") from None
+    except Unreachable as error:
+        raise _Unavailable(str(error)) from None
 
 
 class SessionAuthentication(authentication.SessionAuthentication):

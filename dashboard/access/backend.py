@@ -6,12 +6,14 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils import timezone
 
 from dashboard.access.roles import roles_of
+from dashboard.access.tokens import is_nomad_token
 from dashboard.models import FailedSignIn
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,8 @@ class RoleBackend(ModelBackend):
     ) -> Any:
         if request is None or username is None:
             return super().authenticate(request, username, password, **kwargs)
+        if is_nomad_token(username) and not User.objects.filter(username=username).exists():
+            raise ValidationError("That looks like a Nomad token, which has a field of its own.")  # and is not logged
         address, failures = client_address(request), FailedSignIn.objects
         failures.filter(time__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
         own = failures.filter(username=username, address=address)
@@ -46,6 +50,8 @@ class RoleBackend(ModelBackend):
         failures.create(username=username, address=address)  # before the slow check, so parallel guesses count
         if user := super().authenticate(request, username, password, **kwargs):
             own.delete()
+            if hasattr(user, "identity"):  # a password would outlast the groups that gave the roles
+                raise ValidationError("This account can only be used by single sign-on.")
             SessionStore.clear_expired()  # Django never does so by itself
         else:
             log.warning("A sign-in as %r from %r failed", username, address)

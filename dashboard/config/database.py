@@ -13,8 +13,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 from cluster.models import select
 from cluster.spec.errors import Refusal
-from dashboard.access import ROLES
 from dashboard.config import data_folder
+from dashboard.rights import ROLES
 
 ADMIN = "admin"
 _START_LOCK = int.from_bytes(b"placewis")  # PostgreSQL names an advisory lock by a 64-bit number

@@ -16,13 +16,13 @@ _POSTGRES = ("postgres", "postgresql")
 _POSTGRES_URL = re.compile(r"([^/]*//(?:[^/?#]*@)?)([^/?#]*)(.*)")  # the hosts, and what is on each side of them
 
 
-def _text(name: str) -> str:
+def text_of(name: str) -> str:
     """Not through django-environ, which takes a value that starts with `$` for the name of another variable."""
     return os.environ.get(name, "").strip()
 
 
 def number(name: str, default: float) -> float:
-    text = _text(name)
+    text = text_of(name)
     try:
         value = float(text or default)
     except ValueError:
@@ -33,21 +33,21 @@ def number(name: str, default: float) -> float:
 
 
 def flag(name: str) -> bool:
-    text = _text(name).lower()
+    text = text_of(name).lower()
     if text not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
         raise ImproperlyConfigured(f"{name} must be true or false, not {text!r}")
     return text in ("1", "true", "yes", "on")
 
 
 def log_level() -> str:
-    level = _text("PLACEWISE_LOG_LEVEL").upper() or "INFO"
+    level = text_of("PLACEWISE_LOG_LEVEL").upper() or "INFO"
     if level not in logging.getLevelNamesMapping():
         raise ImproperlyConfigured(f"PLACEWISE_LOG_LEVEL must be debug, info, warning or error, not {level!r}")
     return level
 
 
 def _url(name: str, example: str, *schemes: str) -> SplitResult | None:
-    return _checked(name, text, example, schemes) if (text := _text(name)) else None
+    return _checked(name, text, example, schemes) if (text := text_of(name)) else None
 
 
 def _checked(name: str, text: str, example: str, schemes: tuple[str, ...]) -> SplitResult:
@@ -81,7 +81,7 @@ def _origin(url: SplitResult) -> str:
 def regions() -> dict[str, str]:
     """The address of each region's mirror."""
     found: dict[str, str] = {}
-    for entry in filter(str.strip, _text("PLACEWISE_REGIONS").replace("\n", ",").split(",")):
+    for entry in filter(str.strip, text_of("PLACEWISE_REGIONS").replace("\n", ",").split(",")):
         name, _, address = (part.strip() for part in entry.partition("="))
         url = _checked("PLACEWISE_REGIONS", address, "https://HOST after each NAME=", ("https", "http"))
         if not name or name in found or not url.hostname or url.username or url.path.strip("/"):
@@ -95,7 +95,7 @@ def regions() -> dict[str, str]:
 def allowed_hosts(public_url: str) -> list[str]:
     """Beside loopback."""
     public = urlsplit(public_url).hostname or ""
-    names = [f"[{public}]" if ":" in public else public, *_text("PLACEWISE_ALLOWED_HOSTS").split(",")]
+    names = [f"[{public}]" if ":" in public else public, *text_of("PLACEWISE_ALLOWED_HOSTS").split(",")]
     return [name.strip() for name in names if name.strip()]
 
 
@@ -108,7 +108,7 @@ def is_loopback(address: str) -> bool:
 
 def postgres() -> dict[str, Any] | None:
     """The address may name several hosts, as in libpq, of which the one that takes writes is used."""
-    if not (text := _text("DATABASE_URL")):
+    if not (text := text_of("DATABASE_URL")):
         return None
     parts = _POSTGRES_URL.fullmatch(text)
     before, hosts, after = parts.groups() if parts else (text, "", "")

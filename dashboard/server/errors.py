@@ -44,6 +44,10 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _page(request, 404, "Not found", said or f"There is nothing at {request.path}.")
 
 
+def unavailable(request: HttpRequest, title: str, text: str) -> HttpResponse:
+    return _page(request, 503, title, text)
+
+
 def server_error(request: HttpRequest) -> HttpResponse:
     error = sys.exception()
     if isinstance(error, DATABASE_ERRORS):

@@ -36,3 +36,9 @@ def sections(context: template.Context) -> list[Section]:
 @register.simple_tag
 def regions() -> list[Section]:
     return [Section(name, f"{url}/", url == settings.PUBLIC_URL) for name, url in settings.REGIONS.items()]
+
+
+@register.simple_tag
+def ways_to_sign_in() -> dict[str, bool]:
+    """Beside a password."""
+    return {"sign_on": bool(settings.SIGN_ON), "nomad_token": settings.NOMAD_TOKENS}

@@ -36,6 +36,8 @@ class Command(BaseCommand):
         source.add_argument("--follow", metavar="URL", help="mirrors the Nomad at this address, read-only")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        if settings.NOMAD_TOKENS and not options["follow"]:
+            raise CommandError("PLACEWISE_NOMAD_TOKENS is for a mirror: give --follow, or unset it.")
         try:
             listener = listen(settings.BIND, options["port"])
         except (OSError, OverflowError) as error:
@@ -45,6 +47,10 @@ class Command(BaseCommand):
             password = database.create_first_admin()
         connection.close()
         server = Server()
+        if settings.NOMAD_TOKENS:
+            from dashboard.access.nomad_tokens import accept_tokens_of
+
+            accept_tokens_of(options["follow"])
         _start_threads(options["follow"])
         self._announce(listener.getsockname()[1], password, bool(options["follow"]))
         gc.freeze()  # so that collections never walk the modules again
