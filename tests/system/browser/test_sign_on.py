@@ -41,6 +41,7 @@ def server(team, provider):
         server.put("/v1/namespace", {"Name": "shop"})
         server.add_nodes([node("n1", memory=1000)])
         server.run(job("payroll", group(memory=2000)))
+        server.run(job("checkout", group(memory=2000), Namespace="shop"))
         yield server
 
 
@@ -102,6 +103,14 @@ def test_a_group_gives_a_role_and_losing_it_takes_it_from_every_session_and_toke
     refused = sign_on(new_page(), "1001").get_by_role("alert")
     expect(refused).to_have_text("None of your groups has a role here. The provider sent: <b>choir</b>.")
     assert (desk.request.get("/jobs").status, with_token("GET", "/v1/jobs")) == (403, 403)
+
+
+def test_a_group_confines_to_its_namespace(provider, visitor):
+    provider.set_user("1004", groups=["shop"])
+    visitor.get(way_back(visitor, {"sub": "1004"}))
+    assert [one["ID"] for one in visitor.get("/v1/jobs?namespace=*").json()] == ["checkout"]
+    assert visitor.put("/v1/job/checkout/evaluate?namespace=shop").status_code == 200
+    assert visitor.get("/jobs/default/payroll").status_code == 403
 
 
 def test_the_providers_admin_is_not_ours(provider, visitor):
