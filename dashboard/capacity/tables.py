@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scheduler.explain.answers import JobImpact, NamedJob
 from scheduler.studies.shapes import Result
 from scheduler.studies.shapes.consolidation import Consolidation
-from scheduler.studies.shapes.purchase import Purchase
+from scheduler.studies.shapes.purchase import Purchase, Unhelped
 from scheduler.studies.shapes.rebalance import Rebalance
 from scheduler.studies.shapes.survival import Survival
 from scheduler.studies.shapes.waves import Waves
@@ -28,8 +28,12 @@ def price(number: float) -> int | float:
     return int(number) if number % 1 == 0 else float(f"{number:.12g}")
 
 
+def name_of(job: NamedJob | JobImpact | Unhelped) -> str:
+    return job.id if job.namespace == "default" else f"{job.namespace}/{job.id}"
+
+
 def _names(jobs: Iterable[NamedJob | JobImpact]) -> str:
-    return ", ".join(job.id if job.namespace == "default" else f"{job.namespace}/{job.id}" for job in jobs)
+    return ", ".join(map(name_of, jobs))
 
 
 def table_of(result: Result) -> ResultTable:
@@ -48,7 +52,10 @@ def table_of(result: Result) -> ResultTable:
                 [(it.name, it.count, price(it.price), price(it.price * it.count)) for it in result.buy],
             )
         case Consolidation():
-            return ResultTable("Node", [(id,) for id in result.change.remove_nodes])
+            return ResultTable(
+                "Node, ID, Class, Allocations to move, Saving",
+                [(it.name, it.id, it.node_class, it.allocations, price(it.price)) for it in result.nodes],
+            )
         case Waves():
             return _of_waves(result)
         case Rebalance():

@@ -8,9 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from cluster.spec.times import plain_time
-from dashboard.capacity.tables import ResultTable, table_of
+from dashboard.capacity.tables import ResultTable, name_of, table_of
 from dashboard.why.report import printable
 from scheduler.studies.shapes import Result
+from scheduler.studies.shapes.consolidation import Consolidation
+from scheduler.studies.shapes.purchase import Purchase
 from scheduler.studies.shapes.report import StudyReport
 from scheduler.studies.shapes.survival import Survival
 from scheduler.studies.shapes.waves import Waves
@@ -36,6 +38,10 @@ def paragraphs(report: StudyReport, result: Result, link: str) -> Iterator[Rende
         yield from _waves(result)
     elif (table := table_of(result)).rows:
         yield from _table(table, coloured=isinstance(result, Survival))
+    if isinstance(result, Purchase):
+        yield from _unhelped(result)
+    if isinstance(result, Consolidation):
+        yield from _staying(result)
     for prevention in result.preventions if isinstance(result, Survival) else ():
         yield from ("", _text(f"What would help: {prevention.text}", "green"))
         for hunk in prevention.edits:
@@ -65,6 +71,23 @@ def _table(result: ResultTable, *, coloured: bool) -> Iterator[RenderableType]:
         )
     yield from ("", table)
     yield from _more(len(result.rows) - _MOST_ROWS)
+
+
+def _unhelped(result: Purchase) -> Iterator[RenderableType]:
+    if result.unhelped:
+        yield from ("", _text("What these offers can't place:", "bold"))
+    for job in result.unhelped[:_MOST_ROWS]:
+        lost = f" after losing {job.lost}" if job.lost else ""
+        yield _text(f"{name_of(job)} lacks {job.missing}{lost}. {job.reason}")
+    yield from _more(len(result.unhelped) - _MOST_ROWS)
+
+
+def _staying(result: Consolidation) -> Iterator[RenderableType]:
+    if result.staying:
+        yield from ("", _text("These stay, however much room there is:", "bold"))
+    for some in result.staying:
+        more = f" and {some.nodes - len(some.names):,} more" * (some.nodes > len(some.names))
+        yield _text(f"{some.reason}: {', '.join(some.names)}{more}")
 
 
 def _waves(result: Waves) -> Iterator[RenderableType]:

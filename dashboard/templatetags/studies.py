@@ -5,9 +5,11 @@ import re
 from django import template
 
 from cluster import models
+from scheduler.studies.shapes.purchase import money
 from scheduler.studies.shapes.report import StudyStub
 
 register = template.Library()
+register.filter(money)
 
 
 def _parted(text: str) -> list[str]:

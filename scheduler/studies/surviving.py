@@ -58,7 +58,3 @@ def domain_name(world: World, by: str, value: str) -> str:
 def any_one(by: str) -> str:
     """Such as `any one rack`."""
     return f"any one {noun_for(by)}"
-
-
-def money(amount: float) -> str:
-    return f"{amount:,.2f}".rstrip("0").rstrip(".") if amount >= 1 else f"{amount:.4g}"

@@ -22,7 +22,6 @@ from dashboard.why.client import Client
 from dashboard.why.local import read_jobs, read_text
 from dashboard.why.report import printable
 from scheduler.studies.shapes.report import StudyReport
-from scheduler.studies.shapes.survival import Survival
 
 ERROR, DOES_NOT_SURVIVE = 1, 2
 _WAIT_SECONDS, _LOOK_EVERY_SECONDS = 3600, 0.25
@@ -122,7 +121,7 @@ class Command(BaseCommand):
             sys.exit(ERROR)
         except KeyboardInterrupt:
             sys.exit(ERROR)
-        if isinstance(report.result, Survival) and not report.result.survives:
+        if report.does_not_survive:
             sys.exit(DOES_NOT_SURVIVE)
 
     def _run(self, client: Client, options: dict[str, Any]) -> StudyReport:

@@ -57,7 +57,8 @@ def proposal_in(result: Result | None, name: str, number: int, now: Snapshot) ->
             return Proposal(prevention.text, prevention.change, prevention)
         case Purchase() as purchase, "change":
             bought = ", ".join(f"{some.count} × {some.name}" for some in purchase.buy)
-            return Proposal(f"Add {bought or 'no nodes'}", purchase.change, Instructions(commands=purchase.commands))
+            how = Instructions(commands=purchase.commands, client_config=purchase.client_config)
+            return Proposal(f"Add {bought or 'no nodes'}", purchase.change, how)
         case Consolidation() as consolidation, "drain":
             leaving = [admit_node(replace(node, drain=True)) for node in _nodes(now, consolidation.change.remove_nodes)]
             how = Instructions(commands=consolidation.commands)

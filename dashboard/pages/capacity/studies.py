@@ -21,6 +21,7 @@ from dashboard.pages.listing import paged
 from dashboard.pages.live import Context, current_snapshot, show
 from scheduler.queries import study_report, study_stub, study_stubs
 from scheduler.studies.shapes import Question
+from scheduler.studies.shapes.purchase import Purchase
 from scheduler.studies.shapes.report import StudyReport, StudyStub
 from scheduler.studies.shapes.survival import Survival, SurvivalQuestion
 from scheduler.worker.studying import cancel_study, start_study
@@ -100,6 +101,8 @@ def _shown(request: HttpRequest, id: str) -> Context:
 def _tone(report: StudyReport) -> str:
     if isinstance(result := report.result, Survival):
         return "good" if result.survives else LOOKS[result.domains[0].fate].tone
+    if report.does_not_survive or (isinstance(result, Purchase) and result.unhelped):
+        return "warn"
     return "quiet" if report.canceled else "bad" if report.status == "failed" else "busy"
 
 

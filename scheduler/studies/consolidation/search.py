@@ -46,6 +46,8 @@ class Search:
         self._grow(orders[0])
         while len(self.candidates) <= _MOST_TRIED_SINGLY and (self._add_one(orders[0]) or self._exchange(orders)):
             pass
+        if self.judge.by and not self.confirmed:
+            self._passes([])  # which tells whether the cluster survives as it is
         self._try_other_losses()
 
     def _orders(self) -> Iterator[list[int]]:

@@ -10,8 +10,11 @@ from cluster.spec.job import Job
 from cluster.spec.node import Node
 from scheduler.core.plans import plan_now
 from scheduler.core.world import World
+from scheduler.engine.ask import Ask
 from scheduler.engine.fleet import Positions
 from scheduler.engine.reconcile.changes import JobState
+from scheduler.engine.survey import Survey
+from scheduler.explain.checks.availability import eligible
 
 
 def staying(now: World, rest: World) -> dict[str, str]:
@@ -54,7 +57,7 @@ def _why_fixed(job: Job, allocation: Allocation, running: int) -> str:
 
 
 def one_of_each(world: World) -> list[Positions]:
-    """Sets of nodes that can't all go: those that run a system job, and those that a waiting job could have."""
+    """Sets of nodes that can't all go: those that run a system job, and those that a job could have which lacks one."""
     snapshot, sets = world.snapshot, []
     for job in world.system_jobs():
         for group in job.task_groups:
@@ -62,10 +65,22 @@ def one_of_each(world: World) -> list[Positions]:
             sets.append(
                 np.array([snapshot.fleet.position[id] for id in hosts if id in snapshot.fleet.position], np.intp)
             )
+    closed = (node for node in snapshot.fleet.nodes if node.state != "ready" and not node.drain)
+    reopened = snapshot.with_nodes([eligible(node) for node in closed])  # as after their repair
+    for ask in _homeless(world):
+        now = Survey.of(snapshot, ask)
+        places = next((mask for mask in (now.fits, now.feasible) if mask.any()), None)
+        sets.append(np.flatnonzero(Survey.of(reopened, ask).feasible if places is None else places))
+    return [some for some in sets if len(some)]
+
+
+def _homeless(world: World) -> Iterator[Ask]:
+    """The groups that wait for a node, or would if a silent one did not return."""
+    snapshot = world.snapshot
     for state in world.states(sorted({entry.key for entry in world.queue.blocked.values()})).values():
         if state.job and not (state.job.on_every_node and snapshot.usage.of_job[state.key]):
-            for failure in plan_now(world, state).failures.values():
-                sets.append(
-                    np.flatnonzero(failure.survey.fits if failure.survey.fits.any() else failure.survey.feasible)
-                )
-    return [some for some in sets if len(some)]
+            yield from (failure.survey.ask for failure in plan_now(world, state).failures.values())
+    away = world.holdings_on([node for node in snapshot.fleet.nodes if node.silent])
+    for key, name in sorted({(holding.job_key, holding.group) for holding in away if not holding.stopping}):
+        if (job := world.job(key)) and not job.on_every_node and (group := job.group(name)):
+            yield Ask.of(job, group)

@@ -9,13 +9,14 @@ from scheduler.studies.consolidation.search import Search
 from scheduler.studies.consolidation.trials import Confirmed
 from scheduler.studies.sampling import AT_RANDOM, short_of_room
 from scheduler.studies.shapes.consolidation import Consolidation, ConsolidationQuestion
-from scheduler.studies.surviving import any_one, domain_name, money, untried_note
+from scheduler.studies.shapes.purchase import money
+from scheduler.studies.surviving import any_one, domain_name, untried_note
 
 
 def summary(result: Consolidation, question: ConsolidationQuestion, search: Search) -> str:
     by, waiting = question.survive, {entry.key for entry in search.layout.world.queue.blocked.values()}
     if result.nodes:
-        saving = f", saving {money(result.saving)}" if question.prices else ""
+        saving = f", saving {money(result.saving)}" if result.saving else ""
         moves = f"{counted(result.moved, 'allocation')} would move" if result.moved else "nothing would have to move"
         survived = f" Losing {any_one(by)} would then strand nothing." if result.survives else ""
         total = counted(len(search.layout.nodes), "node")
@@ -38,20 +39,26 @@ def notes(result: Consolidation, question: ConsolidationQuestion, search: Search
     if unknown := sorted(question.prices.keys() - classes):
         yield f"No node has the class {listed(map(quoted, unknown), joiner='or')}."
     if search.confirmed:
+        yield from _on_the_losses(search.confirmed, question.survive)
+    if search.confirmed and result.nodes:
         gone = set(result.change.remove_nodes)
         left = {node.node_pool for node in nodes if node.id not in gone and node.state == "ready"}
         if emptied := sorted({node.node_pool for node in nodes if node.id in gone} - left):
             yield f"No node would be left in the pool {listed(emptied)}."
-        yield from _on_the_moves(search.confirmed, question.survive)
+        yield from _on_the_moves(search.confirmed)
 
 
-def _on_the_moves(confirmed: Confirmed, by: str) -> Iterator[str]:
-    world, jobs = confirmed.drained.world, impacts(confirmed.drained)
+def _on_the_losses(confirmed: Confirmed, by: str) -> Iterator[str]:
+    world = confirmed.drained.world
     if confirmed.unsurvived:
-        domains = listed((domain_name(world, by, value) for value in sorted(confirmed.unsurvived)), joiner="or")
+        domains = listed(sorted(domain_name(world, by, value) for value in confirmed.unsurvived), joiner="or")
         yield f"Losing {domains} strands some work already. It would strand no more of any job."
     if confirmed.untried:
         yield untried_note(by, len(confirmed.untried))
+
+
+def _on_the_moves(confirmed: Confirmed) -> Iterator[str]:
+    world, jobs = confirmed.drained.world, impacts(confirmed.drained)
     if paused := [job.id for job in jobs if job.interrupted and job.moved]:
         yield f"{listed(paused)} would have nothing running for a moment, while moving."
     yield "Only what runs now is counted. Periodic and dispatched jobs, canaries and growth need room too."

@@ -18,8 +18,8 @@ from scheduler.studies.purchase.catalogue import Catalogue
 from scheduler.studies.purchase.search import CLOSE_ENOUGH, Search
 from scheduler.studies.purchase.trials import Shortfall, Trial
 from scheduler.studies.sampling import AT_RANDOM
-from scheduler.studies.shapes.purchase import Purchase
-from scheduler.studies.surviving import any_one, domain_name, money, untried_note
+from scheduler.studies.shapes.purchase import Purchase, money
+from scheduler.studies.surviving import any_one, domain_name, untried_note
 
 _REASONS_TOLD = 3
 
@@ -114,7 +114,8 @@ def _why_no_offer(failure: Failure, catalogue: Catalogue, lost: str) -> str:
     reasons: dict[str, str] = {}
     for type, at in zip(catalogue.types, catalogue.positions(survey.snapshot).tolist(), strict=True):
         failed = next((check for check in checks if not check.passed[at]), None)
-        reasons.setdefault(type.offer.node.name, failed.shortfall(at) if failed else f"it would be lost with {lost}")
+        reason = failed.shortfall(at) if failed else f"it would be lost with {lost}"
+        reasons.setdefault(type.offer.node.name, reason.replace(survey.snapshot.fleet.nodes[at].name, "NEW-NODE"))
     offers: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         offers.setdefault(reason, []).append(name)

@@ -17,6 +17,10 @@ MAX_OFFERS = 200
 MAX_PRICE = 1e12
 
 
+def money(amount: float) -> str:
+    return f"{amount:,.2f}".rstrip("0").rstrip(".") if amount >= 1 else f"{amount:.4g}"
+
+
 class Offer(Document, frozen=True):
     node: Node  # its name is the offer's
     price: float

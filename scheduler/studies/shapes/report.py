@@ -6,10 +6,10 @@ from cluster.spec.base import Document
 from cluster.spec.errors import Refusal
 from scheduler.studies.shapes import Question, Result
 from scheduler.studies.shapes.base import EACH_NODE
-from scheduler.studies.shapes.consolidation import ConsolidationQuestion
-from scheduler.studies.shapes.purchase import PurchaseQuestion
+from scheduler.studies.shapes.consolidation import Consolidation, ConsolidationQuestion
+from scheduler.studies.shapes.purchase import Purchase, PurchaseQuestion
 from scheduler.studies.shapes.rebalance import RebalanceQuestion
-from scheduler.studies.shapes.survival import SurvivalQuestion
+from scheduler.studies.shapes.survival import Survival, SurvivalQuestion
 
 Status = Literal["pending", "running", "complete", "failed"]
 UNFINISHED = ("pending", "running")
@@ -47,6 +47,11 @@ class StudyStub(Document, frozen=True, kw_only=True):
 class StudyReport(StudyStub, frozen=True, kw_only=True):
     question: Question | None = None
     result: Result | None = None
+
+    @property
+    def does_not_survive(self) -> bool:
+        """Even with the change that it proposes, if any."""
+        return isinstance(self.result, Survival | Purchase | Consolidation) and self.result.survives is False
 
 
 def domain_noun(by: str) -> str:

@@ -52,6 +52,22 @@ def test_it_exits_2_only_where_the_work_would_not_survive(study):
     assert code == 0 and json.loads(out)["Result"]["Survives"]
 
 
+def test_a_purchase_tells_what_it_leaves_and_exits_2_if_that_is_a_loss(study, tmp_path):
+    (tmp_path / "offers.csv").write_text("name,like,memory (MB),price\ntiny,c,500,1\n")
+    code, out, _ = study("purchase", "--offers", "offers.csv", "--survive", "meta.rack")
+    assert code == 2 and "web lacks 2 after losing [bold]x" in out
+    code, out, _ = study("purchase", "--like", "c=7", "--survive", "meta.rack")
+    assert code == 0 and out.startswith("Buy 1 × like-c, for 7: losing any one rack strands nothing.")
+
+
+def test_a_consolidation_names_the_nodes_that_go_and_stay(lab, study):
+    lab.add_nodes([node("spare", memory=500), node("off")])
+    lab.set_node_status("off", "down")
+    code, out, _ = study("consolidation")
+    assert code == 0 and out.startswith("2 of 5 nodes can go") and "\nspare " in out and "be heard: off" in out
+    assert study("consolidation", "--survive", "meta.rack")[0] == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

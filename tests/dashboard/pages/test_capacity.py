@@ -62,6 +62,28 @@ def test_applying_the_prevention_makes_the_cluster_survive_and_works_only_once(l
     assert "Strands work" not in studied(visitor, "survival", by="meta.rack").text
 
 
+def test_a_purchase_is_reviewed_and_applied_and_tells_what_it_leaves(lab, visitor):
+    lab.run(job("more", group(count=3, memory=2000)))
+    lab.run(job("huge", group(memory=90_000)))
+    page = studied(visitor, "purchase", offers="name,like,memory (MB),price\nbig,c,6000,1250.5")
+    assert "Buy 1 × big, for 1,250.5" in page.text and "huge No offer suits it." in page.text
+    assert [tuple(row.values()) for row in visitor.download(page.url)] == [("big", "1", "1250.5", "1250.5")]
+    review = visitor.open(page.link("Review as a what-if"))
+    assert 'New: "big-1"' in review.text and "Applied: Add 1 × big" in applied(visitor, review).text
+    lab.settle()
+    assert len(lab.live("more")) == 3
+
+
+def test_the_nodes_that_can_go_are_drained_and_then_removed(lab, visitor):
+    page = studied(visitor, "consolidation")
+    [row] = visitor.download(page.url)
+    assert row["Allocations to move"] == "1" and any(url.endswith(row["ID"]) for url, _ in page.links)
+    for link in ("Review their drain", "Review their removal"):
+        assert "Applied" in applied(visitor, visitor.open(page.link(link))).text
+        lab.settle()
+    assert len(lab.get("/v1/nodes")) == 2 and len(lab.live("web")) == 4
+
+
 def test_a_result_downloads_as_csv_and_json(visitor):
     page = studied(visitor, "survival", by="meta.rack")
     assert [(row["Lost"], row["Stranded"]) for row in visitor.download(page.url)] == [(f"'{MARKUP}", "2"), ("r2", "0")]

@@ -8,7 +8,7 @@ import pytest
 from cluster.spec.errors import Invalid
 from scheduler.core.status import missing
 from scheduler.studies.consolidation import search
-from tests.support.builders import constraint, group, job, node
+from tests.support.builders import SECOND, constraint, group, job, node
 from tests.support.paper import Paper
 from tests.support.studies import carry_out, random_cluster, running, study
 
@@ -127,6 +127,25 @@ def test_a_job_that_waits_for_its_quota_keeps_a_node_to_go_to():
     quota = {"Name": "team", "Limits": [{"Region": "global", "RegionLimit": {"MemoryMB": 100}}]}
     waiting = job("web", Namespace="team", Constraints=[constraint(RACK, "=", "r1")])
     assert names(study(cluster(alike(3), waiting, Quotas=[quota]), "consolidation")) == ["n0", "n2"]
+
+
+def test_a_closed_node_stays_if_a_job_waits_for_it():
+    closed = node("arm", attrs={"cpu.arch": "arm64"}) | {"SchedulingEligibility": "ineligible"}
+    waiting = job("build", Constraints=[constraint("${attr.cpu.arch}", "=", "arm64")])
+    assert names(study(cluster([*alike(1), closed], waiting), "consolidation")) == ["n0"]
+
+
+def test_work_on_a_silent_node_keeps_a_node_to_go_to():
+    patient = group(Disconnect={"LostAfter": 3600 * SECOND, "Replace": False})
+    paper = cluster([node("away")], job("web", patient, Constraints=[constraint("${node.unique.name}", "!=", "n0")]))
+    paper.make(Nodes=[node("away") | {"Status": "disconnected"}, *alike(2)])
+    assert names(study(paper, "consolidation")) == ["n0"]
+
+
+def test_where_no_node_can_go_it_still_tells_whether_a_loss_is_survived():
+    result = study(cluster(alike(2), spread_out("web", 2, 4000)), "consolidation", Survive="node")
+    assert (result.nodes, result.survives) == ([], False)
+    assert result.notes[0].startswith("Losing n0 or n1 strands some work already.")
 
 
 def test_work_that_is_over_a_lowered_quota_is_not_moved():
