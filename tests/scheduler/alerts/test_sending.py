@@ -25,6 +25,7 @@ def posted(monkeypatch):
         bodies.append(json.loads(data))
         return Mock(status_code=200, content=b"ok", text="ok", headers={})
 
+    monkeypatch.setattr("socket.getaddrinfo", Mock(side_effect=AssertionError("a test must not leave this machine")))
     monkeypatch.setattr("requests.sessions.Session.request", lambda _, method, url, **more: post(url, **more))
     return bodies
 
