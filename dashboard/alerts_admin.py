@@ -67,7 +67,9 @@ class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
         self.initial = {"name": rule.name, "after": duration(rule.after), "namespace": rule.namespace}
         if self.instance.pk:
             self.fields["name"].disabled = True
-            self.fields["url"].help_text = f"Leave it empty to keep the present one, which is {self.instance.scheme}://…"
+            self.fields[
+                "url"
+            ].help_text = f"Leave it empty to keep the present one, which is {self.instance.scheme}://…"
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]

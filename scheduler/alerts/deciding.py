@@ -111,7 +111,7 @@ def _continued(spell: Spell, sight: Sight, patience: int, now: int) -> Spell:
     cause = trouble.cause if trouble else spell.cause
     if (state, cause) == (spell.state, spell.cause):
         return spell
-    moved = replace(spell, state=state, at=now, cause=cause, waited=min(spell.waited_by(now), patience))
+    moved = replace(spell, state=state, at=now, cause=cause, waited=min(spell.waited_by(now), 2 * patience))
     if state == "well":
         return replace(moved, well_at=spell.well_at or now)
     if state == "stuck" and spell.well_at:

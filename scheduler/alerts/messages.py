@@ -27,7 +27,9 @@ _MIRROR_FIX = "Check that Nomad can be reached and that the token is valid. No j
 def message_for(rule: Rule, notice: Notice, troubles: Troubles, mirror: MirrorStatus | None, now: int) -> Message:
     jobs = [key for key in notice.jobs if key != MIRROR]
     if not jobs:
-        report = _of_mirror(mirror, now) if mirror and notice.status == "firing" else Report("The mirror is in step again.")
+        report = (
+            _of_mirror(mirror, now) if mirror and notice.status == "firing" else Report("The mirror is in step again.")
+        )
     elif notice.status == "firing":
         report = _of_stuck(jobs, troubles, rule.namespace)
     else:
@@ -71,7 +73,9 @@ def _all_clear(jobs: Sequence[JobKey], troubles: Troubles) -> tuple[list[JobKey]
         how = listed(f"{count} {'is' if count == 1 else 'are'} {state}" for state, count in counts.most_common())
     summary = f"{_names(well)} {_is(well)} no longer stuck: {how}."
     if again:
-        summary += f" This does not cover {counted(len(again), 'job')} that had recovered, and {_is(again)} waiting again."
+        summary += (
+            f" This does not cover {counted(len(again), 'job')} that had recovered, and {_is(again)} waiting again."
+        )
     return well, Report(summary)
 
 

@@ -96,6 +96,10 @@ def _note_attempt(delivery: Delivery, failure: Failure | None, now: int) -> None
 def undelivered(among: QuerySet[Delivery] | None = None) -> dict[str, int]:
     """By rule, where there are any: messages that wait behind a failure, or were given up within a day."""
     open_or_lost = Q(due_at__isnull=False) | (Q(time__gt=time.time_ns() - _DAY) & ~Q(error=""))
-    rows = (Delivery.objects.all() if among is None else among).filter(open_or_lost, is_test=False).values_list("rule__name")
+    rows = (
+        (Delivery.objects.all() if among is None else among)
+        .filter(open_or_lost, is_test=False)
+        .values_list("rule__name")
+    )
     counts = rows.annotate(all=Count("pk"), failed=Count("pk", filter=~Q(error=""))).order_by("rule__name")
     return {name: count for name, count, failed in counts if failed}

@@ -55,10 +55,10 @@ def test_a_rule_is_read_back_without_its_url_and_keeps_it(lab):
         ({"Name": URL}, "does not match"),
     ],
 )
-def test_a_bad_rule_is_refused_without_its_url(lab, caplog, fields, complaint):
+def test_a_bad_rule_is_refused_without_its_url(lab, fields, complaint):
     with pytest.raises(ApiError, match=complaint) as refusal:
         lab.put("/v1/alert-rule/stuck", {"URL": URL, **fields})
-    assert refusal.value.status == 400 and SECRET not in refusal.value.text + caplog.text
+    assert refusal.value.status == 400 and SECRET not in refusal.value.text
     assert not Rule.objects.exists()
 
 

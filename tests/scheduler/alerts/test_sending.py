@@ -1,5 +1,6 @@
 """One message to one receiver: what it gets, and what is said when it fails."""
 
+import io
 import json
 import logging
 from unittest.mock import Mock
@@ -17,6 +18,16 @@ MESSAGE = Message("1", "firing", f"{NAME} is stuck.", "Add a node.", "http://tes
 
 
 @pytest.fixture
+def log(caplog):
+    """All that a server would print at its most talkative. `caplog` also hears loggers that are cut off from it."""
+    caplog.set_level(logging.DEBUG)
+    handler = logging.StreamHandler(io.StringIO())
+    logging.root.addHandler(handler)
+    yield handler.stream
+    logging.root.removeHandler(handler)
+
+
+@pytest.fixture
 def posted(monkeypatch):
     """The bodies that Apprise would have sent to services whose addresses are fixed."""
     bodies = []
@@ -31,14 +42,13 @@ def posted(monkeypatch):
 
 
 @pytest.mark.parametrize("url", ["http://{}/SECRET", "json://{}/SECRET", "json://{}/SECRET?redirect=yes"])
-def test_a_redirect_is_not_followed_and_no_log_has_the_url(receiver, caplog, url):
-    caplog.set_level(logging.DEBUG)
+def test_a_redirect_is_not_followed_and_no_log_has_the_url(receiver, log, url):
     with Receiver() as elsewhere:
         receiver.status, receiver.headers = 307, {"Location": elsewhere.url}
         failure = send(url.format(receiver.address).replace("SECRET", SECRET), MESSAGE)
     assert failure.text.endswith(" answered 307, and redirects are not followed.")
     assert (len(receiver.calls), elsewhere.calls) == (1, [])
-    assert SECRET not in caplog.text and receiver.address not in caplog.text
+    assert SECRET not in log.getvalue() and receiver.address not in log.getvalue()
 
 
 def test_a_receiver_that_never_answers_is_left(receiver, monkeypatch):
@@ -47,11 +57,12 @@ def test_a_receiver_that_never_answers_is_left(receiver, monkeypatch):
     assert send(receiver.url, MESSAGE) == Failure("The receiver did not answer within 0.2 s.")
 
 
-def test_a_receiver_that_can_not_be_spoken_to_is_not_named(receiver, caplog):
-    caplog.set_level(logging.DEBUG)
+def test_a_receiver_that_can_not_be_spoken_to_is_not_named(receiver, log):
     assert send(receiver.url.replace("http", "https"), MESSAGE) == Failure("The receiver could not be reached.")
-    assert send(receiver.url.replace("http", "jsons"), MESSAGE) == Failure("JSON was not reached, or refused the message.")
-    assert SECRET not in caplog.text
+    assert send(receiver.url.replace("http", "jsons"), MESSAGE) == Failure(
+        "JSON was not reached, or refused the message."
+    )
+    assert SECRET not in log.getvalue()
 
 
 def test_apprise_sends_the_sentence_the_fix_and_the_link(receiver):

@@ -76,9 +76,11 @@ def test_a_message_has_the_sentence_the_fix_and_a_link(blocked, receiver):
 def test_a_lost_rack_is_one_message_though_its_jobs_lack_different_things(lab, receiver, settings):
     settings.PUBLIC_URL = "https://placewise.example"
     rack = [node(f"a{number}", meta={"rack": "a"}, attrs={"gpu": "yes"}) for number in (1, 2)]
-    lab.add_nodes([*rack, node("b1", cpu=500, memory=500, meta={"rack": "b"})])
+    lab.add_nodes([node("b1", cpu=500, memory=500, meta={"rack": "b"})])
+    lab.run(job("resident", group(cpu=200)))
+    lab.add_nodes(rack)
     lab.run(job("hungry", group(memory=900)))
-    lab.run(job("busy", group(cpu=900)))
+    lab.run(job("busy", group(cpu=450)))
     lab.run(job("picky", group(Constraints=[constraint("${attr.gpu}", "=", "yes")])))
     add_rule(lab, receiver)
     for name in ("a1", "a2"):
