@@ -23,7 +23,8 @@ from scheduler.alerts.outbox import hasten, undelivered
 from scheduler.alerts.rules import AlertRule
 
 _STATES = {
-    "undelivered": Q(due_at__isnull=False) | ~Q(error=""),
+    "failing": ~Q(error=""),
+    "waiting": Q(due_at__isnull=False, error=""),
     "delivered": Q(due_at=None, error=""),
 }
 
@@ -142,16 +143,17 @@ class RuleAdmin(ForOperators):
         return f"{counted(firing, 'alert')} firing" if (firing := len(row.watch.alerts)) else "quiet"
 
     def messages(self, row: Rule) -> str:
-        failing = undelivered(row.deliveries.all()).get(row.name)
-        text = f"{failing} not delivered" if failing else "Deliveries"
-        return format_html('<a href="{}">{}</a>', _deliveries_url(rule__id__exact=row.pk), text)
+        if failing := undelivered(row.deliveries.all()).get(row.name):
+            url = _deliveries_url(rule__id__exact=row.pk, state="failing")
+            return format_html('<a href="{}">{} not delivered</a>', url, failing)
+        return format_html('<a href="{}">Deliveries</a>', _deliveries_url(rule__id__exact=row.pk))
 
 
 class StateFilter(admin.SimpleListFilter):
     title = parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("undelivered", "Not delivered"), ("delivered", "Delivered")]
+        return [(state, state.capitalize()) for state in _STATES]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
         return queryset.filter(_STATES.get(self.value() or "", Q()))

@@ -28,6 +28,7 @@ _OF_NODES = ("drain", "disconnected")  # kinds of stall in which the jobs are no
 _LAUNCH = re.compile(r"/(periodic|dispatch)-[^/]*$")
 _JOBS_REMEDIED = 20
 _NO_FIX = "No dry run has found one. The job's page has the reasons, node by node."
+_OTHER_FIXES = " That is for one of the causes: the front page has the others."
 
 
 class Report(NamedTuple):
@@ -103,7 +104,8 @@ class Troubles:
             return report
         why = "for one cause" if len(causes) == 1 else f"for {len(causes)} causes"
         names = listed(id for _, id in keys)
-        return report._replace(summary=f"{counted(len(keys), 'job')} are stuck {why}: {names}. {report.summary}")
+        summary = f"{counted(len(keys), 'job')} are stuck {why}: {names}. {report.summary}"
+        return Report(summary, report.remedy + _OTHER_FIXES * (len(causes) > 1), report.commands)
 
     def _of_stuck(self, alike: Sequence[JobKey], root: Root | None) -> Report:
         placement = stored_placement(alike[0])

@@ -24,8 +24,14 @@ def test_a_rule_is_read_back_without_its_url_and_keeps_it(lab):
     index = models.Ledger.read().index
     answer = lab.put("/v1/alert-rule/stuck", {"url": f" {URL}\n"})
     assert answer == {
-        **{"Name": "stuck", "URL": "", "After": 300 * SECOND, "Namespace": "*"},
-        **{"Scheme": "https", "Firing": 0, "Undelivered": 0, "Warnings": []},
+        "Name": "stuck",
+        "URL": "",
+        "After": 300 * SECOND,
+        "Namespace": "*",
+        "Scheme": "https",
+        "Firing": 0,
+        "Undelivered": 0,
+        "Warnings": [],
     }
     assert lab.get("/v1/alert-rules") == [lab.get("/v1/alert-rule/stuck")] == [answer]
     edited = lab.put("/v1/alert-rule/stuck", answer | {"Namespace": "shpo"})
@@ -85,7 +91,7 @@ def test_the_admin_of_a_mirror_adds_tests_edits_and_deletes_a_rule(lab, caller):
     rule = Rule.objects.get()
     assert (rule.url, rule.after) == (receiver.url, 5400 * SECOND)
 
-    failed = client.get("/admin/alerts/delivery/?state=undelivered")
+    failed = client.get("/admin/alerts/delivery/?state=failing")
     assert "Failed. The receiver answered 404." in failed.text and "Refresh" not in failed
     refused = client.post(f"{RULES}{rule.pk}/change/", FORM | {"after": "soon"})
     assert "Give a duration" in refused.text

@@ -92,7 +92,7 @@ def test_a_lost_rack_is_one_message_though_its_jobs_lack_different_things(lab, r
     assert receiver.told() == [("firing", ["busy", "hungry", "picky"])]
     [message] = receiver.taken
     assert message["Summary"].startswith('The 2 nodes in rack "a" went down, which blocks 3 jobs. ')
-    assert message["Remedy"] == 'Bring the 2 nodes in rack "a" back up.'
+    assert message["Remedy"] == 'Bring the 2 nodes in rack "a" back up. No other job is disturbed.'
     assert message["Link"] == "https://placewise.example/"
 
     lab.stop("busy", purge=True)
