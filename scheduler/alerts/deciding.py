@@ -27,7 +27,7 @@ class Trouble(NamedTuple):
     since: int = 0  # 0 if it counts from when it is seen
 
 
-class Sight(NamedTuple):
+class View(NamedTuple):
     stuck: Mapping[JobKey, Trouble]
     unsure: Set[JobKey] = frozenset()  # neither known to be stuck, nor to be well
     roots: Callable[[], Mapping[JobKey, str]] = dict  # the event behind each job that has one; slow
@@ -79,13 +79,13 @@ class Notice(NamedTuple):
     jobs: list[JobKey]
 
 
-def decide(watch: Watch, sight: Sight, after: int, now: int, new_id: Callable[[], str]) -> tuple[Watch, list[Notice]]:
+def decide(watch: Watch, view: View, after: int, now: int, new_id: Callable[[], str]) -> tuple[Watch, list[Notice]]:
     """`after` is how long a job may wait unreported."""
     patience = max(after, GATHERING)
-    spells = _spells(watch.spells, sight, patience, now)
+    spells = _spells(watch.spells, view, patience, now)
     look = _Look(spells, {alert.id: alert for alert in watch.alerts}, watch.opened, patience, now)
     look.release()
-    look.admit(sight.roots, new_id)
+    look.admit(view.roots, new_id)
     look.tell()
     return look.watch(), look.notices
 
@@ -96,18 +96,18 @@ def retold(watch: Watch, on_the_way: Set[str]) -> Watch:
     return replace(watch, alerts=alerts)
 
 
-def _spells(before: Iterable[Spell], sight: Sight, patience: int, now: int) -> dict[JobKey, Spell]:
-    spells = {spell.key: _continued(spell, sight, patience, now) for spell in before}
-    for key, trouble in sight.stuck.items():
+def _spells(before: Iterable[Spell], view: View, patience: int, now: int) -> dict[JobKey, Spell]:
+    spells = {spell.key: _continued(spell, view, patience, now) for spell in before}
+    for key, trouble in view.stuck.items():
         if key not in spells:
             waited = max(min(now - trouble.since, patience - GATHERING), 0) if trouble.since else 0
             spells[key] = Spell(key, "stuck", now, trouble.cause, waited)
     return spells
 
 
-def _continued(spell: Spell, sight: Sight, patience: int, now: int) -> Spell:
-    trouble = sight.stuck.get(spell.key)
-    state: State = "stuck" if trouble else "unsure" if spell.key in sight.unsure else "well"
+def _continued(spell: Spell, view: View, patience: int, now: int) -> Spell:
+    trouble = view.stuck.get(spell.key)
+    state: State = "stuck" if trouble else "unsure" if spell.key in view.unsure else "well"
     cause = trouble.cause if trouble else spell.cause
     if (state, cause) == (spell.state, spell.cause):
         return spell

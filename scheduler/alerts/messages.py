@@ -31,7 +31,7 @@ def message_for(rule: Rule, notice: Notice, troubles: Troubles, mirror: MirrorSt
             _of_mirror(mirror, now) if mirror and notice.status == "firing" else Report("The mirror is in step again.")
         )
     elif notice.status == "firing":
-        report = _of_stuck(jobs, troubles, rule.namespace)
+        report = _of_stuck(jobs, troubles)
     else:
         jobs, report = _all_clear(jobs, troubles)
     return Message(
@@ -54,10 +54,10 @@ def _of_mirror(status: MirrorStatus, now: int) -> Report:
     return Report(" ".join([status.doubt(now), status.problem, *gaps]), _MIRROR_FIX)
 
 
-def _of_stuck(jobs: Sequence[JobKey], troubles: Troubles, namespace: str) -> Report:
+def _of_stuck(jobs: Sequence[JobKey], troubles: Troubles) -> Report:
     """A fault in finding the words must not keep the alert back."""
     try:
-        return troubles.report(jobs, namespace)
+        return troubles.report(jobs)
     except Exception:
         log.exception("Stuck jobs could not be explained for an alert")
         return Report(f"{_names(jobs)} {_is(jobs)} stuck.", "Placewise failed to look for a fix: see its log.")

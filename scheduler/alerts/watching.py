@@ -2,9 +2,11 @@
 
 import time
 import uuid
-from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
+from cluster.spec.sight import seeing
 from django.db import transaction
 from django.db.models import F
 
@@ -12,7 +14,7 @@ from cluster.mirror.status import MirrorStatus, read_status
 from cluster.models import select
 from cluster.models.stored import to_text
 from cluster.transactions import reading, write_lock
-from scheduler.alerts.deciding import MIRROR, Sight, Trouble, Watch, decide
+from scheduler.alerts.deciding import MIRROR, Trouble, View, Watch, decide
 from scheduler.alerts.messages import message_for
 from scheduler.alerts.models import Message, Rule
 from scheduler.alerts.outbox import enqueue
@@ -36,24 +38,30 @@ def look() -> bool:
 @reading()
 def findings() -> list[Finding]:
     """Of the rules that have something new to remember. Remedies are sought here, where no lock is held."""
-    now = time.time_ns()
-    rules, mirror, troubles, found = list(Rule.objects.all()), read_status(), Troubles(), []
-    for rule in rules:
-        before = rule.watch
-        sight = _sight(rule, before, troubles, mirror, now)
-        watch, notices = decide(before, sight, rule.after, now, lambda: str(uuid.uuid4()))
-        if watch != before:
-            found.append(Finding(rule, watch, [message_for(rule, notice, troubles, mirror, now) for notice in notices]))
-    return found
+    now, found = time.time_ns(), list[Finding | None]()
+    rules, mirror = list(Rule.objects.order_by("namespace", "pk")), read_status()
+    for namespace, alike in groupby(rules, attrgetter("namespace")):
+        with seeing(None if namespace == "*" else [namespace]):
+            troubles = Troubles()
+            found += [_finding(rule, troubles, mirror, now) for rule in alike]
+    return list(filter(None, found))
 
 
-def _sight(rule: Rule, watch: Watch, troubles: Troubles, mirror: MirrorStatus | None, now: int) -> Sight:
+def _finding(rule: Rule, troubles: Troubles, mirror: MirrorStatus | None, now: int) -> Finding | None:
+    before = rule.watch
     if mirror and mirror.doubt(now):
-        return Sight({MIRROR: Trouble("mirror")}, {spell.key for spell in watch.spells})
-    stuck = {key: Trouble(*alike) for key, alike in troubles.causes(rule.namespace).items()}
+        view = View({MIRROR: Trouble("mirror")}, unsure={spell.key for spell in before.spells})
+    else:
+        view = _view(before, troubles)
+    watch, notices = decide(before, view, rule.after, now, lambda: str(uuid.uuid4()))
+    messages = [message_for(rule, notice, troubles, mirror, now) for notice in notices]
+    return None if watch == before else Finding(rule, watch, messages)
+
+
+def _view(watch: Watch, troubles: Troubles) -> View:
+    stuck = {key: Trouble(*cause) for key, cause in troubles.causes.items()}
     recovering = [key for alert in watch.alerts for key in alert.jobs if key not in stuck and key != MIRROR]
-    unsure = set(recovering) - troubles.settled(recovering).keys()
-    return Sight(stuck, unsure, partial(troubles.root_names, rule.namespace))
+    return View(stuck, set(recovering) - troubles.settled(recovering).keys(), troubles.root_names)
 
 
 def store(finding: Finding) -> bool:

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cluster.spec.base import JobKey
-from cluster.spec.standing import counted
 from cluster.spec.writes.jobs import stored_job
 from scheduler.explain.answers import ClusterRemedy, Stall
 from scheduler.explain.previews import Baseline
@@ -38,11 +37,10 @@ class Report(NamedTuple):
 
 
 class Troubles:
-    """Make and use it inside one `reading()`. It works out each answer once. The namespace `*` is all."""
+    """Of the namespaces in sight. It works out each answer once, so use it within one `reading()` and one sight."""
 
     def __init__(self) -> None:
-        self._roots_by_namespace: dict[str, list[Root]] = {}
-        self._reports: dict[tuple[str, tuple[JobKey, ...]], Report] = {}
+        self._reports: dict[tuple[JobKey, ...], Report] = {}
 
     @cached_property
     def _stuck(self) -> dict[JobKey, tuple[str, int]]:
@@ -51,60 +49,58 @@ class Troubles:
     @cached_property
     def _stalls(self) -> dict[JobKey, Stall]:
         """Each job's gravest."""
-        return {stall.key: stall for stall in reversed(all_stalls())}
+        gravest: dict[JobKey, Stall] = {}
+        for stall in all_stalls():
+            gravest.setdefault(stall.key, stall)
+        return gravest
 
     @cached_property
-    def _causes(self) -> dict[JobKey, tuple[str, int]]:
-        # A stall's `since` is that of the drain or the rollout, which may have gone well for most of that time.
-        stalled = {key: (_cause_of(stall), 0) for key, stall in reversed(self._stalls.items())}
-        return self._stuck | {key: cause for key, cause in stalled.items() if key not in self._stuck}
+    def causes(self) -> dict[JobKey, tuple[str, int]]:
+        """Of each job that is stuck or stalled, with the time when that began.
 
-    def causes(self, namespace: str) -> dict[JobKey, tuple[str, int]]:
-        """Of each job that is stuck or stalled, with the time when that began, or 0."""
-        return {key: cause for key, cause in self._causes.items() if namespace in ("*", key[0])}
+        That is 0 for a stall: its `since` is the drain's or the rollout's, which may have gone well for most of it.
+        """
+        return self._stuck | {key: (_cause_of(one), 0) for key, one in self._stalls.items() if key not in self._stuck}
 
     def settled(self, keys: Sequence[JobKey]) -> dict[JobKey, str]:
         """Those of these jobs that lack nothing: `placed`, `stopped` or `gone`."""
         stored = states_of(keys)
-        states = {key: stored.get(key, "gone") for key in keys if key not in self._causes}
+        states = {key: stored.get(key, "gone") for key in keys if key not in self.causes}
         return {key: state for key, state in states.items() if state in ("placed", "stopped", "gone")}
 
-    def root_names(self, namespace: str) -> dict[JobKey, str]:
+    @cached_property
+    def _roots(self) -> list[Root]:
+        """Every outage, where the front page has only one that leads."""
+        world, blocked = read_world(), blocked_jobs("")
+        roots = outages(world.snapshot.fleet, vacancies(blocked)) if blocked else []
+        rest = [job for job in blocked if not any(job.key in root.jobs for root in roots)]
+        taker = leading(takers(world, submitted_before(rest), rest), rest) if rest else None
+        return [*roots, *filter(None, [taker])]
+
+    def root_names(self) -> dict[JobKey, str]:
         """For each blocked job that one event is behind, a name for that event."""
-        roots = reversed(self._roots(namespace))
+        roots = reversed(self._roots)
         return {key: f"{root.cause} {root.taker.key if root.taker else ''}" for root in roots for key in root.jobs}
 
-    def _roots(self, namespace: str) -> list[Root]:
-        """Every outage, where the front page has only one that leads."""
-        if namespace not in self._roots_by_namespace:
-            world, blocked = read_world(), blocked_jobs(namespace.strip("*"))
-            roots = outages(world.snapshot.fleet, vacancies(blocked)) if blocked else []
-            rest = [job for job in blocked if not any(job.key in root.jobs for root in roots)]
-            taker = leading(takers(world, submitted_before(rest), rest), rest) if rest else None
-            self._roots_by_namespace[namespace] = [*roots, *filter(None, [taker])]
-        return self._roots_by_namespace[namespace]
-
-    def report(self, keys: Sequence[JobKey], namespace: str) -> Report:
-        """On jobs that are among `causes(namespace)`. It makes dry runs."""
-        if (asked := (namespace, tuple(keys))) not in self._reports:
-            self._reports[asked] = self._report(keys, namespace)
+    def report(self, keys: Sequence[JobKey]) -> Report:
+        """On jobs that are among the `causes`. It makes dry runs."""
+        if (asked := tuple(keys)) not in self._reports:
+            self._reports[asked] = self._report(keys)
         return self._reports[asked]
 
-    def _report(self, keys: Sequence[JobKey], namespace: str) -> Report:
-        roots = (root._replace(jobs=root.jobs & set(keys)) for root in self._roots(namespace))
+    def _report(self, keys: Sequence[JobKey]) -> Report:
+        roots = [root._replace(jobs=blocked) for root in self._roots if (blocked := root.jobs & set(keys))]
         root = max(roots, key=lambda root: len(root.jobs), default=None)
-        root = root if root and root.jobs else None
-        causes = Counter(self._causes[key][0] for key in (sorted(root.jobs) if root else keys))
+        causes = Counter(self.causes[key][0] for key in (sorted(root.jobs) if root else keys))
         [(commonest, _)] = causes.most_common(1)
-        alike = [key for key in keys if self._causes[key][0] == commonest]
+        alike = [key for key in keys if self.causes[key][0] == commonest]
         report = self._of_stuck(alike, root) if alike[0] in self._stuck else _of_stall(self._stalls[alike[0]])
         if root:
             return report._replace(summary=f"{told(root, len(keys)).text} {report.summary}")
         if len(keys) == 1:
             return report
-        why = "for one cause" if len(causes) == 1 else f"for {len(causes)} causes"
-        names = listed(id for _, id in keys)
-        summary = f"{counted(len(keys), 'job')} are stuck {why}: {names}. {report.summary}"
+        why = "one cause" if len(causes) == 1 else f"{len(causes)} causes"
+        summary = f"{len(keys)} jobs are stuck for {why}: {listed(id for _, id in keys)}. {report.summary}"
         return Report(summary, report.remedy + _OTHER_FIXES * (len(causes) > 1), report.commands)
 
     def _of_stuck(self, alike: Sequence[JobKey], root: Root | None) -> Report:

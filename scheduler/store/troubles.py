@@ -9,8 +9,8 @@ from cluster.spec.base import JobKey
 
 
 def stuck_causes() -> dict[JobKey, tuple[str, int]]:
-    """Each stuck job's cause, and since when it waits. The longest wait first."""
-    rows = models.Job.objects.filter(models.Job.STUCK).order_by("waiting_since", "pk")
+    """Of each stuck job in sight, its cause, and since when it waits. The longest wait first."""
+    rows = models.Job.seen().filter(models.Job.STUCK).order_by("waiting_since", "pk")
     return {row[:2]: row[2:] for row in rows.values_list("namespace", "job_id", "cause", "waiting_since")}
 
 

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from cluster.spec.base import SECOND
-from scheduler.alerts.deciding import Sight, Trouble, Watch, decide
+from scheduler.alerts.deciding import Trouble, View, Watch, decide
 
 START = 1_800_000_000 * SECOND
 
@@ -20,9 +20,9 @@ class Rule:
         """The jobs that are named are stuck for so long. It looks once a second."""
         stuck = {("default", id): Trouble(cause, since) for id, cause in causes.items()}
         behind = {("default", id): root for id, root in (roots or {}).items()}
-        sight = Sight(stuck, {("default", id) for id in unsure}, lambda: behind)
+        view = View(stuck, {("default", id) for id in unsure}, lambda: behind)
         for _ in range(seconds):
-            watch, notices = decide(self.watch, sight, self.after, START + self.time * SECOND, self._ids.__next__)
+            watch, notices = decide(self.watch, view, self.after, START + self.time * SECOND, self._ids.__next__)
             if watch != self.watch:
                 self.watch = msgspec.json.decode(msgspec.json.encode(watch), type=Watch)
             self.said += [(self.time, one.status, one.alert.id, " ".join(id for _, id in one.jobs)) for one in notices]
