@@ -12,6 +12,7 @@ from dashboard.access import EVERYWHERE, ROLES, Rights
 from dashboard.access.audit import note_access
 from dashboard.access.roles import rights_of_token, rights_of_user
 from dashboard.access.tokens import issue
+from dashboard.alerts import admin as alerts_admin  # noqa: F401 (it registers its tables)
 from dashboard.clicks import SECRET
 from dashboard.models import Grant, Token
 

@@ -78,6 +78,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 INSTALLED_APPS = [
     "dashboard",
     "cluster",
+    "scheduler.alerts",
     "scheduler.store.studies",
     "dashboard.apps.AdminConfig",
     "django.contrib.auth",

@@ -7,7 +7,7 @@ PLACEMENT = "placement"  # the kind of an episode that is no stall
 GAP = "gap"  # the kind of an event for a time when a mirror was not following
 BEGINNING = "beginning"  # and for the oldest thing that is known
 ASKED_FOR = "asked-for"  # for what someone had done, where no document shows that they did
-ACCESS = "access"  # for a change to a user, a group or a token. No timeline has these
+ACCESS = "access"  # for a change to a user, a group, a token or an alert rule. No timeline has these
 # Kinds of a node's events. Those that take it from work are named for the state that it is left in.
 NODE_TAKEN = ("down", "disconnected", "draining", "ineligible")
 NODE_GIVEN = ("joined", "ready", "node-changed")

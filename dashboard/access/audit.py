@@ -1,4 +1,4 @@
-"""Puts changes to who may do what into the history. They are no writes to the cluster, so a mirror has them too."""
+"""Puts changes to users, tokens and alert rules into the history. No cluster is written, so a mirror has them too."""
 
 import time
 
@@ -7,6 +7,6 @@ from cluster.spec.history import ACCESS
 
 
 def note_access(text: str, by: str = "") -> None:
-    """Never with a password or a token's secret."""
+    """Never with a password, a token's secret or an alert rule's URL."""
     if models.Ledger.read().history_from:
         models.Event.objects.create(time=time.time_ns(), kind=ACCESS, text=text, user=by)

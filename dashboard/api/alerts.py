@@ -6,6 +6,7 @@ from rest_framework.request import Request
 
 from cluster.spec.base import Document
 from cluster.spec.errors import Invalid
+from dashboard.alerts.editing import delete_rule, save_rule
 from dashboard.api.endpoint import Endpoint
 from scheduler.alerts import models, rules
 from scheduler.alerts.models import Message
@@ -69,10 +70,10 @@ class Rule(ForOperators):
         rule = self.body(AlertRule)
         if rule.name not in ("", name):
             raise Invalid("Name does not match the request's path")
-        return _rule(rules.apply_rule(replace(rule, name=name), request.build_absolute_uri("/")), undelivered())
+        return _rule(save_rule(request, replace(rule, name=name)), undelivered())
 
     def delete(self, request: Request, name: str) -> HttpResponse:
-        rules.delete_rule(name)
+        delete_rule(request, name)
         return HttpResponse()
 
 

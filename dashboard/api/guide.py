@@ -111,6 +111,14 @@ GUIDE = {
     "GET studies": Entry("List the studies, the newest first"),
     "GET study/{id}": Entry("Read a study's progress, and in the end its result"),
     "DELETE study/{id}": Entry("Cancel a study, or with purge delete it"),
+    "PUT alert-rule/{name}": Entry(
+        "Add or replace an alert rule", {"URL": "https://alerts.invalid/hook", "After": HOUR}
+    ),
+    "GET alert-rules": Entry("List the alert rules, without their URLs"),
+    "GET alert-rule/{name}": Entry("Read an alert rule, without its URL"),
+    "PUT alert-rule/{name}/test": Entry("Send a test to an alert rule's receiver"),
+    "GET alert-rule/{name}/deliveries": Entry("List an alert rule's latest messages, and whether they arrived"),
+    "DELETE alert-rule/{name}": Entry("Delete an alert rule"),
     "GET evaluations": Entry("List the evaluations"),
     "GET evaluation/{id}": Entry("Read an evaluation"),
     "GET evaluation/{id}/allocations": Entry("List the allocations that an evaluation made"),

@@ -1,6 +1,7 @@
 """The routes under /v1/. A job's ID may contain slashes, so the bare one comes after the others."""
 
 from dashboard.api import (
+    alerts,
     allocations,
     deployments,
     evaluations,
@@ -96,6 +97,10 @@ ENDPOINTS: dict[str, type[Endpoint]] = {
     "time-waited": history.Waited,
     "studies": studies.Studies,
     "study/<id>": studies.Study,
+    "alert-rules": alerts.Rules,
+    "alert-rule/<name>": alerts.Rule,
+    "alert-rule/<name>/test": alerts.Trial,
+    "alert-rule/<name>/deliveries": alerts.Deliveries,
     "mirror": mirror.Mirror,
     "operator/scheduler/configuration": system.Configuration,
     "agent/health": system.AgentHealth,

@@ -17,9 +17,12 @@ from cluster.mirror.status import read_status
 from cluster.spec.base import SECOND
 from cluster.spec.evaluation import OPEN
 from cluster.spec.quota import REGION, by_dimension
+from cluster.spec.sight import is_confined
 from cluster.transactions import reading
 from dashboard.access.scopes import quotas_in_sight
 from dashboard.monitoring.workers import living_workers
+from scheduler.alerts.models import Rule
+from scheduler.alerts.outbox import undelivered
 from scheduler.queries import STALL_TITLES, agreement_with_nomad, all_stalls, queue_age_ns, snapshot_at
 from scheduler.worker.pulse import BUCKET_SECONDS
 
@@ -34,7 +37,7 @@ def exposition() -> bytes:
 class _Cluster(Collector):
     def collect(self) -> Iterable[Metric]:
         now = time.time_ns()
-        return [*_counts(now), *_blocked_jobs(now), *_stalls(now), *_quotas(), *_workers(), *_mirror(now)]
+        return [*_counts(now), *_blocked_jobs(now), *_stalls(now), *_quotas(), *_workers(), *_mirror(now), *_alerts()]
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:
@@ -94,6 +97,14 @@ def _workers() -> Iterator[Metric]:
         times.add_metric([name], list(buckets), pulse.seconds)
         failures.add_metric([name], pulse.failures)
     yield from (_gauge("workers", "Workers that can run passes.", [], [[len(workers)]]), times, failures)
+
+
+def _alerts() -> Iterator[Metric]:
+    if is_confined():
+        return  # a rule's name may be another team's
+    failing = undelivered()
+    rows = [(name, failing.get(name, 0)) for name in Rule.objects.values_list("name", flat=True)]
+    yield _gauge("alerts_undelivered", "Messages that a failing receiver has not taken.", ["rule"], rows)
 
 
 def _mirror(now: int) -> Iterator[Metric]:

@@ -1,7 +1,7 @@
 """What all pages do alike: read one consistent state, and answer a poll with 204 while it is unchanged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from time import time_ns
 from typing import Any
@@ -22,6 +22,7 @@ from cluster.spec.sight import sight
 from cluster.spec.times import moment
 from cluster.transactions import reading
 from dashboard.pages.listing import exported
+from scheduler.alerts.outbox import undelivered
 from scheduler.queries import Snapshot, all_stalls, queue_age_ns, snapshot_at
 
 Context = dict[str, Any]
@@ -38,13 +39,15 @@ class Frame:
     paused: bool
     worker_away: bool
     stalls: int = 0  # how many, on a page that shows them: time alone can bring one
+    failing_rules: tuple[str, ...] = ()  # alert rules, on the page that tells of them
 
     @property
     def version(self) -> str:
         """A mirror's heartbeat alone changes no page."""
         status = self.mirror
         mirror = status and (status.is_current(time_ns()), status.progress, status.gaps, status.polling)
-        rest = self.epoch, self.paused, self.worker_away, mirror, self.stalls, sorted(sight.get() or ())
+        notices = self.paused, self.worker_away, self.failing_rules
+        rest = self.epoch, notices, mirror, self.stalls, sorted(sight.get() or ())
         return f"{self.index}-{crc32(repr(rest).encode()):x}"
 
 
@@ -82,14 +85,18 @@ def _export(context: Context) -> HttpResponse:
     return response
 
 
-def live(template: str, *, stalls: bool = False) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
-    """Makes a view of a function that gives the template's context. `stalls` says that the page shows them."""
+def live(
+    template: str, *, stalls: bool = False, alerts: bool = False
+) -> Callable[[Callable[..., Context]], Callable[..., HttpResponse]]:
+    """Makes a view of a function that gives the template's context. The flags say what else the page shows."""
 
     def decorate(gather: Callable[..., Context]) -> Callable[..., HttpResponse]:
         @wraps(gather)
         @reading()
         def view(request: HttpRequest, **names: str) -> HttpResponse:
             frame = read_frame(stalls=stalls)
+            if alerts and not history.viewed():
+                frame = replace(frame, failing_rules=tuple(undelivered()))
             if request.headers.get("X-Seen") == frame.version:
                 return HttpResponse(status=204)
             try:

@@ -19,7 +19,7 @@ from scheduler.queries import stuck_jobs
 _CAUSES_SHOWN, _OTHER_JOBS_SHOWN, _QUOTAS_SHOWN = 20, 8, 3
 
 
-@live("overview", stalls=True)
+@live("overview", stalls=True, alerts=True)
 def overview(request: HttpRequest) -> Context:
     snapshot, stuck = current_snapshot(), stuck_jobs(remedies=False)
     states = states_of(snapshot)

@@ -6,13 +6,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from cluster.spec.sight import seeing
 from django.db import transaction
 from django.db.models import F
 
 from cluster.mirror.status import MirrorStatus, read_status
 from cluster.models import select
 from cluster.models.stored import to_text
+from cluster.spec.sight import seeing
 from cluster.transactions import reading, write_lock
 from scheduler.alerts.deciding import MIRROR, Trouble, View, Watch, decide
 from scheduler.alerts.messages import message_for

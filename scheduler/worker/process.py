@@ -10,7 +10,7 @@ from django.conf import settings
 
 from cluster.operations import committed
 from cluster.operations.write import Origin
-from scheduler.worker import studying
+from scheduler.worker import alerts, studying
 from scheduler.worker.lanes import Lane
 from scheduler.worker.pulse import Pulse
 from scheduler.worker.refreshing import Refresher
@@ -18,7 +18,7 @@ from scheduler.worker.tasks import app, pulse, run_pass, wake
 
 Report = Callable[[Pulse], None]  # called after each tick
 
-LANES: list[Lane] = [studying.lane]
+LANES: list[Lane] = [studying.lane, alerts.watcher, alerts.deliveries]
 
 _TICK_SECONDS = 1
 _GAP_SECONDS = 0.005  # between two passes, for other writes

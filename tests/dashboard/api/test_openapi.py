@@ -88,6 +88,7 @@ def test_no_generated_request_gives_a_server_error_or_an_undocumented_answer(tmp
         options = ["--checks=not_a_server_error,response_schema_conformance", "--phases=fuzzing", "--mode=all"]
         options += [f"--seed={SEED}", f"--max-examples={EXAMPLES}", "--suppress-health-check=all", "--no-shrink"]
         options += ["--exclude-path=/v1/event/stream"]  # its answer never ends
+        options += ["--exclude-path=/v1/alert-rule/{name}"]  # the worker would send to whatever URL was generated
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/v1/openapi.json", *options]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]

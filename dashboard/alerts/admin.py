@@ -17,6 +17,7 @@ from cluster.spec.hcl.errors import Fault
 from cluster.spec.standing import counted
 from cluster.spec.times import moment
 from dashboard.access.roles import roles_of
+from dashboard.alerts.editing import delete_rule, save_rule
 from scheduler.alerts import rules
 from scheduler.alerts.models import Delivery, Rule
 from scheduler.alerts.outbox import hasten, undelivered
@@ -68,9 +69,7 @@ class RuleForm(forms.ModelForm):  # type: ignore[type-arg]
         self.initial = {"name": rule.name, "after": duration(rule.after), "namespace": rule.namespace}
         if self.instance.pk:
             self.fields["name"].disabled = True
-            self.fields[
-                "url"
-            ].help_text = f"Leave it empty to keep the present one, which is {self.instance.scheme}://…"
+            self.fields["url"].help_text = f"Leave it empty to keep the present one, {self.instance.scheme}://…"
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -105,7 +104,7 @@ class RuleAdmin(ForOperators):
         return forms.modelform_factory(Rule, RuleForm, fields=[])
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Rule:
-        rule = rules.apply_rule(AlertRule(**form.cleaned_data), request.build_absolute_uri("/"))
+        rule = save_rule(request, AlertRule(**form.cleaned_data))
         for warning in rules.warnings_of(rule):
             self.message_user(request, warning, messages.WARNING)
         return rule
@@ -115,6 +114,13 @@ class RuleAdmin(ForOperators):
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         """Its deliveries are not edited."""
+
+    def delete_model(self, request: HttpRequest, obj: Rule) -> None:
+        delete_rule(request, obj.name)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Rule]) -> None:
+        for rule in queryset:
+            delete_rule(request, rule.name)
 
     def response_add(self, request: HttpRequest, obj: Rule, post_url_continue: str | None = None) -> HttpResponse:
         return self._tested(request, [obj]) if "_test" in request.POST else super().response_add(request, obj)

@@ -1,0 +1,1 @@
+"""Alert rules as operators edit them. The API has its routes with the others."""
