@@ -48,7 +48,7 @@ class ForOperators(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         # Django would filter on any column, and so give a URL away letter by letter.
-        return lookup in ("rule__id__exact", "state")
+        return "url" not in lookup.split("__") and super().lookup_allowed(lookup, value, request)
 
 
 class RuleForm(forms.ModelForm):  # type: ignore[type-arg]

@@ -62,7 +62,7 @@ _ERROR = {"description": "The cause, in words.", "content": {"text/plain": {"sch
 _PATH_PART = re.compile(r"<(?:path:)?(\w+)>")
 _PATH_EXAMPLES = {
     "node/<": NODE_ID,
-    **dict.fromkeys(("job/", "namespace/", "node/pool/", "quota/", "volume/csi/", "plugin/"), NAME),
+    **dict.fromkeys(("alert-rule/", "job/", "namespace/", "node/pool/", "quota/", "volume/csi/", "plugin/"), NAME),
 }
 _TAGS = {"job_writes": "jobs", "openapi": "system"}  # where it is not the module's name
 

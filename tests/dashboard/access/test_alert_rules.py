@@ -1,5 +1,6 @@
 """Alert rules in the API and the admin: who may, what is refused, and that a URL never comes out."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -107,6 +108,33 @@ def test_the_admin_of_a_mirror_adds_tests_edits_and_deletes_a_rule(lab, caller):
 
     assert client.post(f"{RULES}{rule.pk}/delete/", {"post": "yes"}).status_code == 302
     assert not Rule.objects.exists() and not Delivery.objects.exists()
+
+
+def test_the_audit_page_has_each_change_and_no_url(lab, caller):
+    client = caller("operator")
+    for fields in (
+        {},
+        {"After": 60 * SECOND, "URL": ""},
+        {"After": 60 * SECOND},
+        {"URL": f"{URL}/2", "Namespace": "a"},
+    ):
+        client.put("/v1/alert-rule/stuck", {"URL": URL, **fields}, "application/json")
+    client.delete("/v1/alert-rule/stuck")
+    client.post(f"{RULES}add/", FORM)
+    client.post(RULES, {"action": "delete_selected", "_selected_action": Rule.objects.get().pk, "post": "yes"})
+    rows = list(csv.reader(client.get("/audit?q=alert+rule&format=csv").getvalue().decode().splitlines()))
+    assert [text.removeprefix("Alert rule stuck ") for _, _, text, _ in reversed(rows[1:])] == [
+        "was added (to https://…, after 5m0s, for all namespaces).",
+        "was changed (now after 1m0s).",
+        "was changed (a new URL, https://…; now after 5m0s; now for namespace a).",
+        "was deleted.",
+        "was added (to https://…, after 1h30m0s, for all namespaces).",
+        "was deleted.",
+    ]
+    assert {user for _, user, _, _ in rows[1:]} == {"operator"}
+    assert SECRET not in str(list(models.Event.objects.values()))
+    timeline = caller("viewer").get("/v1/timeline")
+    assert timeline.status_code == 200 and "Alert rule" not in timeline.text
 
 
 def test_the_example_rules_for_prometheus_name_only_metrics_that_exist(lab):

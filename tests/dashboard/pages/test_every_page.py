@@ -40,7 +40,7 @@ def test_odd_parameters_do_no_harm(stuck, visitor, path):
 @pytest.mark.parametrize(
     ("url", "queries"),
     [
-        ("/", 14),
+        ("/", 16),
         ("/jobs", 8),
         ("/evaluations", 6),
         ("/nodes", 5),
@@ -98,4 +98,4 @@ def test_only_those_who_may_use_the_admin_are_led_there(lab, stuck, signed_in, r
     lab.put("/v1/quota", {"Name": "team"})
     pages = list(signed_in(role).crawl())
     labels = {label for page in pages for url, label in page.links if url.startswith("/admin")}
-    assert labels == ({"Admin", "Add", "Edit in the admin"} if role == "operator" else set())
+    assert labels == ({"Admin", "Add", "Edit in the admin", "add an alert rule"} if role == "operator" else set())
