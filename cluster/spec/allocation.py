@@ -261,7 +261,7 @@ class Allocation(Document, frozen=True):
     @property
     def index(self) -> int:
         """The 2 of `web.app[2]`."""
-        return int(self.name[self.name.rindex("[") + 1 : -1])
+        return int(self.name.rpartition("[")[2][:-1])
 
     @property
     def healthy(self) -> bool | None:

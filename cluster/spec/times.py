@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from cluster.spec.errors import Invalid
 
@@ -13,6 +14,7 @@ def moment(unix_ns: int) -> datetime:
     return _EPOCH + timedelta(microseconds=unix_ns // 1000)
 
 
+@lru_cache(maxsize=16)  # all that one write touches bears the same time
 def rfc3339(unix_ns: int) -> str:
     return moment(unix_ns).isoformat().replace("+00:00", "Z") if unix_ns else NEVER
 

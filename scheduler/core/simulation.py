@@ -38,6 +38,7 @@ class Simulation:
         self.quota_uses: list[Use] = []  # each time that one of those was placed under a quota
         self.evaluated: set[JobKey] = set()
         self.at_rest = False
+        self.can_run_on = False  # it was a glance, and did only what a run to rest begins with
         self.uptime = Uptime(before)
         self.launched: list[JobKey] = []
         self.held: set[JobKey] = set()  # rollouts under way that are left standing
@@ -66,6 +67,7 @@ class Simulation:
 
     def run(self) -> None:
         """Until every rollout and drain has come to rest."""
+        self.can_run_on = False
         self._commit()
         self._to_follow.update(self.focus, self._rollouts_under_way())
         self._to_follow.update(holding.job_key for holding in self.world.holdings_on(self.world.draining_nodes()))
@@ -82,11 +84,13 @@ class Simulation:
         """A cheap test: only as far as it takes to see how the jobs in focus fare at their next step."""
         self._commit()
         self._await_ends()
+        self.can_run_on = True
         while True:
             while self._focus_is_due() and self._run_pass(self._until_focus_has_run()):
                 pass
             if not (self._focus_is_blocked() and self._report_ends()):
                 return
+            self.can_run_on = False  # a run hears of ends only once everything else is done
 
     def _spend(self, surveys: float, allocations: float = 0, *, at_least: float = 0) -> None:
         work = max(work_of(self.before.snapshot, surveys, allocations), at_least)

@@ -41,8 +41,8 @@ class Uptime:
     def _groups_of(self, key: JobKey) -> dict[str, set[str]]:
         if key not in self._running:
             groups = self._running[key] = {}
+            silent = self._before.snapshot.fleet.silent
             for holding in self._before.snapshot.usage.of_job[key]:
-                node = self._before.snapshot.fleet.node(holding.node_id)
-                if not holding.stopping and not (node and node.silent):
+                if not holding.stopping and holding.node_id not in silent:
                     groups.setdefault(holding.group, set()).add(holding.id)
         return self._running[key]

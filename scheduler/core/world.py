@@ -1,6 +1,6 @@
 """The cluster as the scheduler sees it: what is stored, and on top of that what it has decided since."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -68,7 +68,6 @@ class World:
         fork._jobs = {key: changes.copied() for key, changes in self._jobs.items()}
         fork._random, fork.journal = Random(f"{self.index} {len(self._allocations)}"), []
         fork.queue = self.queue.copied()
-        vars(fork).pop("stopping", None)
         return fork
 
     def commit(self, *, at: int = 0) -> None:
@@ -115,22 +114,15 @@ class World:
         return self._snapshot.fleet.nodes
 
     def draining_nodes(self) -> list[Node]:
-        return self._nodes_that("drain", lambda node: node.drain_strategy is not None)
+        return list(self._snapshot.fleet.that("drain", lambda node: node.drain_strategy is not None).values())
 
     def silent_nodes(self) -> list[Node]:
-        return self._nodes_that("are silent", lambda node: node.silent)
+        return list(self._snapshot.fleet.silent.values())
 
-    def _nodes_that(self, name: str, test: Callable[[Node], bool]) -> list[Node]:
-        fleet = self._snapshot.fleet
-        column = fleet.column(("nodes that", name), test)
-        order = fleet.once(("nodes that", name), lambda: fleet.by_id[column.where(bool)[fleet.by_id]])
-        return [fleet.nodes[at] for at in order.tolist()]
-
-    @cached_property
+    @property
     def stopping(self) -> list[str]:
-        """Of a world that is not changing: the allocations that were told to stop, and have not reported their end."""
-        held = self.snapshot.usage.of_job.items() if self._snapshot.wait_for_reports else ()
-        return sorted(holding.id for _, holdings in held for holding in holdings if holding.stopping)
+        """The allocations that were told to stop, and have not reported their end."""
+        return sorted(id for id, _ in self.snapshot.usage.stopping.items()) if self._snapshot.wait_for_reports else []
 
     def holdings_on(self, nodes: Iterable[Node]) -> list[Holding]:
         return [holding for node in nodes for holding in self.snapshot.usage.on_node[node.id]]

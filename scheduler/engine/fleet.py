@@ -1,10 +1,10 @@
 """All nodes, as columns. A node is known by its position, which is the same in every column."""
 
 from bisect import bisect
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import compress
+from itertools import compress, count
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -44,6 +44,7 @@ class Column(Generic[V]):
     read: Callable[[Node], V]
     codes: Positions
     values: list[V]
+    code_of: dict[V, int]
 
     def where(self, test: Callable[[V], object]) -> Mask:
         """Runs `test` once for each distinct value."""
@@ -54,13 +55,15 @@ class Column(Generic[V]):
         return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
 
     def patched(self, positions: Sequence[int], nodes: Iterable[Node], size: int) -> "Column[V]":
-        known = dict(zip(self.values, range(len(self.values)), strict=True))
+        read, values, code_of = list(map(self.read, nodes)), self.values, self.code_of
+        if new := [value for value in dict.fromkeys(read) if value not in code_of]:
+            values, code_of = values + new, code_of | dict(zip(new, count(len(values))))
         codes = _resized(self.codes, size)
-        codes[positions] = [known.setdefault(self.read(node), len(known)) for node in nodes]
-        return Column(self.read, codes, list(known))
+        codes[positions] = [code_of[value] for value in read]
+        return Column(self.read, codes, values, code_of)
 
     def shrunk(self, keep: Mask) -> "Column[V]":
-        return Column(self.read, self.codes[keep], self.values)
+        return Column(self.read, self.codes[keep], self.values, self.code_of)
 
 
 def _resized(array: NDArray[Any], size: int) -> NDArray[Any]:
@@ -107,12 +110,30 @@ class Fleet:
     def node(self, id: str) -> Node | None:
         return self.nodes[self.position[id]] if id in self.position else None
 
+    def that(self, name: str, test: Callable[[Node], bool]) -> Mapping[str, Node]:
+        """The few nodes that pass a test, in order of ID. `name` must determine `test`."""
+
+        def find() -> dict[str, Node]:
+            found = self.in_id_order(self.column(("nodes that", name), test).where(bool))
+            return {self.nodes[at].id: self.nodes[at] for at in found.tolist()}
+
+        return self.once(("nodes that", name), find)
+
+    @property
+    def silent(self) -> Mapping[str, Node]:
+        return self.that("are silent", lambda node: node.silent)
+
+    def silent_among(self, ids: Iterable[str]) -> set[str]:
+        """Those that are gone count too."""
+        silent = self.silent
+        return {id for id in ids if id in silent or id not in self.position}
+
     def in_id_order(self, nodes: Mask) -> Positions:
         return self.by_id[nodes[self.by_id]]
 
     def column(self, key: Hashable, read: Callable[[Node], V]) -> Column[V]:
         """Encoded on first use, then kept up to date as nodes change. `key` must determine `read`."""
-        empty = Column(read, np.zeros(0, np.intp), [])
+        empty = Column(read, np.zeros(0, np.intp), [], {})
         return self._cached(self._columns, key, lambda: empty.patched(range(len(self)), self.nodes, len(self)))
 
     def target(self, target: str) -> Column[str | None]:
@@ -126,7 +147,7 @@ class Fleet:
         """With these nodes added or replaced."""
         if not changed:
             return self
-        nodes, position = list(self.nodes), dict(self.position)
+        nodes, position = self.nodes.copy(), self.position.copy()
         positions = [position.setdefault(node.id, len(position)) for node in changed]
         nodes += [changed[0]] * (len(position) - len(nodes))
         for at, node in zip(positions, changed, strict=True):

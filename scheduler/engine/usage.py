@@ -55,6 +55,7 @@ class Lookup(Generic[K]):
 _BY_NODE = Lookup(lambda holding: (holding.node_id,))
 _BY_JOB = Lookup(lambda holding: (holding.job_key,))
 _BY_PORT = Lookup(lambda holding: {port for _, port in holding.footprint.ports})
+_STOPPING = Lookup(lambda holding: (holding.id,))
 
 
 def amounts(footprint: Footprint) -> tuple[int, ...]:
@@ -71,6 +72,7 @@ class Usage:
     on_port: Lookup[int] = _BY_PORT
     by_namespace: Mapping[str, Use] = field(default_factory=dict)
     priorities: Counter[int] = field(default_factory=Counter)
+    stopping: Lookup[str] = _STOPPING  # by ID: those that were told to stop, and have not reported their end
 
     def find(self, node_id: str, id: str) -> Holding | None:
         for holding in self.on_node[node_id]:
@@ -98,6 +100,7 @@ class Usage:
             self.on_port.changed(added, removed),
             by_namespace,
             +priorities,
+            self.stopping.changed([new for new in added if new.stopping], [old for old in removed if old.stopping]),
         )
 
     def grown(self, fleet: Fleet) -> "Usage":

@@ -10,7 +10,8 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
 from scheduler.engine.reconcile.changes import JobState
 
-_ALLOCATIONS = "SELECT document FROM cluster_allocation WHERE {jobs} AND NOT superseded ORDER BY +id"
+# Sorted afterwards, since the database would copy each document to sort it.
+_ALLOCATIONS = "SELECT id, document FROM cluster_allocation WHERE {jobs} AND NOT superseded"
 _LATEST_DEPLOYMENTS = """
     SELECT document FROM cluster_deployment AS latest WHERE {jobs} AND job_version = (
         SELECT max(job_version) FROM cluster_deployment WHERE namespace = latest.namespace AND job_id = latest.job_id
@@ -26,7 +27,8 @@ def load_states(keys: Iterable[JobKey]) -> dict[JobKey, JobState]:
 def _load(keys: Collection[JobKey]) -> list[JobState]:
     jobs = {job.key: job for job in models.Job.of_keys(keys)}
     allocations: dict[JobKey, list[Allocation]] = {key: [] for key in keys}
-    for allocation in models.Allocation.decoded(select_of_jobs(_ALLOCATIONS, keys)):
+    for _, document in sorted(select_of_jobs(_ALLOCATIONS, keys)):
+        allocation = models.Allocation.decoder.decode(document)
         allocations[allocation.job_key].append(allocation)
     deployments = {one.job_key: one for one in models.Deployment.decoded(select_of_jobs(_LATEST_DEPLOYMENTS, keys))}
     return [_with_versions(JobState(key, jobs.get(key), allocations[key], {}, deployments.get(key))) for key in keys]

@@ -45,7 +45,7 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
     ]
     named = [*holders, *lost, *(alloc for alloc in lingering.values() if alloc.ended)]
     vacant = situation.group.count - sum(not alloc.canary for alloc in named)
-    unused = _unused({alloc.index for alloc in named})
+    unused = _unused(named)
     fresh = [] if gated else [Slot(number, situation.job) for number in islice(unused, max(vacant, 0))]
     step = 0 if gated else max(situation.step_size(allocations) - len(followers) - len(fresh), 0)
     updates = [Slot(alloc.index, situation.job, alloc, "update") for alloc in destructive[:step]]
@@ -55,9 +55,7 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
         if not alloc.desired_transition.migrate_disable_placement
     ]
     canaries = [] if situation.halted else _new_canaries(situation, named, destructive, canaries_wanted)
-    changes.slots = _renamed(
-        [*updates, *canaries, *followers, *migrations, *fresh], _namesakes(situation, named), unused
-    )
+    changes.slots = _renamed(situation, [*updates, *canaries, *followers, *migrations, *fresh], named, unused)
     changes.held_back = max(vacant, 0) - len(fresh)
     changes.ignored = len(staying) - len(changes.in_place) - len(updates)
 
@@ -86,8 +84,11 @@ def _surplus(
     """
     deployment, most, named = situation.deployment, situation.group.count, [*holders, *lost]
     rolling = deployment.id if deployment and deployment.status != "failed" else None
+    canaries = [alloc for alloc in named if alloc.canary]
+    surplus = {alloc.id for alloc in canaries if alloc.deployment_id != rolling}
+    if not away and len(named) - len(canaries) <= most:
+        return surplus
     namesakes, gone = _namesakes(situation, named), {alloc.id for alloc in lost}
-    surplus = {alloc.id for alloc in named if alloc.canary and alloc.deployment_id != rolling}
     counted = [alloc for alloc in named if not alloc.canary]
     if away and most:
         surplus |= namesakes.intersection(away)
@@ -114,8 +115,10 @@ def _namesakes(situation: Situation, allocations: Sequence[Allocation]) -> set[s
     return {alloc.id for alloc in outdated if alloc.index in promoted}
 
 
-def _renamed(slots: list[Slot], namesakes: Collection[str], unused: Iterator[int]) -> list[Slot]:
+def _renamed(situation: Situation, slots: list[Slot], named: Sequence[Allocation], unused: Iterator[int]) -> list[Slot]:
     """A namesake that stayed, since the group was short, is replaced under a name of its own."""
+    names = {slot.previous.name for slot in slots if slot.previous}
+    namesakes = _namesakes(situation, [alloc for alloc in named if alloc.name in names])
     return [
         one._replace(number=next(unused)) if one.previous and one.previous.id in namesakes else one for one in slots
     ]
@@ -205,12 +208,15 @@ def _new_canaries(
     situation: Situation, holders: Sequence[Allocation], destructive: Sequence[Allocation], wanted: int
 ) -> list[Slot]:
     """They take the lowest names of those that they are to replace."""
+    if not wanted:
+        return []
     existing = Counter(alloc.index for alloc in holders if alloc.canary)
     wanted = min(wanted, MAX_TOTAL_COUNT)  # a job that was stored earlier, or mirrored, may ask for any number
-    names = chain((alloc.index for alloc in destructive), _unused({alloc.index for alloc in holders}))
+    names = chain((alloc.index for alloc in destructive), _unused(holders))
     free = (number for number in names if number not in existing)
     return [Slot(number, situation.job, canary=True) for number in islice(free, max(wanted - existing.total(), 0))]
 
 
-def _unused(taken: set[int]) -> Iterator[int]:
-    return (number for number in count() if number not in taken)
+def _unused(allocations: Iterable[Allocation]) -> Iterator[int]:
+    taken = {alloc.index for alloc in allocations}
+    yield from (number for number in count() if number not in taken)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from enum import Enum
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -53,10 +54,11 @@ def lost_at(allocation: Allocation, block: Disconnect) -> int:
 
 def sort_out(fleet: Fleet, state: JobState, allocations: list[Allocation], now: int, changes: Changes) -> Sorted:
     """Notes in `changes` what is lost, what turns unknown, and who gives way after a return."""
+    silent = fleet.silent_among({alloc.node_id for alloc in allocations})
     troubled = [
         alloc
         for alloc in allocations
-        if not alloc.ended and (_is_silent(fleet, alloc) or alloc.next_allocation or alloc.unknown)
+        if (alloc.node_id in silent or alloc.next_allocation or alloc.unknown) and not alloc.ended
     ]
     if not troubled:
         return Sorted(allocations, [])
@@ -64,7 +66,7 @@ def sort_out(fleet: Fleet, state: JobState, allocations: list[Allocation], now: 
     for alloc in troubled:
         if _is_lost(fleet, alloc, block_of(state, alloc), now):
             group.lose(alloc)
-        elif _is_silent(fleet, alloc):
+        elif alloc.node_id in silent:
             group.miss(alloc, now)
         elif alloc.unknown:
             changes.returned.append(alloc)
@@ -115,11 +117,6 @@ class _Group:
         self.kept[alloc.id] = self.changes.amended[alloc.id] = alloc
 
 
-def _is_silent(fleet: Fleet, allocation: Allocation) -> bool:
-    node = fleet.node(allocation.node_id)
-    return node is None or node.silent
-
-
 def _is_lost(fleet: Fleet, allocation: Allocation, block: Disconnect, now: int) -> bool:
     node = fleet.node(allocation.node_id)
     if node is None or (allocation.unknown and lost_at(allocation, block) <= now + SLACK):
@@ -133,7 +130,8 @@ def _is_lost(fleet: Fleet, allocation: Allocation, block: Disconnect, now: int) 
 def replacements_among(allocations: Sequence[Allocation]) -> dict[str, list[Allocation]]:
     """By the ID of each that was replaced while it was unknown: those that hold its name now, the latest last."""
     namesakes: dict[str, list[Allocation]] = {}
-    for alloc in sorted(allocations, key=lambda alloc: alloc.create_index):
+    replaced = {alloc.name for alloc in allocations if alloc.next_allocation}
+    for alloc in sorted((alloc for alloc in allocations if alloc.name in replaced), key=attrgetter("create_index")):
         if alloc.desired_status == "run" and not alloc.superseded and not alloc.on_every_node:
             namesakes.setdefault(alloc.name, []).append(alloc)
     return {

@@ -101,7 +101,7 @@ def _search(runs: DryRuns, draft: Draft, most_work: float = _MOST_WORK) -> _Sear
     with suppress(OverBudget):
         start, work = _first_trial(runs, draft)
         if start.failure is None or start.left_to_replace or start.failure.slot.relation == "update":
-            runs = replace(runs, to_rest=True)
+            runs = runs.until_rest()
             start, work = _first_trial(runs, draft)
         if not start.missing:
             return _Search(note=_NONE_NEEDED)
@@ -126,12 +126,17 @@ def _first_trial(runs: DryRuns, draft: Draft) -> tuple[Trial, float]:
 
 def _confirmed(trial: Trial, baseline: Baseline) -> Trial | None:
     """The same draft, run until nothing moves. None if that takes too long."""
-    if trial.simulation.at_rest:
-        return trial
-    budget = Budget(_CONFIRMING_WORK + baseline.work)
-    with suppress(OverBudget):
-        return DryRuns(baseline.world, trial.group, budget, trial.others, to_rest=True).run(trial.draft)
-    return None
+    simulation = trial.simulation
+    try:
+        if not simulation.at_rest:
+            budget = Budget(_CONFIRMING_WORK + baseline.work)
+            if not simulation.can_run_on:
+                return DryRuns(baseline.world, trial.group, budget, trial.others, to_rest=True).run(trial.draft)
+            simulation.budget = budget
+            simulation.run()
+    except OverBudget:
+        return None
+    return replace(trial)  # without what it remembers of the glance
 
 
 def _distinct(trials: Iterable[Trial]) -> list[Trial]:

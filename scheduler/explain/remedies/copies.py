@@ -31,7 +31,7 @@ def absent_host(survey: Survey) -> Constraint | None:
 def copies_of(model: Node, survey: Survey) -> Iterator[Node]:
     """The same each time: IDs break ties between nodes, so a remedy that is sought again must get the same."""
     snapshot, pin = survey.snapshot, absent_host(survey)
-    taken = set(snapshot.fleet.target("${node.unique.name}").values)
+    taken = snapshot.fleet.target("${node.unique.name}").code_of
     fresh = replace(eligible(model), status="ready", last_drain=None, http_addr="", create_index=0, modify_index=0)
     usable = snapshot.storage.host_volumes_for(survey.ask.namespace, model)
     static = {name: replace(volume, id="") for name, volume in usable.items()}

@@ -178,7 +178,10 @@ class DryRuns:
     others: Collection[JobKey] = ()
     to_rest: bool = False
     best_only: bool = False  # a remedy that could not rank first is not wanted
-    _latest: deque[Trial] = field(init=False, default_factory=lambda: deque(maxlen=_TRIALS_KEPT))
+    _latest: deque[Trial] = field(default_factory=lambda: deque(maxlen=_TRIALS_KEPT))
+
+    def until_rest(self) -> "DryRuns":
+        return DryRuns(self.world, self.group, self.budget, self.others, to_rest=True, best_only=self.best_only)
 
     def run(self, draft: Draft) -> Trial:
         """Several kinds of remedy begin with the same edit, which is tried once."""

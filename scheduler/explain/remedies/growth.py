@@ -20,6 +20,7 @@ from scheduler.core.demand import QuickTest
 from scheduler.core.status import missing
 from scheduler.engine.ask import Ask
 from scheduler.engine.placer import Failure
+from scheduler.engine.preempt import may_preempt
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.survey import Survey
 from scheduler.engine.usage import Usage, amounts
@@ -100,11 +101,24 @@ def _grow(runs: DryRuns, trial: Trial, fix_set: FixSet, for_others: bool) -> Tri
     unaided = runs.run(lifted(runs, draft))
     if not unaided.missing:
         return None
-    # A rollout frees room as it goes, and other jobs ask other amounts.
-    at_least = 1 if runs.to_rest or runs.others else min(math.ceil(unaided.missing / each), MOST_ADDED)
+    at_least = min(max(math.ceil(_for_new_nodes(runs, unaided) / each), 1), MOST_ADDED)
     beyond_help = sum(missing(unaided.simulation.world, key) for key in unsuited)
     fewest = 1 if pin else _fewest(attempt, at_least, unaided.missing, beyond_help)
     return tightened(runs, attempt(fewest))
+
+
+def _for_new_nodes(runs: DryRuns, unaided: Trial) -> int:
+    """How many allocations are sure to need a new node. Other jobs ask other amounts, so with those it is unknown."""
+    if runs.others or unaided.failure is None:
+        return 0
+    if not runs.to_rest:
+        return unaided.missing
+    snapshot, ask = unaided.failure.survey.snapshot, unaided.failure.survey.ask
+    if may_preempt(snapshot, ask):
+        return 0
+    # A rollout frees room as it goes: at most all that the job holds.
+    vacated = Survey.of(snapshot.with_holdings(removed=snapshot.usage.of_job[ask.job_key]), ask)
+    return min(unaided.missing, ask.count) - int(vacated.room(np.flatnonzero(vacated.fits)).sum())
 
 
 def _differences(fix_set: FixSet, own: list[str]) -> str:

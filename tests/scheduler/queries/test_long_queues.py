@@ -38,15 +38,22 @@ def test_nodes_are_counted_only_for_the_jobs_that_could_use_them(lab, nodes_trie
         rack = [constraint("${meta.rack}", "=", f"r{1 + number % 2}")]
         wait(lab, [f"job{number}"], memory=900, Constraints=rack)
     [fix] = lab.get("/v1/stuck")["Remedies"]
-    assert (fix["Text"], len(fix["Frees"]), nodes_tried) == ("Add 10 nodes like a", 10, [1, 10, 9, 10])
+    assert (fix["Text"], len(fix["Frees"]), nodes_tried) == ("Add 10 nodes like a", 10, [1, 10, 9])
 
 
-def test_the_pace_of_a_rollout_tells_how_many_nodes_it_needs(lab, nodes_tried):
+def test_a_rollout_that_frees_no_usable_room_needs_a_node_for_each_step(lab, nodes_tried):
     lab.add_nodes([node("a", memory=1000)])
     lab.run(job("web", group(count=13, memory=10)))
     remedies = lab.put("/v1/explain", {"Job": job("web", group(count=13, memory=1500))})["Groups"]["app"]["Remedies"]
     assert "Add 13 nodes like a, but with 1500 MB of memory" in [remedy["Text"] for remedy in remedies]
-    assert nodes_tried == [1, 13, 12]
+    assert nodes_tried == [13]
+
+
+def test_a_rollout_needs_no_nodes_for_what_fits_in_the_room_that_it_frees(lab):
+    lab.add_nodes([node(name, memory=1000) for name in "abc"])
+    lab.run(job("web", group(count=6, memory=500)))
+    remedies = lab.put("/v1/explain", {"Job": job("web", group(count=6, memory=900))})["Groups"]["app"]["Remedies"]
+    assert "Add 3 nodes like a" in [remedy["Text"] for remedy in remedies]
 
 
 def test_the_last_in_a_queue_needs_a_node_for_each_job_ahead(lab, nodes_tried):
@@ -54,7 +61,7 @@ def test_the_last_in_a_queue_needs_a_node_for_each_job_ahead(lab, nodes_tried):
     wait(lab, [f"job{number}" for number in range(23)], memory=900)
     remedies = lab.explain("job22")["Groups"]["app"]["Remedies"]
     assert "Add 23 nodes like a" in [remedy["Text"] for remedy in remedies]
-    assert nodes_tried == [1, 4, 16, 64, 23, 22, 23]
+    assert nodes_tried == [1, 4, 16, 64, 23, 22]
 
 
 def test_no_nodes_are_counted_for_a_fix_that_an_edit_would_outrank(lab, nodes_tried):
