@@ -40,6 +40,8 @@ def read_world() -> World:
 class Database(StoredRecords):
     """See `scheduler.core.source.Source`."""
 
+    is_for_storing = False
+
     def __init__(self, ledger: models.Ledger, now: int) -> None:
         self.ledger, self.now = ledger, now
         self.room_index, self.is_mirror = ledger.room_index, bool(ledger.mirror_of)
@@ -53,7 +55,7 @@ class Database(StoredRecords):
 
     def states(self, keys: Collection[JobKey]) -> Mapping[JobKey, JobState]:
         if unread := [key for key in keys if key not in self._states]:
-            self._states |= load_states(unread)
+            self._states |= load_states(unread, whole=self.is_for_storing)
         return self._states
 
     def job(self, key: JobKey) -> Job | None:
@@ -130,6 +132,8 @@ class Database(StoredRecords):
 
 class DatabaseForPass(Database):
     """Of the queue it reads only the head. A pass ends before it could need more."""
+
+    is_for_storing = True
 
     def __init__(self, ledger: models.Ledger, now: int, due: queue.Due) -> None:
         super().__init__(ledger, now)

@@ -1,13 +1,15 @@
 """Reads what is stored about jobs, many at a time."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+
+import msgspec
 
 from cluster import models
 from cluster.models import of_job, select_of_jobs
 from cluster.models.stored import batches
 from cluster.spec.allocation import Allocation
-from cluster.spec.base import JobKey
+from cluster.spec.base import Document, JobKey
 from scheduler.engine.reconcile.changes import JobState
 
 # Sorted afterwards, since the database would copy each document to sort it.
@@ -19,16 +21,34 @@ _LATEST_DEPLOYMENTS = """
 """
 
 
-def load_states(keys: Iterable[JobKey]) -> dict[JobKey, JobState]:
-    """An unknown job's state has no job."""
-    return {state.key: state for batch in batches(dict.fromkeys(keys)) for state in _load(batch)}
+class _Score(Document, frozen=True):
+    norm_score: float = 0.0
 
 
-def _load(keys: Collection[JobKey]) -> list[JobState]:
+class _Scores(Document, frozen=True):
+    score_meta_data: list[_Score] | None = None
+
+
+class _Abridged(Allocation, frozen=True):
+    """Metrics are half of an allocation, and the scheduler reads only this of them."""
+
+    metrics: _Scores | None = None  # type: ignore[assignment]
+
+
+_ABRIDGED = msgspec.json.Decoder(_Abridged)
+
+
+def load_states(keys: Iterable[JobKey], *, whole: bool) -> dict[JobKey, JobState]:
+    """An unknown job's state has no job. Allocations must be `whole` to be stored again."""
+    decode = (models.Allocation.decoder if whole else _ABRIDGED).decode
+    return {state.key: state for batch in batches(dict.fromkeys(keys)) for state in _load(batch, decode)}
+
+
+def _load(keys: Collection[JobKey], decode: Callable[[str], Allocation]) -> list[JobState]:
     jobs = {job.key: job for job in models.Job.of_keys(keys)}
     allocations: dict[JobKey, list[Allocation]] = {key: [] for key in keys}
     for _, document in sorted(select_of_jobs(_ALLOCATIONS, keys)):
-        allocation = models.Allocation.decoder.decode(document)
+        allocation = decode(document)
         allocations[allocation.job_key].append(allocation)
     deployments = {one.job_key: one for one in models.Deployment.decoded(select_of_jobs(_LATEST_DEPLOYMENTS, keys))}
     return [_with_versions(JobState(key, jobs.get(key), allocations[key], {}, deployments.get(key))) for key in keys]
