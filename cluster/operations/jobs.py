@@ -8,6 +8,7 @@ from cluster import models
 from cluster.history.secrets import forget_secrets_of
 from cluster.models import of_job
 from cluster.models.stored import to_text
+from cluster.operations.together import write_together
 from cluster.operations.write import Write, writing
 from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid
@@ -43,18 +44,21 @@ def register_job(
     submission: Submission | None = None,
 ) -> Receipt:
     """Takes a job from `admit`. `enforce_index` is the JobModifyIndex that the caller last saw, or 0 for a new job."""
-    with writing() as write:
+
+    def register(write: Write) -> Receipt:
         check_accepting(write)
-        job, current = rules.with_pool(write, job), write.job(job.key)
+        new, current = rules.with_pool(write, job), write.job(job.key)
         if enforce_index is not None:
             _enforce(enforce_index, current)
-        warnings = rules.check_job(write, job, current)
+        warnings = rules.check_job(write, new, current)
         if preserve_counts and current:
-            groups = [replace(group, count=(current.group(group.name) or group).count) for group in job.task_groups]
-            job = replace(job, task_groups=groups)
-        effects = rules.register(write, job, current, eval_priority)
+            groups = [replace(group, count=(current.group(group.name) or group).count) for group in new.task_groups]
+            new = replace(new, task_groups=groups)
+        effects = rules.register(write, new, current, eval_priority)
         effects.submission = submission
-        return _stored(write, effects.jobs[0] if effects.jobs else current or job, effects, tuple(warnings))
+        return _stored(write, effects.jobs[0] if effects.jobs else current or new, effects, tuple(warnings))
+
+    return write_together(job.key, register)
 
 
 def keep_file(key: JobKey, submission: Submission) -> bool:
