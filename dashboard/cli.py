@@ -1,7 +1,6 @@
 """The `placewise` command: Django's management commands, with the options that settings depend on read first."""
 
 import argparse
-import gc
 import os
 import sys
 
@@ -10,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
 from dashboard import __version__
+from dashboard.config.process import tune_process
 
 USAGE = """\
 Placewise explains why a Nomad job is not placed, and what would fix it.
@@ -55,9 +55,7 @@ def _configure() -> None:
     if options.bind:
         os.environ["PLACEWISE_BIND"] = options.bind
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"  # not one left over from another project
-    # NumPy would start idle threads, and nothing here multiplies matrices.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(20_000)  # at the default of 700, imports and large plans spend much of their time collecting
+    tune_process()
     try:
         settings.INSTALLED_APPS  # noqa: B018 (reads the environment)
     except ImproperlyConfigured as error:

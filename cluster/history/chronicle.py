@@ -57,8 +57,8 @@ class Move(NamedTuple):
 class Chronicle:
     """It does nothing while history is off."""
 
-    def __init__(self, ledger: models.Ledger, index: Callable[[], int]) -> None:
-        self._ledger, self._index, self._on = ledger, index, bool(ledger.history_from)
+    def __init__(self, ledger: models.Ledger, index: int) -> None:
+        self._ledger, self.index, self._on = ledger, index, bool(ledger.history_from)
         self._stored: dict[Any, dict[Any, Any]] = {}  # by model and identity; None for what was deleted
         self._deleted_jobs: list[JobKey] = []
         self._events: list[Event] = []
@@ -75,14 +75,14 @@ class Chronicle:
         if not self._on or not rows:
             return
         identities = [tuple(row[name] for name in model.identity) for row in rows]
-        keep(model, model.identity, dict.fromkeys(identities), self._index())
+        keep(model, model.identity, dict.fromkeys(identities), self.index)
         if model in _TOLD and documents:
             self._stored.setdefault(model, {}).update(zip(identities, documents, strict=True))
 
     def before_deleting(self, rows: QuerySet[Any]) -> None:
         if not self._on:
             return
-        model, index = rows.model, self._index()
+        model, index = rows.model, self.index
         key = getattr(model, "identity", ("id",))
         identities = list(rows.values_list(*key))
         keep(model, key, identities, index)

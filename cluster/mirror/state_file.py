@@ -105,7 +105,7 @@ def load_snapshot(batch: Batch) -> Loaded:
         # What happens from now on must sort after what happened in Nomad.
         documents: list[Any] = [*batch.nodes, *batch.jobs, *batch.deployments, *batch.allocations, *batch.evaluations]
         documents += batch.volumes
-        write.index = max([write.index, *(one.modify_index + 1 for one in documents)])
+        write.skip_past(max((document.modify_index for document in documents), default=0))
         write.ledger.wait_for_reports = True  # so that a server without that flag reports for what was under way
         notes = _assume_scopes(write, batch)
         try:

@@ -52,7 +52,7 @@ class Write(StoredRecords):
         self.index = ledger.index + 1
         self.now = now
         self.tables: set[str] = set()
-        self.chronicle = Chronicle(ledger, lambda: self.index)
+        self.chronicle = Chronicle(ledger, self.index)
         self._jobs: dict[JobKey, Outcome | None] = {}
 
     @property
@@ -62,6 +62,10 @@ class Write(StoredRecords):
     @property
     def user(self) -> str:
         return actor.get()
+
+    def skip_past(self, index: int) -> None:
+        """Before anything is stored: takes an index above that of documents which come from elsewhere."""
+        self.index = self.chronicle.index = max(self.index, index + 1)
 
     def new_id(self) -> str:
         return str(uuid.uuid4())

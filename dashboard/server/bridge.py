@@ -4,6 +4,7 @@ So a slow client holds no thread, and a request changes threads twice, not once 
 """
 
 import asyncio
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from dashboard.server.threads import IS_WANTED, MAY_WAIT, Threads
 
 MOST_BYTES_HELD = 256 * 2**20  # the bodies of all requests that are not yet answered
 BODY_SECONDS = 120
+_LARGE_BODY_BYTES = 2**17
 
 
 class Bridge:
@@ -37,6 +39,8 @@ class Bridge:
             await refused.answer_to(scope).send(send)
         finally:
             self._bytes_held -= len(body)
+            if len(body) > _LARGE_BODY_BYTES:
+                gc.collect(1)  # Django's request and view refer to each other, and keep all that was read from it
 
     async def _read(self, scope: Message, receive: Receive, body: bytearray) -> None:
         _check_size(int(next((value for name, value in scope["headers"] if name == b"content-length"), 0)))

@@ -43,13 +43,14 @@ class HeldDatabase(Database):
 
     def __init__(self, ledger: models.Ledger, now: int) -> None:
         super().__init__(ledger, now)
-        self._pending, self._blocked, self._due = super().pending(), super().blocked(), super().deployments_due()
+        self._pending, self._blocked = super().pending(), super().blocked()
+        self.deployments_due()
         self.rollouts()
         self.system_jobs()
         jobs = models.Job.objects
         self._known = set(jobs.values_list("namespace", "job_id"))
         live = jobs.exclude(status="dead").values_list("namespace", "job_id", "outcome_document")
-        self._outcomes = {(namespace, id): text for namespace, id, text in live}
+        self._outcomes = {(namespace, id): models.Job(outcome_document=text).outcome for namespace, id, text in live}
         current = models.Allocation.objects.filter(~Q(holding="") | Q(desired_status="run", superseded=False))
         on_nodes = sorted(current.values_list("pk", "uuid", "namespace", "job_id"))
         keys = dict.fromkeys([*self._outcomes, *((namespace, job_id) for _, _, namespace, job_id in on_nodes)])
@@ -66,9 +67,6 @@ class HeldDatabase(Database):
 
     def blocked(self) -> Sequence[Entry]:
         return self._blocked
-
-    def deployments_due(self) -> Mapping[str, JobKey]:
-        return self._due
 
     def _hide_if_newer(self, keys: Collection[JobKey]) -> None:
         """A job that was registered since is not there."""
@@ -103,7 +101,7 @@ class HeldDatabase(Database):
         return [allocation for id in dict.fromkeys(node_ids) for allocation in self._on_node.get(id, ())]
 
     def outcome(self, key: JobKey) -> Outcome:
-        return models.Job(outcome_document=self._outcomes[key]).outcome if key in self._outcomes else Outcome()
+        return self._outcomes.get(key, Outcome())
 
     def deployment_of(self, key: JobKey, version: int) -> Deployment | None:
         latest = self.states([key])[key].deployment

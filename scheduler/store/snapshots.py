@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import msgspec
 from django.db.models import QuerySet
 
 from cluster import history, models
@@ -15,8 +14,8 @@ from cluster.spec.volume import by_key
 from scheduler.core.world import recounted
 from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.storage import Storage
+from scheduler.store.sharing import Shared
 
-_decode_holding = msgspec.json.Decoder(Holding).decode
 _lock = threading.Lock()
 _recent: deque[Snapshot] = deque(maxlen=4)  # a read that began before the last refresh needs an earlier one
 _past_lock = threading.Lock()
@@ -44,7 +43,7 @@ def _advanced(snapshot: Snapshot, ledger: models.Ledger) -> Snapshot:
     if ledger.index_of(models.Node.table) > since:
         snapshot = _with_nodes(snapshot, models.Node.ever.filter(stamp__gt=since).values_list("pk", *_NODE))
     if ledger.index_of(models.Allocation.table) > since:
-        snapshot = _with_allocations(snapshot, since) if since else snapshot.with_stored(_all_holdings())
+        snapshot = _with_allocations(snapshot, since) if since else snapshot.with_stored(_all_holdings(snapshot))
     return _with_the_rest(snapshot, ledger, since, storage)
 
 
@@ -68,22 +67,20 @@ def _with_the_rest(snapshot: Snapshot, ledger: models.Ledger, since: int, storag
 
 
 def _with_nodes(snapshot: Snapshot, rows: QuerySet[Any, Any]) -> Snapshot:
-    nodes, ordinals, gone, shared = [], [], [], dict[str, str]()
+    nodes, ordinals, gone, shared = [], [], [], Shared()
     for ordinal, removed, document in rows.order_by("pk").iterator():
         node = models.Node.decoder.decode(document)
         if removed:
             gone.append(node.id)
         else:
-            # Most values are the same on many nodes, and a copy for each would be a good part of the server's memory.
-            node.attributes.update({key: shared.setdefault(value, value) for key, value in node.attributes.items()})
-            nodes.append(node)
+            nodes.append(shared.node(node))
             ordinals.append(ordinal)
     return snapshot.without_nodes(gone).with_nodes(nodes, ordinals)
 
 
-def _all_holdings() -> list[Holding]:
-    texts = models.Allocation.objects.exclude(holding="").values_list("holding", flat=True)
-    return [_decode_holding(text) for text in texts.iterator()]
+def _all_holdings(snapshot: Snapshot) -> list[Holding]:
+    texts, shared = models.Allocation.objects.exclude(holding="").values_list("holding", flat=True), Shared()
+    return [shared.holding(text, snapshot.fleet) for text in texts.iterator()]
 
 
 def _with_allocations(snapshot: Snapshot, since: int) -> Snapshot:
@@ -94,8 +91,9 @@ def _with_allocations(snapshot: Snapshot, since: int) -> Snapshot:
 
 def _recounted(snapshot: Snapshot, rows: Iterable[tuple[str, str, str]]) -> Snapshot:
     """The last row of an allocation counts."""
-    latest = {(id, node_id): text for id, node_id, text in rows}
-    return recounted(snapshot, {key: _decode_holding(text) if text else None for key, text in latest.items()})
+    latest, shared = {(id, node_id): text for id, node_id, text in rows}, Shared()
+    now = {key: shared.holding(text, snapshot.fleet) if text else None for key, text in latest.items()}
+    return recounted(snapshot, now)
 
 
 def _past_snapshot(ledger: models.Ledger) -> Snapshot:

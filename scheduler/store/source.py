@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from random import Random
 
 from cluster import history, models
@@ -49,9 +49,7 @@ class Database(StoredRecords):
         self.tries: dict[str, queue.Tries] = {}  # of the open evaluations that have been read
         self._states: dict[JobKey, JobState] = {}
         self._open: dict[JobKey, list[Evaluation]] = {}
-        # Every trial of a search for remedies asks these again.
-        for name in ("system_jobs", "deployments_due", "outcome"):
-            setattr(self, name, cache(getattr(self, name)))
+        self._outcomes: dict[JobKey, Outcome] = {}
 
     def states(self, keys: Collection[JobKey]) -> Mapping[JobKey, JobState]:
         if unread := [key for key in keys if key not in self._states]:
@@ -64,6 +62,13 @@ class Database(StoredRecords):
     def jobs(self, keys: Collection[JobKey]) -> list[Job]:
         known = (self._states[key].job for key in keys if key in self._states)
         return [*filter(None, known), *super().jobs([key for key in keys if key not in self._states])]
+
+    def system_jobs(self) -> list[Job]:
+        return self._system_jobs
+
+    @cached_property
+    def _system_jobs(self) -> list[Job]:
+        return super().system_jobs()
 
     def deployments(self, ids: Collection[str]) -> dict[str, Deployment]:
         latest = (state.deployment for state in self._states.values()) if ids else ()
@@ -96,6 +101,10 @@ class Database(StoredRecords):
         return [entry._replace(tried_index=self.ledger.index) for entry in entries] if self.is_mirror else entries
 
     def deployments_due(self) -> Mapping[str, JobKey]:
+        return self._deployments_due
+
+    @cached_property
+    def _deployments_due(self) -> Mapping[str, JobKey]:
         """Nothing marks a mirror's, so any that has work to do may have a step to take."""
         return queue.deployments_due(self.now) | (self._rollouts if self.is_mirror else {})
 
@@ -108,8 +117,10 @@ class Database(StoredRecords):
         return {rollout.id: rollout.job_key for rollout, state in found if state == "pending" or rollout.awaits_reports}
 
     def outcome(self, key: JobKey) -> Outcome:
-        row = models.Job.objects.filter(of_job(key)).only("job_id", "outcome_document").first()
-        return row.outcome if row else Outcome()
+        if key not in self._outcomes:
+            row = models.Job.objects.filter(of_job(key)).only("job_id", "outcome_document").first()
+            self._outcomes[key] = row.outcome if row else Outcome()
+        return self._outcomes[key]
 
     def deployment_of(self, key: JobKey, version: int) -> Deployment | None:
         return models.Deployment.find(of_job(key), job_version=version)
