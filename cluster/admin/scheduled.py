@@ -125,6 +125,6 @@ class AllocationAdmin(ReadOnlyAdmin):
         return _link("node", row.spec.node_name or row.node_id, uuid=row.node_id)
 
     def resources(self, row: models.Allocation) -> str:
-        has = row.spec.allocated_resources.footprint()
+        has = row.spec.allocated_resources.footprint
         amounts = ", ".join(map(amount_of, ("cpu", "memory", "disk"), (has.cpu, has.memory_mb, has.disk_mb)))
         return _lines([amounts, *(f"Port {port}" for _, port in has.ports), *(model for model, _ in has.devices)])

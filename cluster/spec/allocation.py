@@ -1,6 +1,7 @@
 """An allocation, and the resources that it holds on its node."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import msgspec
 from msgspec import field
@@ -87,7 +88,7 @@ class Footprint(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True
     devices: tuple[tuple[str, str], ...] = ()  # vendor/type/model, instance ID
 
 
-class AllocatedResources(Document, frozen=True):
+class AllocatedResources(Document, frozen=True, dict=True, gc=True):
     tasks: dict[str, TaskResources] = {}
     task_lifecycles: dict[str, Lifecycle | None] = {}
     shared: SharedResources = field(default_factory=SharedResources)
@@ -106,7 +107,9 @@ class AllocatedResources(Document, frozen=True):
             tasks[task.name] = self.tasks.get(task.name) or TaskResources(TaskCpu(task.resources.cpu), memory)
         return replace(self, tasks=tasks, task_lifecycles={task.name: task.lifecycle for task in group.tasks})
 
+    @cached_property
     def footprint(self) -> Footprint:
+        """Summed once for all the allocations that a plan gave the same resources."""
         cpu, memory, memory_max, core_mhz = [0, 0, 0], [0, 0, 0], [0, 0, 0], 0  # by phase
         cores: list[int] = []
         devices: list[tuple[str, str]] = []
@@ -297,7 +300,7 @@ class Allocation(Document, frozen=True):
             self.task_group,
             self.job_priority,
             self.desired_status != "run",
-            self.allocated_resources.footprint(),
+            self.allocated_resources.footprint,
             self.mounts,
             self.create_index if self.mounts and self.client_status != "pending" else 0,
         )

@@ -91,7 +91,7 @@ def _itemized(stubs: Sequence[StubWithResources]) -> Iterator[Stub]:
 
 def _whole(allocation: spec.Allocation, job: Job) -> Whole:
     granted = allocation.allocated_resources.itemized(job.group(allocation.task_group))
-    held = granted.footprint()
+    held = granted.footprint
     total = Resources(held.cpu, len(held.cores), held.memory_mb, disk_mb=held.disk_mb)
     tasks = {
         name: Resources(

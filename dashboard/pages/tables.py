@@ -33,7 +33,7 @@ def allocation_table(allocations: QuerySet[models.Allocation]) -> Table:
     def rows() -> Iterator[Cells]:
         for text in allocations.values_list("document", flat=True).iterator():
             found = models.Allocation.decoder.decode(text)
-            held = found.allocated_resources.footprint()
+            held = found.allocated_resources.footprint
             names = found.id, found.name, found.namespace, found.job_id, found.job_version
             where = found.node_name, found.node_id, found.client_status, found.desired_status
             yield *names, *where, held.cpu, held.memory_mb, utc(found.create_time)

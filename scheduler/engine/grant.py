@@ -76,7 +76,7 @@ class Granter:
 
     def _granted(self, tasks: dict[str, TaskResources], shared: SharedResources) -> Grant:
         resources = AllocatedResources(tasks, {task.name: task.lifecycle for task in self.ask.tasks}, shared)
-        return Grant(resources, resources.footprint())
+        return Grant(resources, resources.footprint)
 
     def _memory(self, task: TaskAsk) -> TaskMemory:
         return TaskMemory(task.memory_mb, task.memory_max_mb if self.oversubscribes else 0)

@@ -12,19 +12,22 @@ from scheduler.explain.stalls import STALL_TITLES
 from scheduler.queries.stalls import all_stalls
 from scheduler.queries.traces import led_up_to
 from scheduler.store.episodes import store_traces, untraced
+from scheduler.store.explained import last_bearing_change
+from scheduler.worker.pace import Pace
 
 _SETTLED_AFTER = 30 * SECOND  # so that tracing adds nothing to the worst of an outage
 _MOST_TRACED, _TRACING_SECONDS = 200, 0.5
+_BURST, _TURNS_IN_A_BURST = 100, 6
 
 
 class Chronicler:
     """Any number may run."""
 
     def __init__(self) -> None:
-        self._last_traced = 0
+        self._last_traced, self._pace = 0, Pace(_BURST, _TURNS_IN_A_BURST)
 
     def keep_history(self) -> None:
-        if history.beginning():
+        if history.beginning() and self._pace.takes_turn(last_bearing_change()[1]):
             note_stalls(
                 {(*stall.key, stall.kind): _plight(stall) for stall in reversed(all_stalls()) if _counts(stall)}
             )

@@ -15,13 +15,14 @@ from scheduler.core.world import World
 from scheduler.explain.assessment import assess
 from scheduler.store import explained
 from scheduler.store.source import read_world
+from scheduler.worker.pace import Pace
 
 log = logging.getLogger(__name__)
 
 _JOBS_A_ROUND = 32
 _ROUND_SECONDS = 0.03
 _REST = 3  # times as long as a round took, before the next
-_BURST, _TURNS_IN_A_BURST = 10, 4  # after more writes than the first since its last turn, it takes one turn in so many
+_BURST, _TURNS_IN_A_BURST = 10, 4
 
 
 class Refresher:
@@ -30,7 +31,7 @@ class Refresher:
     def __init__(self) -> None:
         self._stale: list[JobKey] = []
         self._swept = "", 0  # the last change before the latest sweep began
-        self._index, self._put_off = 0, 0
+        self._pace = Pace(_BURST, _TURNS_IN_A_BURST)
 
     def spend(self, seconds: float) -> None:
         """Takes that long."""
@@ -45,14 +46,15 @@ class Refresher:
 
     def _run_until(self, end: float) -> None:
         """Rounds with rests between them, until the cluster changes. While writes stream in, only one now and then."""
-        before, self._index = self._index, explained.last_bearing_change()[1]
-        self._put_off = (self._put_off + 1) % _TURNS_IN_A_BURST if self._index - before > _BURST else 0
-        while not self._put_off:
+        index = explained.last_bearing_change()[1]
+        if not self._pace.takes_turn(index):
+            return
+        while True:
             began = time.monotonic()
             if not self.run_round():
                 break
             time.sleep(max(min(_REST * (time.monotonic() - began), end - time.monotonic()), 0))
-            if time.monotonic() >= end or explained.last_bearing_change()[1] != self._index:
+            if time.monotonic() >= end or explained.last_bearing_change()[1] != index:
                 break
 
     def run_round(self) -> bool:

@@ -16,7 +16,7 @@ def use_by_node(allocations):
     """Node ID -> cpu, memory and disk."""
     use = {}
     for one in allocations:
-        has = one.allocated_resources.footprint()
+        has = one.allocated_resources.footprint
         cpu, memory, disk = use.get(one.node_id, (0, 0, 0))
         use[one.node_id] = cpu + has.cpu, memory + has.memory_mb, disk + has.disk_mb
     return use
@@ -36,7 +36,7 @@ def check_invariants():
     )
     assert max(names.values(), default=0) <= 1, f"placed twice: {names.most_common(1)}"
 
-    footprints = [(one.node_id, one.allocated_resources.footprint()) for one in live]
+    footprints = [(one.node_id, one.allocated_resources.footprint) for one in live]
     exclusive = Counter((node, thing) for node, has in footprints for thing in (*has.cores, *has.ports, *has.devices))
     assert max(exclusive.values(), default=0) <= 1, f"given out twice: {exclusive.most_common(1)}"
 

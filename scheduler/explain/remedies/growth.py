@@ -142,7 +142,7 @@ def _large_enough(runs: DryRuns, draft: Draft, model: Node, survey: Survey) -> t
         return bare
     trial = replace(runs, to_rest=False).run(replace(lifted(runs, draft), nodes={copy.id: copy}))
     placed = [new for new in trial.placed if new.node_id == copy.id]
-    taken = [amounts(new.allocated_resources.footprint()) for new in placed if larger_anyway or new.on_every_node]
+    taken = [amounts(new.allocated_resources.footprint) for new in placed if larger_anyway or new.on_every_node]
     if not taken or any(new.job_key == draft.job.key for new in placed):
         return bare
     return enlarged(model, survey.ask, np.sum(taken, axis=0).tolist())

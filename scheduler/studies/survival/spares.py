@@ -92,7 +92,7 @@ class _Spare:
 def _spares_for(loss: Loss, by: str, lost: str, budget: Budget) -> list[Node]:
     """A guess: the stranded allocations, largest first, packed into as few copies as it takes."""
     world = loss.simulation.world
-    stranded = sorted(_stranded(loss), key=lambda old: (-old.allocated_resources.footprint().memory_mb, old.name))
+    stranded = sorted(_stranded(loss), key=lambda old: (-old.allocated_resources.footprint.memory_mb, old.name))
     jobs = {job.key: job for job in world.jobs({old.job_key for old in stranded})}
     asks = {(key, group.name): Ask.of(job, group) for key, job in jobs.items() for group in job.task_groups}
     stranded = [old for old in stranded if (old.job_key, old.task_group) in asks]
@@ -111,7 +111,7 @@ def _spares_for(loss: Loss, by: str, lost: str, budget: Budget) -> list[Node]:
     room: dict[_Group, Numbers] = {}
     spares: list[_Spare] = []
     for old in stranded:
-        group, needs = (old.job_key, old.task_group), np.array(amounts(old.allocated_resources.footprint()))[_ROWS]
+        group, needs = (old.job_key, old.task_group), np.array(amounts(old.allocated_resources.footprint))[_ROWS]
         if group not in room:
             budget.spend(work_of(snapshot, 0.2))
             survey = Survey.of(snapshot, replace(asks[group], index=old.index))
