@@ -7,7 +7,7 @@ because it is given a WITH clause which bears the table's own name. The present 
 import re
 import sqlite3
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django.db import connection
@@ -15,7 +15,7 @@ from django.db.models import Model
 
 from cluster import models
 from cluster.models.past import PAST, columns_of
-from cluster.models.stored import run_each
+from cluster.models.stored import batches, run_each
 from cluster.spec.errors import ReadOnly
 
 PAST_IS_READ_ONLY = "This is a past moment, and nothing can be changed in it"
@@ -42,17 +42,22 @@ _LEDGER = """
 
 def keep(model: type[Model], key: tuple[str, ...], values: Iterable[Sequence[Any]], index: int) -> None:
     """Before the write with this index changes or deletes the rows that have these values in `key`."""
-    run_each(_keeping(model, key).format(index=index), values)
+    for batch in batches(values):
+        if len(key) == 1:  # as for allocations, of which one write may store thousands
+            run_each(_keeping(model, key, len(batch)), [(index, *(value for (value,) in batch), index)])
+        else:
+            run_each(_keeping(model, key, 1), [(index, *identity, index) for identity in batch])
 
 
-@cache
-def _keeping(model: type[Model], key: tuple[str, ...]) -> str:
+@lru_cache(128)
+def _keeping(model: type[Model], key: tuple[str, ...], rows: int) -> str:
     """A row that this very write has stored was never seen by anyone."""
     shared = ", ".join(f'"{name}"' for name in columns_of(model) if name in columns_of(PAST[model]))
-    match = [f'"{name}" = %s' for name in key] + ["stamp < {index}"] * ("stamp" in columns_of(model))
+    match = " AND ".join(f'"{name}" IN ({", ".join(["%s"] * rows)})' for name in key)
+    stamp = "+stamp" if "stamp" in columns_of(model) else "0"  # the sign keeps the database off that column's index
     return (
         f'INSERT INTO {PAST[model]._meta.db_table} ("row", until, {shared}) '
-        f"SELECT id, {{index}}, {shared} FROM {model._meta.db_table} WHERE {' AND '.join(match)}"
+        f"SELECT id, %s, {shared} FROM {model._meta.db_table} WHERE {match} AND {stamp} < %s"
     )
 
 
