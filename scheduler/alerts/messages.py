@@ -5,6 +5,7 @@ import uuid
 from collections import Counter
 from collections.abc import Sequence
 from textwrap import shorten
+from urllib.parse import quote
 
 from django.urls import reverse
 
@@ -39,7 +40,7 @@ def message_for(rule: Rule, notice: Notice, troubles: Troubles, mirror: MirrorSt
         notice.status,
         shorten(report.summary, _LONGEST_TEXT, placeholder=" …"),
         shorten(report.remedy, _LONGEST_TEXT, placeholder=" …"),
-        site_of(rule) + _page_of(jobs, troubles),
+        site_of(rule) + quote(_page_of(jobs, troubles), safe="/%"),  # `reverse` leaves @ and *, which chats act on
         [NamedJob(id, namespace) for namespace, id in jobs[:MOST_NAMED]],
         len(jobs),
         list(report.commands) if len(report.commands) <= _MOST_COMMANDS else [],  # a part of them would be no fix

@@ -25,6 +25,8 @@ _TYPES = {"firing": "failure", "resolved": "success", "test": "info"}
 _NO_CHATS = ("JSON", "XML", "Form", "E-Mail")
 # A mention, and a link under another name. Chats act on both, also where Apprise takes their messages for plain text.
 _ACTIVE = re.compile(r"@(?=\S)|\](?=\()")
+_ALWAYS_MARKDOWN = ("Discord", "Guilded", "Mattermost")  # they render what Apprise sends them as plain text
+_MARKUP = re.compile(r"[\\*_~`|<>\[\]]|^[#-]")
 
 for _name in ("apprise", "httpcore", "httpx", "oauthlib", "requests_oauthlib", "urllib3"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -48,8 +50,17 @@ def check_url(url: str) -> None:
     if _WEBHOOK.match(url):
         if not _has_host(url):
             raise Invalid("URL must name a host, and a port from 1 to 65535 if any, as in https://HOST/PATH")
-    elif _service(url) is None:
+    elif (service := _service(url)) is None:
         raise Invalid("URL is neither http nor https, and Apprise knows no such service or misses a part of it")
+    elif _has_template_file(service):
+        raise Invalid("URL may not have a `template`, which would be read from the server's files or fetched")
+
+
+def _has_template_file(service: "NotifyBase") -> bool:
+    from apprise import AppriseAttachment
+
+    template = getattr(service, "template", None)
+    return isinstance(template, AppriseAttachment) and len(template) > 0
 
 
 def _has_host(url: str) -> bool:
@@ -116,12 +127,13 @@ def _notify(url: str, message: Message) -> Failure | None:
 
     if (service := _service(url)) is None:
         return Failure("Apprise no longer takes this URL.")
-    service.redirects = False  # whatever the URL says
+    # Whatever the URL says. The failure of an optional service would pass for a delivery, and the outbox retries.
+    service.redirects, service.optional, service.retry = False, False, 0
     if isinstance(service, NotifyPagerDuty):  # or the all-clear would open a second incident
         service.action, service.dedup = PagerDutyAction.MAP, message.alert_id
     name = str(service.service_name)
     with Apprise(service).notify(
-        _text(message, for_chat=name not in _NO_CHATS),
+        _text(message, service),
         f"Placewise {message.rule}: {_TITLES[message.status]}",  # titles are not escaped, so it names no job
         _TYPES[message.status],
         body_format=NotifyFormat.TEXT,
@@ -133,8 +145,21 @@ def _notify(url: str, message: Message) -> Failure | None:
     return _refused(name, int(status[1])) if status else Failure(f"{name} was not reached, or refused the message.")
 
 
-def _text(message: Message, *, for_chat: bool) -> str:
-    """Commands come last, since some services cut a long text short."""
-    parts = [message.summary, message.remedy and f"Fix: {message.remedy}", message.link, *message.commands]
-    text = "\n".join(" ".join(part.splitlines()) for part in parts if part)
-    return _ACTIVE.sub("\\g<0>\N{ZERO WIDTH SPACE}", text) if for_chat else text
+def _text(message: Message, service: "NotifyBase") -> str:
+    """Commands come last, since some services cut a long text short. If one would have to be altered, none is given."""
+    from apprise import NotifyFormat
+
+    name = str(service.service_name)
+    is_chat = name not in _NO_CHATS
+    is_unescaped = name in _ALWAYS_MARKDOWN and service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.TEXT
+
+    def inert(text: str) -> str:
+        line = " ".join(text.splitlines())
+        return _ACTIVE.sub("\\g<0>\N{ZERO WIDTH SPACE}", line) if is_chat else line
+
+    def escaped(line: str) -> str:
+        return _MARKUP.sub(r"\\\g<0>", line) if is_unescaped else line
+
+    commands = message.commands if all(inert(command) == command for command in message.commands) else []
+    words = [escaped(inert(part)) for part in (message.summary, message.remedy and f"Fix: {message.remedy}") if part]
+    return "\n".join([*words, message.link, *map(escaped, commands)])

@@ -1,5 +1,6 @@
 """Compares what is stuck with what each rule has told. Stalls and staleness come with time, so no write can do that."""
 
+import logging
 import time
 import uuid
 from itertools import groupby
@@ -12,6 +13,7 @@ from django.db.models import F
 from cluster.mirror.status import MirrorStatus, read_status
 from cluster.models import select
 from cluster.models.stored import to_text
+from cluster.spec.base import JobKey
 from cluster.spec.sight import seeing
 from cluster.transactions import reading, write_lock
 from scheduler.alerts.deciding import MIRROR, Trouble, View, Watch, decide
@@ -19,6 +21,8 @@ from scheduler.alerts.messages import message_for
 from scheduler.alerts.models import Message, Rule
 from scheduler.alerts.outbox import enqueue
 from scheduler.queries.troubles import Troubles
+
+log = logging.getLogger(__name__)
 
 
 class Finding(NamedTuple):
@@ -61,7 +65,16 @@ def _finding(rule: Rule, troubles: Troubles, mirror: MirrorStatus | None, now: i
 def _view(watch: Watch, troubles: Troubles) -> View:
     stuck = {key: Trouble(*cause) for key, cause in troubles.causes.items()}
     recovering = [key for alert in watch.alerts for key in alert.jobs if key not in stuck and key != MIRROR]
-    return View(stuck, set(recovering) - troubles.settled(recovering).keys(), troubles.root_names)
+    return View(stuck, set(recovering) - troubles.settled(recovering).keys(), lambda: _roots(troubles))
+
+
+def _roots(troubles: Troubles) -> dict[JobKey, str]:
+    """Without them jobs are grouped by what they lack, which is better than no alert."""
+    try:
+        return troubles.root_names()
+    except Exception:
+        log.exception("The events behind stuck jobs could not be found for an alert")
+        return {}
 
 
 def store(finding: Finding) -> bool:

@@ -56,6 +56,7 @@ def test_a_rule_is_read_back_without_its_url_and_keeps_it(lab):
         ({"URL": URL + "x" * 4096}, "at most 4096 characters"),
         ({"URL": f"nothing://{SECRET}"}, "Apprise knows no such service"),
         ({"URL": f"pagerduty://{SECRET}"}, "misses a part"),
+        ({"URL": f"workflows://127.0.0.1/a/b?template=/{SECRET}.json"}, "may not have a `template`"),
         ({"After": -1}, "from 0 to 30 days"),
         ({"After": "5m"}, "After must be an integer"),
         ({"Namespace": URL}, "one namespace"),

@@ -86,6 +86,30 @@ def test_a_name_calls_nobody_in_a_chat(posted, url):
     assert "<!channel>" not in text or url.startswith("discord")
 
 
+@pytest.mark.parametrize(("url", "field"), [("discord://1234/abcd", "content"), ("mmost://127.0.0.1/abcd", "text")])
+def test_a_name_is_escaped_where_plain_text_is_rendered_too(posted, url, field):
+    message = replace(MESSAGE, summary="*y*<!channel><http://a.invalid|ok>", link="http://testserver/a_b")
+    assert send(url, message) is None
+    assert posted[0][field].splitlines()[1:] == [
+        r"\*y\*\<!channel\>\<http://a.invalid\|ok\>",
+        "Fix: Add a node.",
+        "http://testserver/a_b",
+    ]
+
+
+@pytest.mark.parametrize(("name", "is_given"), [("web", True), ("@all", False), ("'a\nb'", False)])
+def test_a_chat_gets_commands_as_they_are_or_not_at_all(posted, name, is_given):
+    commands = ["nomad job stop old", f"nomad job eval {name}"]
+    assert send("slack://T1/B2/c3", replace(MESSAGE, commands=commands)) is None
+    assert posted[0]["attachments"][0]["text"].splitlines()[3:] == commands * is_given
+
+
+def test_a_url_can_not_have_a_failure_pass_for_a_delivery(receiver):
+    receiver.status = 503
+    assert send(f"json://{receiver.address}/?optional=yes&retry=3", MESSAGE) == Failure("JSON answered 503.", 503)
+    assert len(receiver.calls) == 1
+
+
 def test_the_all_clear_resolves_the_incident_in_pagerduty(posted):
     for status in ("firing", "resolved"):
         assert send("pagerduty://integration@key", replace(MESSAGE, status=status)) is None

@@ -1,5 +1,6 @@
 """From a stuck job to its messages, on a clock that the test moves."""
 
+import re
 import time
 
 import pytest
@@ -9,7 +10,7 @@ from cluster.mirror.status import update_status
 from scheduler.alerts import watching
 from scheduler.alerts.models import Delivery
 from scheduler.alerts.outbox import claim_due, deliver
-from scheduler.queries.troubles import Troubles
+from scheduler.queries import troubles
 from tests.support.builders import SECOND, constraint, group, job, node
 from tests.support.receiver import Receiver
 from tests.support.stalling import deployment, newest, rest, roll
@@ -151,8 +152,22 @@ def test_a_stale_mirror_is_told_of_and_clears_no_job(blocked, receiver):
     assert receiver.told()[2:] == [("resolved", ["web"]), ("resolved", [])]
 
 
-def test_an_alert_goes_out_though_its_fix_can_not_be_sought(blocked, receiver, monkeypatch):
-    monkeypatch.setattr(Troubles, "report", lambda *_: 1 / 0)
+@pytest.mark.parametrize("id", ["a/b", "..", "@all*(x)%41?#", "two\nlines", "<b>é</b>"])
+def test_the_link_opens_a_job_of_any_name(lab, receiver, id):
+    add_rule(lab, receiver)
+    lab.add_nodes([node("small", memory=1000)])
+    lab.submit(job(id, group(memory=2000)))
+    lab.settle()
+    go_on(lab, 61)
+    assert receiver.told() == [("firing", [id])]
+    link = receiver.taken[0]["Link"]
+    assert re.fullmatch(r"http://testserver/jobs/default/[\w%.~-]+", link, re.ASCII)
+    assert lab.client.get(link).status_code == 200
+
+
+@pytest.mark.parametrize("broken", ["fixes_for", "outages"])
+def test_an_alert_goes_out_though_its_fix_or_its_root_can_not_be_sought(blocked, receiver, monkeypatch, broken):
+    monkeypatch.setattr(troubles, broken, lambda *_: 1 / 0)
     go_on(blocked, 61)
     assert [message["Summary"] for message in receiver.taken] == ["web is stuck."]
 
