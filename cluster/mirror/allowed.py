@@ -116,6 +116,8 @@ def is_kept(kind: type, attribute: str) -> bool:
 
 def _kept(value: Any) -> Any:
     kind: Any = type(value)
+    if kind is str or kind is int:
+        return value
     if kind is list or kind is tuple:
         return kind(map(_kept, value))
     if kind is dict:

@@ -66,9 +66,9 @@ def of_job(key: JobKey, part: str = "", **parameters: str) -> Read:
 class Client:
     def __init__(self, target: Target, timeout: httpx.Timeout = _TIMEOUT) -> None:
         self._extensions = {"sni_hostname": target.server_name} if target.server_name else {}
+        # Not left to httpx, which would parse each address four times.
+        self._base, self._region = f"{target.url}/v1/", {"region": target.region} if target.region else {}
         self._http = httpx.Client(
-            base_url=f"{target.url}/v1/",
-            params={"region": target.region} if target.region else {},
             headers={"X-Nomad-Token": target.token} if target.token else {},
             auth=target.basic_auth,
             verify=target.tls or True,
@@ -83,9 +83,9 @@ class Client:
         """The body is still to be read, and the response to be closed."""
         headers = {"Accept-Encoding": encoding, **({"X-Nomad-Token": token} if token else {})}
         with translated():
-            request = self._http.build_request(
-                "GET", path, params=parameters, headers=headers, extensions=self._extensions
-            )
+            query = httpx.QueryParams(self._region | parameters)
+            url = f"{self._base}{path}?{query}" if query else f"{self._base}{path}"
+            request = self._http.build_request("GET", url, headers=headers, extensions=self._extensions)
             response = self._http.send(request, stream=True)
             if response.status_code != 200:
                 with closing(response):
@@ -93,8 +93,8 @@ class Client:
                 raise _too_many(response) if response.status_code == 429 else Refused(path, response)
         return response
 
-    def _fetch(self, path: str, parameters: Json, kind: Any = Any) -> tuple[Any, httpx.Headers]:
-        with closing(self.open(path, parameters)) as response, translated():
+    def _fetch(self, path: str, parameters: Json, kind: Any = Any, encoding: str = "gzip") -> tuple[Any, httpx.Headers]:
+        with closing(self.open(path, parameters, encoding=encoding)) as response, translated():
             # Before 1.10, a list of host volumes is an empty body.
             return msgspec.json.decode(response.read() or b"null", type=kind), response.headers
 
@@ -150,8 +150,9 @@ class Client:
         ]
 
     def _get_if_there(self, read: Read) -> Any:
+        """Compressing one document would take Nomad twice as long as the rest of its answer."""
         try:
-            return self._fetch(read.path, {"namespace": read.namespace, **read.parameters})[0]
+            return self._fetch(read.path, {"namespace": read.namespace, **read.parameters}, Any, "identity")[0]
         except Refused as refusal:
             if refusal.status < 500:
                 return None

@@ -48,7 +48,7 @@ def _against_literal(fleet: Fleet, need: Need, constraint: Constraint) -> Findin
     column, operand, right = fleet.target(constraint.l_target), constraint.operand, constraint.r_target
     seen = fleet.once(("seen", constraint.l_target), lambda: [Seen(value, None) for value in column.values])
     if operand in EQUALITIES:  # jobs pinned to hosts bring many of these, on an attribute with a value for each node
-        passed = column.codes == (column.values.index(right) if right in column.values else -1)
+        passed = column.codes == column.code_of.get(right, -1)
     else:
         passed = column.where(lambda value: holds(operand, value, right))
     return Finding(need, passed, column.codes, seen)

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from itertools import islice
-from typing import Any
 
 import httpx
 import pytest
@@ -212,8 +211,8 @@ def with_unknown_fields(value):
 
 
 def test_what_a_newer_nomad_adds_is_passed_over(source, lab, link, copier, monkeypatch):
-    def fetch(path, parameters, kind=Any):
-        body, headers = real(path, parameters, kind)
+    def fetch(*arguments):
+        body, headers = real(*arguments)
         return with_unknown_fields(body), headers
 
     real = link._fetch

@@ -1,5 +1,9 @@
+from contextlib import closing
+
+import httpx
 import pytest
 
+from cluster.mirror.client import Client, of_job
 from cluster.mirror.target import read_target
 from cluster.spec.errors import Invalid
 
@@ -50,3 +54,20 @@ def test_a_bad_setting_is_named_without_its_secret(address, environment, named):
     with pytest.raises(Invalid, match=named) as refusal:
         read_target(address, environment)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_every_request_keeps_the_path_and_the_region_and_only_lists_are_compressed(monkeypatch):
+    sent = []
+
+    def answer(transport, request):
+        sent.append((request.url.raw_path.decode(), request.headers["Accept-Encoding"]))
+        return httpx.Response(200, json=[])
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", answer)
+    with closing(Client(read_target("http://localhost:1/nomad?region=eu", {}))) as client:
+        client.get("namespaces")
+        client.get_each([of_job(("team", "web/a b?"))])
+    assert sent == [
+        ("/nomad/v1/namespaces?region=eu", "gzip"),
+        ("/nomad/v1/job/web%2Fa%20b%3F?region=eu&namespace=team", "identity"),
+    ]
