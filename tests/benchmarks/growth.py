@@ -7,6 +7,7 @@ the server, and leaves memory out.
 """
 
 import argparse
+import math
 import statistics
 import sys
 import tempfile
@@ -16,15 +17,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.benchmarks.versus_nomad import LINUX, fleet, memory_mb, place, submit_all, timed
-from tests.support.builders import constraint, group, job, on_node
+from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, on_node
 from tests.support.clusters import placewise
 from tests.support.services import Postgres, Redis
 from tests.support.team import Team
 
 ALLOCATIONS_A_NODE = 10
 BLOCKED = 2000
-EXPLANATION_TARGET = 300  # at 10,000 nodes
-CROWDED_TARGET = 1000
+TARGETS = {  # by how a figure's name begins: up to 10,000 nodes, and beyond
+    "explanation": (300, 1000),
+    "what-if": (1000, math.inf),
+    "slowest among blocked": (500, 500),
+}
 
 
 def stuck_jobs(nodes):
@@ -35,7 +39,15 @@ def stuck_jobs(nodes):
             "stuck", group(), Datacenters=["dc-1"], Constraints=[constraint("${attr.kernal.name}", "=", "linux")]
         ),
         "partly placed": job("stuck", twice_a_rack, Constraints=[constraint("${meta.rack}", "=", "r1")]),
+        "rollout of 10 steps": job("load-0", group(count=100, cpu=250, memory=40_000, Update={"MaxParallel": 10})),
+        "rollout of 100 steps": job("load-0", group(count=100, cpu=250, memory=40_000, Update={"MaxParallel": 1})),
     }
+
+
+def load(cluster, allocations):
+    """Jobs of 100, whose rollouts are over."""
+    app = group(count=100, cpu=250, memory=512, Update=NO_DEPLOYMENT)
+    submit_all(cluster, [job(f"load-{number}", app) for number in range(allocations // 100)])
 
 
 def median_ms(work, times):
@@ -52,6 +64,16 @@ def explanation(cluster, spec):
         assert any(remedy["Places"] == found["Missing"] for remedy in found["Remedies"]), found["Notes"]
 
     return median_ms(explain, 5)
+
+
+def lost_rack(cluster):
+    """A fiftieth of the nodes."""
+
+    def lose(number):
+        found = cluster.put("/v1/what-if", {"Lose": [constraint("${meta.rack}", "=", f"r{number}")]})
+        assert not found["CutShort"] and any(impact["Moved"] for impact in found["Jobs"]), found["Summary"]
+
+    return median_ms(lose, 3)
 
 
 def blocked_job(number):
@@ -90,10 +112,11 @@ def measure(cluster, nodes):
     cluster.add_nodes(fleet(nodes))
     place(cluster, job("warm-up"))
     figures = {"small job, empty": small_job(cluster, "early")}
-    load = group(count=100, cpu=250, memory=512)
-    submit_all(cluster, [job(f"load-{number}", load) for number in range(nodes * ALLOCATIONS_A_NODE // 100)])
+    load(cluster, nodes * ALLOCATIONS_A_NODE)
     figures["small job, loaded"] = small_job(cluster, "late")
     figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in stuck_jobs(nodes).items()}
+    if nodes <= 10_000:
+        figures["what-if of a lost rack"] = lost_rack(cluster)
     figures["slowest among blocked"] = among_blocked(cluster)
     return figures
 
@@ -111,6 +134,10 @@ def on_postgres():
         yield server
 
 
+def target_of(name, nodes):
+    return next((limits[nodes > 10_000] for start, limits in TARGETS.items() if name.startswith(start)), math.inf)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10_000, 50_000])
@@ -122,10 +149,10 @@ def main():
             if not options.postgres:
                 figures["memory MB"] = memory_mb(cluster)
         print(f"{nodes} nodes:", "; ".join(f"{name} {value:.0f}" for name, value in figures.items()), flush=True)
-        slowest = max(value for name, value in figures.items() if name.startswith("explanation"))
-        missed |= figures["slowest among blocked"] > CROWDED_TARGET or (
-            nodes <= 10_000 and slowest > EXPLANATION_TARGET
-        )
+        for name, value in figures.items():
+            if value > (target := target_of(name, nodes)):
+                print(f"  over its target of {target}: {name}", flush=True)
+                missed = True
     return missed
 
 

@@ -1,5 +1,6 @@
 """How long each page takes on a large cluster, and how large it is. It fails past 300 ms or 300 KB.
 
+The front page's fixes arrive after it, and each may take 500 ms. The cluster has ten allocations a node.
 A time is the median of five requests to a real server on SQLite, after one that warms its snapshot.
 Nodes and jobs go through the API and the scheduler; old evaluations are copies, written straight to the database.
 
@@ -7,6 +8,8 @@ Nodes and jobs go through the API and the scheduler; old evaluations are copies,
 """
 
 import argparse
+import html
+import math
 import os
 import re
 import statistics
@@ -20,10 +23,11 @@ from itertools import cycle, islice
 import django
 from msgspec.structs import replace
 
+from tests.benchmarks.growth import ALLOCATIONS_A_NODE, load
 from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node, node_id
 from tests.support.clusters import placewise
 
-MOST_MS, MOST_KB = 300, 300
+MOST_MS, MOST_KB, MOST_MS_FOR_A_FIX = 300, 300, 500
 LONG_CHAIN = 500
 
 
@@ -39,14 +43,16 @@ def build(cluster, nodes, jobs):
         {"TaskGroups": [group(driver="java")]},
     ]
 
-    def one(number):
+    def numbered(number):
         plain = job(f"job{number}", group(count=2, Update=NO_DEPLOYMENT), Namespace="team" if number % 3 else "default")
         return plain if number % 10 else plain | faults[number // 10 % len(faults)]
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(cluster.submit, map(one, range(jobs))))
+        list(pool.map(cluster.submit, map(numbered, range(jobs))))
     cluster.submit(job("wide", group(count=nodes // 10, Update=NO_DEPLOYMENT)))
     cluster.settle(600)
+    groups = (entry["JobSummary"]["Summary"]["app"] for entry in cluster.get("/v1/jobs?namespace=*"))
+    load(cluster, nodes * ALLOCATIONS_A_NODE - sum(counts["Starting"] for counts in groups))
 
 
 def add_history(data_dir, evaluations):
@@ -82,15 +88,16 @@ def addresses(cluster):
     ]
 
 
-def measure(cluster, address):
+def measure(cluster, address, most_ms=MOST_MS):
     size, times = len(cluster.raw("GET", address)), []
     for _ in range(5):
         start = time.perf_counter()
         cluster.raw("GET", address)
         times.append(1000 * (time.perf_counter() - start))
     milliseconds, kilobytes = statistics.median(times), size / 1000
-    print(f"{milliseconds:6.0f} ms {kilobytes:5.0f} KB  {address}", flush=True)
-    return milliseconds <= MOST_MS and kilobytes <= MOST_KB
+    within = milliseconds <= most_ms and kilobytes <= MOST_KB
+    print(f"{milliseconds:6.0f} ms {kilobytes:5.0f} KB  {address}{'' if within else '  OVER THE TARGET'}", flush=True)
+    return within
 
 
 def main():
@@ -104,11 +111,14 @@ def main():
             build(cluster, options.nodes, options.jobs)
             add_history(options.data_dir or scratch, options.evaluations)
         within = [measure(cluster, address) for address in addresses(cluster)]
-        print("Dry runs, which follow their page and have no limit here:")
+        print("The front page's fixes:")
         fixes = re.findall(r'data-source="(.*?)"', cluster.raw("GET", "/").decode())
+        assert fixes, "the front page should ask for its fixes"
+        within += [measure(cluster, html.unescape(address), MOST_MS_FOR_A_FIX) for address in fixes]
+        print("Other dry runs, which follow their page and have no limit here:")
         drain = f"/nodes/{cluster.allocs('job3')[0]['NodeID']}/drain/outcome"
-        for address in ("/jobs/default/job0/remedies", drain, *fixes):
-            measure(cluster, address)
+        for address in ("/jobs/default/job0/remedies", drain):
+            measure(cluster, address, math.inf)
     return 0 if all(within) else 1
 
 

@@ -1,6 +1,8 @@
-"""How long /v1/stuck takes with many blocked jobs, and what waits meanwhile. It fails if the health takes a second.
+"""How long /v1/stuck takes with many blocked jobs, and what waits meanwhile.
 
-python -m tests.benchmarks.stuck [--nodes 1000] [--jobs 500]
+It fails if one alone takes two seconds, or the health one.
+
+    python -m tests.benchmarks.stuck [--nodes 1000] [--jobs 500]
 """
 
 import argparse
@@ -11,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.benchmarks.questions import milliseconds
 from tests.support.builders import NO_DEPLOYMENT, constraint, group, job, node
 from tests.support.clusters import placewise
+
+MOST_MS_ALONE, MOST_MS_FOR_HEALTH = 2000, 1000
 
 
 def build(cluster, nodes, jobs):
@@ -54,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=500)
-    options, healths = parser.parse_args(), []
+    options, found = parser.parse_args(), {}
     with placewise() as cluster:
         build(cluster, options.nodes, options.jobs)
         for name, urls, writing in [
@@ -63,10 +67,9 @@ def main():
             ("four alike, amid writes", ["/v1/stuck"] * 4, True),
             ("four that differ, amid writes", [f"/v1/stuck?asker={n}" for n in range(4)], True),
         ]:
-            worst = measure(cluster, urls, writing=writing)
+            worst = found[name] = measure(cluster, urls, writing=writing)
             print(f"{name}, worst in ms: {', '.join(f'{what} {ms:.0f}' for what, ms in worst.items())}", flush=True)
-            healths.append(worst["health"])
-    return int(max(healths) > 1000)
+    return found["one"]["stuck"] > MOST_MS_ALONE or max(ms["health"] for ms in found.values()) > MOST_MS_FOR_HEALTH
 
 
 if __name__ == "__main__":
