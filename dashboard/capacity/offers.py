@@ -70,12 +70,19 @@ class _Reader:
         self._mark = decimal_mark(row.cells[name].value for row in rows for name in numeric if name in row.cells)
         self._passed_over: dict[str, None] = {}
         self._guessed: dict[str, None] = {}
+        self._places = {
+            "datacenter": {node.datacenter for node in nodes},
+            "class": {node.node_class for node in nodes},
+            "pool": {"default", *(node.node_pool for node in nodes)},
+        }
+        self._new_places: dict[str, None] = {}
 
     def warnings(self) -> list[str]:
-        guessed, columns = (", ".join(names)[:300] for names in (self._guessed, self._passed_over))
+        guessed, columns, new = (", ".join(some)[:300] for some in (self._guessed, self._passed_over, self._new_places))
         return [
             *([f"Where the offers don't say otherwise, they are taken to be like {guessed}."] if guessed else []),
             *([f"Of the offers, this was passed over: {columns}."] if columns else []),
+            *([f"The offers name what no node has yet: {new}."] if new and self._nodes else []),
         ]
 
     def offer(self, row: Row) -> Json:
@@ -128,12 +135,22 @@ class _Reader:
             attributes["cpu.arch"] = _ARCHITECTURES.get(arch, arch)
         return replace(
             node,
-            datacenter=_text(row, "datacenter") or node.datacenter,
-            node_class=_text(row, "class") or node.node_class,
-            node_pool=_text(row, "pool") or node.node_pool,
+            datacenter=self._place(row, "datacenter") or node.datacenter,
+            node_class=self._place(row, "class") or node.node_class,
+            node_pool=self._place(row, "pool") or node.node_pool,
             meta=meta,
             attributes=attributes,
         )
+
+    def _place(self, row: Row, column: str) -> str:
+        """As the cluster spells it, since a spreadsheet capitalizes words unasked and `Default` is another pool."""
+        text, known = _text(row, column), self._places[column]
+        if not text or text in known:
+            return text
+        if len(alike := [name for name in known if name.casefold() == text.casefold()]) == 1:
+            return alike[0]
+        self._new_places[f"{column} {text}"] = None
+        return text
 
     def _is_known(self, heading: str) -> bool:
         return (

@@ -107,3 +107,10 @@ def test_an_empty_cluster_can_be_bought():
 def test_shapes_and_failure_domains_are_found():
     assert [(shape.model.name, shape.nodes) for shape in shapes_of(FLEET)] == [("app-1", 2), ("gpu-1", 1)]
     assert failure_properties(FLEET) == ["${meta.zone}", "${node.datacenter}", "${node.unique.id}"]
+
+
+def test_a_place_is_spelled_as_the_cluster_does_and_a_new_one_is_pointed_out():
+    offers = read_offers("name,like,pool,dc,price\na,app-1,Default,DC2,1\nb,app-1,ML,dc9,1", FLEET)
+    places = [(offer["Node"]["NodePool"], offer["Node"]["Datacenter"]) for offer in offers.entries]
+    assert places == [("default", "dc2"), ("ml", "dc9")]
+    assert offers.warnings == ["The offers name what no node has yet: datacenter dc9."]
