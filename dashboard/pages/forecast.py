@@ -1,10 +1,10 @@
 """Whom a change would harm. A form carries a digest of what its page showed, and its write holds the change to that."""
 
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import NamedTuple
 
 from django.http import HttpRequest
+from django.utils.crypto import salted_hmac
 
 from cluster import models
 from cluster.models.stored import to_text
@@ -61,7 +61,8 @@ class Forecast:
     def digest(self) -> str:
         """For a form's field `harm`. Empty if nobody is harmed, so a form without the field agrees to no harm."""
         harms = sorted((job.namespace, job.id, *harm_to(job)) for job in self.harmed)
-        return sha256(to_text(harms).encode()).hexdigest() if harms else ""
+        # Keyed, or a guess at another namespace's job could be checked against it.
+        return salted_hmac(__name__, to_text(harms), algorithm="sha256").hexdigest() if harms else ""
 
 
 @reading()

@@ -18,7 +18,7 @@ from cluster.mirror.absences import gaps_between
 from cluster.mirror.status import MirrorStatus, read_status
 from cluster.spec.base import SECOND
 from cluster.spec.errors import NotFound
-from cluster.spec.sight import sight
+from cluster.spec.sight import is_confined, sight
 from cluster.spec.times import moment
 from cluster.transactions import reading
 from dashboard.pages.listing import exported
@@ -67,6 +67,7 @@ def current_snapshot() -> Snapshot:
 def show(request: HttpRequest, template: str, context: Context, status: int = 200) -> HttpResponse:
     common = {
         "frame": context.get("frame") or read_frame(),
+        "confined": is_confined(),
         "fleet": SimpleLazyObject(lambda: current_snapshot().fleet),
     }
     response = render(request, f"pages/{template}.html", common | context, status=status)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from django import template
 from django.conf import settings
 
+from cluster.spec.sight import is_confined
+
 register = template.Library()
 
 _SECTIONS = {
@@ -30,7 +32,8 @@ def sections(context: template.Context) -> list[Section]:
     request = context.get("request")
     here = request.path.split("/")[1] if request else None
     here = {"namespaces": "quotas", "volumes": "nodes"}.get(here or "", here)
-    return [Section(label, f"/{folder}", folder == here) for label, folder in _SECTIONS.items()]
+    closed = ("capacity",) if is_confined() else ()
+    return [Section(label, f"/{folder}", folder == here) for label, folder in _SECTIONS.items() if folder not in closed]
 
 
 @register.simple_tag

@@ -144,7 +144,7 @@ class Client:
             case 400:
                 raise Invalid(complaint)
             case 401 | 403:
-                raise Refusal(f"{self.address} refused: {complaint}\nSet NOMAD_TOKEN to a token of this Placewise.")
+                raise Refusal(f"{self.address} refused: {complaint}{advice_on(complaint)}")
             case 404:
                 raise NotFound(complaint)
         raise Refusal(f"{self.address} answered {response.status_code}: {complaint}")
@@ -170,3 +170,10 @@ def _address(address: str) -> str:
     if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 2**16:
         raise Invalid(f"NOMAD_ADDR must be an address such as {DEFAULT_ADDRESS}")
     return address
+
+
+def advice_on(refusal: str) -> str:
+    """A refusal that speaks of roles has accepted the token."""
+    if " in namespace 'default'" in refusal:
+        return "\nName another namespace with -namespace or NOMAD_NAMESPACE."
+    return "" if " role" in refusal else "\nSet NOMAD_TOKEN to a token of this Placewise."

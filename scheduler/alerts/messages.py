@@ -52,7 +52,7 @@ def message_for(rule: Rule, notice: Notice, troubles: Troubles, mirror: MirrorSt
 
 def _of_mirror(status: MirrorStatus, now: int) -> Report:
     gaps = [gap.text for gap in status.gaps if gap.vital]
-    return Report(" ".join([status.doubt(now), status.problem, *gaps]), _MIRROR_FIX)
+    return Report(" ".join([status.doubt(now), status.problem_told, *gaps]), _MIRROR_FIX)
 
 
 def _of_stuck(jobs: Sequence[JobKey], troubles: Troubles) -> Report:

@@ -3,85 +3,25 @@
 import json
 import re
 import time
-from urllib.parse import urlencode
 
 import pytest
 from django.db import transaction
-from django.urls import URLResolver, get_resolver
 
 from cluster import models
 from cluster.spec.times import moment
 from dashboard.access import ROLES
 from dashboard.access.confinement import RULES, plain_route
 from dashboard.api.urls import ROUTES
+from scheduler.alerts import watching
+from scheduler.alerts.models import Delivery
+from tests.dashboard.access.walking import browse, every_route, marked, things_in, told, url_of, walk
 from tests.dashboard.pages.visitor import Page
-from tests.support.builders import node, node_id
+from tests.support.builders import SECOND, node, node_id
 from tests.support.storage import volume
-from tests.support.tenants import MARK, OURS, THEIRS, ours, tenant, theirs, two_teams
+from tests.support.studying import work_off
+from tests.support.tenants import OURS, THEIRS, ours, tenant, theirs, two_teams
 
-ABSENT = "00000000-0000-4000-8000-000000000000"
 EVERY_NODE = {"LTarget": "${node.datacenter}", "RTarget": "dc1"}
-
-
-def every_route(patterns=None, prefix=""):
-    for one in get_resolver().url_patterns if patterns is None else patterns:
-        if not isinstance(one, URLResolver):
-            yield plain_route(prefix + str(one.pattern))
-        elif str(one.pattern) == "v1/":
-            yield from (f"v1/{plain_route(route)}" for route in ROUTES)
-        elif str(one.pattern) == "admin/":
-            yield from ("admin/", "admin/cluster/job/", "admin/auth/user/")
-        else:
-            yield from every_route(one.url_patterns, prefix + str(one.pattern))
-
-
-def first_id(model, namespace):
-    return model.objects.filter(namespace=namespace).order_by("pk").values_list("uuid", flat=True).first() or ABSENT
-
-
-def things_in(namespace, job, volume, quota):
-    """By a word of the route, what its ID or name stands for."""
-    ids = {"alloc": models.Allocation, "evaluation": models.Evaluation, "deployment": models.Deployment}
-    found = {word: first_id(model, namespace) for word, model in ids.items()}
-    shared = {"node/pool": "default", "node": node_id("disks"), "plugin": "ebs"}
-    named = {"job": job, "volume": volume, "quota": quota, "namespace": namespace}
-    return {"namespace/": namespace, **shared, **named, **found}
-
-
-def url_of(route, things, **query):
-    first = route.removeprefix("v1/")
-    name = next((things[word] for word in things if first.startswith(word)), "x")
-    path = re.sub("<[^>]+>", name, route.replace("<namespace>", things["namespace"]))
-    return f"/{path}?{urlencode(query)}"
-
-
-def told(response, *asked):
-    """Without the names that were asked for, which an answer may repeat, and what differs from call to call."""
-    text = f"{response.status_code} {response.headers.get('Location', '')} {response.text}"
-    for name in sorted(asked, key=len, reverse=True):
-        text = text.replace(name, "…")
-    text = re.sub('<div id="messages".*', "", text)
-    return re.sub(r'(name="csrfmiddlewaretoken" value|datetime|title)="[^"]*"|>\d+ s<|[\d.e+-]+\n|\d{19}', "", text)
-
-
-def marked(answers):
-    found = ((url, re.search(rf".{{0,60}}\b{MARK}-.{{0,40}}", text)) for url, text in answers.items())
-    return {url: match[0] for url, match in found if match}
-
-
-def walk(client, **query):
-    """The answers of every route about what is the shop's, and about the whole cluster."""
-    things = things_in(OURS, "memory", "orders", "shared")
-    answers = {}
-    for route in every_route():
-        of_all = "<" not in route or "node" in route
-        for namespace in ("*", "") if of_all and route.startswith("v1/") else (OURS,) * ("<" in route) or ("",):
-            url = url_of(route, things, **({"namespace": namespace} if namespace else {}), **query)
-            url += "&type=host&related=true&remedies=false" * route.startswith("v1/")
-            answers[url] = told(response := client.get(url))
-            if "format=csv" in response.text:
-                answers[f"{url} as CSV"] = told(client.get(f"{url}&format=csv"))
-    return answers
 
 
 def ask_about(client, jobs):
@@ -97,6 +37,18 @@ def ask_about(client, jobs):
     return answers | {url: told(client.put(f"/v1/{url}", json.dumps(body))) for url, body in bodies.items()}
 
 
+def alerts_for(lab, operator, namespaces):
+    """What each rule would send. No worker runs here, so nothing is sent, and the deliveries are left as failing."""
+    for name, namespace in namespaces.items():
+        rule = {"URL": "https://alerts.invalid/", "Namespace": namespace, "After": 0}
+        operator.put(f"/v1/alert-rule/{name}", json.dumps(rule))
+    for seconds in (0, 60):
+        lab.ahead += seconds * SECOND
+        watching.look()
+    Delivery.objects.update(error="The receiver answered 503.")
+    return {name: str([row.message for row in Delivery.objects.filter(rule__name=name)]) for name in namespaces}
+
+
 @pytest.fixture
 def stuck(lab, settings):
     jobs = two_teams(lab)
@@ -105,9 +57,16 @@ def stuck(lab, settings):
 
 
 def test_no_answer_names_another_namespace_nor_once_its_jobs_are_purged(lab, stuck, settings):
-    everywhere, confined = tenant("root", ("viewer", "")), tenant("olga", ("operator", OURS))
-    assert len(marked(walk(everywhere))) > 30, "the walk does reach the names, and has filled every cache with them"
-    answers = walk(confined) | ask_about(confined, stuck)
+    everywhere, confined = tenant("root", ("operator", "")), tenant("olga", ("operator", OURS))
+    everywhere.put("/v1/studies", json.dumps({"Kind": "survival", "By": "${node.datacenter}"}))
+    work_off()
+    alerts = alerts_for(lab, everywhere, {"ours": OURS, "zq-rule": THEIRS})
+    assert marked(alerts).keys() == {"zq-rule"} and "a job in another namespace" in alerts["ours"]
+    reached = {url.partition("?")[0] for url in marked(walk(everywhere))}  # which fills every cache with the names
+    assert len(reached) > 30
+    assert reached >= {"/timeline", "/waited", "/audit", "/v1/episodes", "/v1/alert-rules", "/v1/alert-rule/zq-rule"}
+    assert any(url.startswith("/v1/study/") for url in reached)
+    answers = walk(confined) | ask_about(confined, stuck) | browse(confined)
     assert marked(answers) == {}
     assert [url for url, text in answers.items() if text.startswith("500")] == []
 
@@ -171,6 +130,20 @@ def test_each_api_route_takes_its_role_in_the_namespace(lab, settings, role):
                 transaction.set_rollback(True)
             assert (response.status_code != 403) == allowed, name
             assert not (allowed and least == "operator") or "volume/csi" in route, "nodes and quotas are everyone's"
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_team_reads_all_but_studies_alert_rules_and_the_admin(lab, settings, role):
+    lab.add_nodes([node("disks")])
+    lab.put("/v1/namespace", {"Name": OURS})
+    settings.SIGN_IN = True
+    client, things = tenant("tess", (role, OURS)), things_in(OURS, "web", "orders", "shared")
+    beyond_role = {"viewer": "|audit|v1/job/<id>/submission", "submitter": "|audit", "operator": ""}[role]
+    unread = {f"v1/{plain_route(route)}" for route, endpoint in ROUTES.items() if not hasattr(endpoint, "get")}
+    for route in set(every_route()) - unread - {"jobs/<namespace>/<id>/act"}:
+        closed = re.fullmatch(f"(capacity|admin|v1/stud|v1/alert-rule).*{beyond_role}", route)
+        response = client.get(url_of(route, things, namespace=OURS))
+        assert (response.status_code == 403 or "/login" in response.get("Location", "")) == bool(closed), route
 
 
 def test_a_viewer_finds_the_cause_in_one_click(stuck):

@@ -9,8 +9,9 @@ from cluster import models
 from cluster.events.changes import changes_after
 from cluster.events.frames import encoded
 from dashboard.server.answers import WATCH
+from dashboard.why.client import advice_on
 from tests.dashboard.pages.visitor import Visitor
-from tests.support.builders import node, node_id
+from tests.support.builders import job, node, node_id
 from tests.support.stalling import drain
 from tests.support.tenants import MARK, OURS, THEIRS, ours, run_as, tenant, theirs
 
@@ -76,6 +77,29 @@ def test_a_drain_that_another_team_holds_up_does_not_look_well(teams, settings):
     assert "is held up by a job in another namespace" in answer.json()["Summary"] and MARK not in answer.text
 
 
+def test_a_team_with_nothing_yet_is_not_told_that_the_cluster_is_empty(teams):
+    visitor = Visitor()
+    visitor.client = tenant("nina", ("viewer", "default"))
+    for url, words in {
+        "/": "No job is blocked in namespace default.",
+        "/quotas": "No quota limits a namespace of yours.",
+        "/volumes": "is registered in a namespace of yours.",
+        f"/nodes/{node_id('n1')}": "It holds 3 of other namespaces, which are not listed. No allocations of yours.",
+    }.items():
+        assert words in visitor.open(url).text
+
+
+def test_why_blames_the_token_only_where_that_is_the_fault(teams):
+    viewer = tenant("vic", ("viewer", OURS))
+    for client, url, advice in [
+        (viewer, "/v1/job/memory/explain", "\nName another namespace with -namespace or NOMAD_NAMESPACE."),
+        (viewer, "/v1/studies", ""),
+        (Client(), "/v1/job/memory/explain", "\nSet NOMAD_TOKEN to a token of this Placewise."),
+    ]:
+        assert advice_on(client.get(url).text) == advice
+    assert "-namespace" in advice_on(viewer.put("/v1/explain", json.dumps({"Job": job("web")})).text)
+
+
 def test_the_event_stream_has_only_what_is_in_sight(teams):
     client = tenant("vic", ("viewer", OURS))
     subscription, again = (getattr(client.get("/v1/event/stream?namespace=*"), WATCH) for _ in range(2))
@@ -93,8 +117,8 @@ def test_a_viewer_everywhere_writes_and_sees_secrets_only_where_it_submits(teams
     assert configs == {"a": True, "zq-big": False, "zq-small": False}
     stops = {one["JobID"]: client.put(f"/v1/allocation/{one['ID']}/stop").status_code for one in listed}
     assert stops == {"a": 200, "zq-big": 403, "zq-small": 403}
-    for job, query, status in [(ours("new"), "", 200), (theirs("new"), "", 403), (ours("new"), THEIRS, 403)]:
-        assert client.put(f"/v1/jobs?namespace={query}", json.dumps({"Job": job})).status_code == status
+    for spec, query, status in [(ours("new"), "", 200), (theirs("new"), "", 403), (ours("new"), THEIRS, 403)]:
+        assert client.put(f"/v1/jobs?namespace={query}", json.dumps({"Job": spec})).status_code == status
     assert client.delete(f"/v1/job/zq-big?namespace={THEIRS}").status_code == 403
 
 
@@ -115,11 +139,11 @@ def test_a_remedy_is_applied_unless_it_stops_anothers_work_or_changes_the_cluste
     settings.SIGN_IN = True
     visitor = Visitor()
     visitor.client = tenant("olga", ("operator", OURS))
-    for job, words, lack in [
+    for id, words, lack in [
         ("urgent", "dc22 to dc2", "a role in another namespace, as it stops work there"),
         ("memory", "Add 1 node", "the operator role in every namespace"),
     ]:
-        review = visitor.review(f"/jobs/{OURS}/{job}", words)
+        review = visitor.review(f"/jobs/{OURS}/{id}", words)
         assert f"Applying this takes {lack}." in review.text and MARK not in review.html
         assert lack in visitor.post(review.url, {"harm": ""}, 403).text
     review = visitor.review(f"/jobs/{OURS}/memory", "Lower memory")

@@ -282,3 +282,12 @@ def test_a_rule_for_a_namespace_names_no_job_of_another(lab, receiver, victims):
     [message] = receiver.taken
     assert "memory" in message["Summary"] and message["Remedy"]
     assert not any(name in str(message) for name in ("vault", "audit", "bank"))
+
+
+def test_a_rule_for_a_namespace_is_not_sent_nomads_own_words(lab, receiver):
+    models.Ledger.objects.update(mirror_of=NOMAD)
+    update_status(NOMAD, connected=False, problem="Nomad answered 500 for the job vault.", heard_at=time.time_ns())
+    add_rule(lab, receiver, Namespace="shop")
+    go_on(lab, 61)
+    [message] = receiver.taken
+    assert message["Summary"].endswith("ago. Placewise can't follow Nomad just now.")
