@@ -11,10 +11,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from cluster.transactions import write_lock
+from dashboard.access.audit import note_access
 from dashboard.access.outside import TurnedAway
 from dashboard.access.roles import rights_of_user
 from dashboard.config.sign_on import ANYONE, SignOn
 from dashboard.models import Grant, Identity
+from dashboard.rights import Role
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ def admit(claims: Claims, sign_on: SignOn) -> User:
     """Roles are replaced also for someone who is then turned away, so their tokens and other sessions lose them too."""
     groups = groups_in(claims, sign_on.groups_claim)
     held = {ANYONE, *(groups or [])}
-    roles = sorted({(rule.role, rule.namespace) for rule in sign_on.rules if rule.group in held})
+    roles = {(rule.role, rule.namespace) for rule in sign_on.rules if rule.group in held}
     account = {"issuer": claims["iss"], "subject": claims["sub"]}
     with write_lock, transaction.atomic():
         identity = Identity.objects.select_for_update().filter(**account).first()
@@ -48,15 +50,22 @@ def admit(claims: Claims, sign_on: SignOn) -> User:
             identity = Identity(user=User.objects.create_user(_free_name(claims)), **account)
         identity.signed_in = timezone.now()
         identity.save()
-        user = identity.user
-        user.grants.filter(from_sign_on=True).delete()
-        Grant.objects.bulk_create(Grant(user=user, role=role, namespace=at, from_sign_on=True) for role, at in roles)
+        _replace_roles(user := identity.user, roles)
     if not user.is_active:
         raise TurnedAway(f"The user {user.username} has been deactivated in Placewise.")
     if not (rights := rights_of_user(user)).ranks:
         raise TurnedAway(_no_role(claims, groups, sign_on.groups_claim))
     log.info("%r signed in by single sign-on, as %s", user.username, rights)
     return user
+
+
+def _replace_roles(user: User, roles: set[tuple[Role, str]]) -> None:
+    given = user.grants.filter(from_sign_on=True)
+    if {grant.pair for grant in given} == roles:
+        return
+    given.delete()
+    Grant.objects.bulk_create(Grant(user=user, role=role, namespace=at, from_sign_on=True) for role, at in roles)
+    note_access(f"User {user.username} was changed by single sign-on (roles: {rights_of_user(user)}).")
 
 
 def _free_name(claims: Claims) -> str:

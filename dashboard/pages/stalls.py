@@ -59,7 +59,9 @@ def cards_of(request: HttpRequest, stalls: Sequence[Stall]) -> dict[str, object]
         mark = crc32(repr((stall.kind, stall.key, stall.node_id, stall.job_version, stall.commands)).encode())
         return Card(stall, STALL_TITLES[stall.kind], buttons, mark)
 
-    return {"cards": list(map(card, stalls[:_STALLS_SHOWN])), "more_stalls": len(stalls[_STALLS_SHOWN:])}
+    # The stalls of other namespaces read alike.
+    cards = {(made.mark, made.stall.text): made for made in map(card, stalls[:_STALLS_SHOWN])}
+    return {"cards": list(cards.values()), "more_stalls": len(stalls[_STALLS_SHOWN:])}
 
 
 def by_kind(stalls: Iterable[Stall]) -> list[KindOfStall]:

@@ -15,6 +15,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils import timezone
 from jwt.algorithms import ECAlgorithm
 
+from cluster import models
+from cluster.spec.history import ACCESS
 from dashboard.access import oidc
 from dashboard.access.identities import admit, groups_in
 from dashboard.access.outside import TurnedAway, Unreachable
@@ -195,3 +197,13 @@ def test_its_libraries_are_not_loaded_where_it_is_not_configured(tmp_path):
     manage = Path(__file__).parents[3] / "manage.py"
     done = subprocess.run([sys.executable, manage, "shell", "-v0", "-c", script], cwd=tmp_path, capture_output=True)
     assert done.stdout == b"[]\n", done.stderr
+
+
+def test_the_audit_has_each_change_of_roles_and_no_other_sign_in(lab, configured):
+    sign_on = configured(ROLES="platform=operator; shop=viewer:shop")
+    for group in ("platform", "platform", "shop"):
+        admit(claims(groups=[group], preferred_username="ada"), sign_on)
+    assert list(models.Event.objects.filter(kind=ACCESS).order_by("pk").values_list("text", flat=True)) == [
+        "User sso.ada was changed by single sign-on (roles: operator).",
+        "User sso.ada was changed by single sign-on (roles: viewer in shop).",
+    ]

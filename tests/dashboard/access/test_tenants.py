@@ -69,12 +69,14 @@ def test_a_standing_that_an_earlier_release_stored_gives_the_cause_alone_until_i
 
 def test_a_drain_that_another_team_holds_up_does_not_look_well(teams, settings):
     settings.SIGN_IN = False
-    run_as(teams, "", theirs("batch", fields={"Type": "batch"}, memory=50))
+    run_as(teams, "", *(theirs(name, fields={"Type": "batch"}, memory=20) for name in ("batch", "batch2")))
     drain(teams, "n1", 0)
     teams.settle()
     settings.SIGN_IN = True
-    answer = tenant("vic", ("viewer", OURS)).get(f"/v1/node/{node_id('n1')}/explain")
-    assert "is held up by a job in another namespace" in answer.json()["Summary"] and MARK not in answer.text
+    client = tenant("vic", ("viewer", OURS))
+    answer = client.get(f"/v1/node/{node_id('n1')}/explain")
+    assert "jobs in other namespaces" in answer.json()["Summary"] and MARK not in answer.text
+    assert client.get(f"/nodes/{node_id('n1')}").text.count("A job in another namespace holds up the drain.") == 1
 
 
 def test_a_team_with_nothing_yet_is_not_told_that_the_cluster_is_empty(teams):
