@@ -167,7 +167,7 @@ class StateFilter(admin.SimpleListFilter):
 
 @admin.register(Delivery)
 class DeliveryAdmin(ForOperators):
-    list_display = ["made", "rule", "status", "described", "outcome"]
+    list_display = ["made", "rule", "outcome", "status", "described"]
     list_filter = [StateFilter, "rule"]
     list_per_page = 50
     ordering = ["-pk"]

@@ -3,6 +3,9 @@
 import io
 import json
 import logging
+import subprocess
+import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -49,6 +52,16 @@ def test_a_redirect_is_not_followed_and_no_log_has_the_url(receiver, log, url):
     assert failure.text.endswith(" answered 307, and redirects are not followed.")
     assert (len(receiver.calls), elsewhere.calls) == (1, [])
     assert SECRET not in log.getvalue() and receiver.address not in log.getvalue()
+
+
+def test_a_server_with_only_webhooks_does_not_load_apprise(tmp_path):
+    script = (
+        "import sys, dashboard.urls, scheduler.worker.process; from scheduler.alerts.sending import check_url;"
+        "check_url('http://127.0.0.1/hook'); print('apprise' in sys.modules)"
+    )
+    manage = Path(__file__).parents[3] / "manage.py"
+    done = subprocess.run([sys.executable, manage, "shell", "-v0", "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout == b"False\n", done.stderr
 
 
 def test_a_receiver_that_never_answers_is_left(receiver, monkeypatch):
