@@ -123,6 +123,15 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
     yield from (RolloutWait(awaits, deployment, some) for awaits, some in found.items() if some)
 
 
+def no_wait_before(job: Job, deployment: Deployment) -> int:
+    """Until then `waits_of` finds nothing in a running deployment, unless a member has ended. 0 if it may already."""
+    updates = [group.update or UpdateStrategy() for group in job.task_groups]
+    needs_someone = any(group.unhealthy_allocs or group.awaits_promotion for group in deployment.task_groups.values())
+    if needs_someone or any(update.health_check == "manual" for update in updates):
+        return 0
+    return deployment.create_time + min(map(patience, updates), default=0)
+
+
 def _exited_canary(allocation: Allocation) -> bool:
     return allocation.canary and allocation.client_status == "complete" and not allocation.on_every_node
 

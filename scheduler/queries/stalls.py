@@ -16,7 +16,7 @@ from scheduler.explain.stalls import KINDS, in_order, stalls_of
 from scheduler.explain.stalls.base import Scene
 from scheduler.store.changes import jobs_changed_since
 from scheduler.store.source import read_world
-from scheduler.store.suspects import suspects
+from scheduler.store.suspects import cleared_for_now, suspects
 
 _STEADY = frozenset(kind.name for kind in KINDS if kind.steady)
 _UNSTEADY_KEPT = SECOND // 2  # enough for one page, which asks more than once
@@ -81,6 +81,8 @@ def _brought_up_to_date(memory: _Memory, world: World) -> _Memory:
         and look.kinds == _STEADY & suspected[key]
         and world.now < look.good_until
     }
+    for key, until in cleared_for_now(world, {key: kinds for key, kinds in suspected.items() if key not in looks}):
+        looks[key] = _Look(_STEADY & suspected[key], [], until)
     unknown = [key for key, kinds in suspected.items() if key not in looks or kinds - _STEADY]
     world.source.read_ahead(unknown)
     stalls, good_until = list[Stall](), math.inf

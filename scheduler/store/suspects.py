@@ -3,12 +3,15 @@
 Only a write may add a job to what a search finds, since the answer is kept until the next.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from cluster import models
-from cluster.models import select
+from cluster.models import select, select_of_jobs
+from cluster.models.stored import batches
+from cluster.spec.allocation import ENDED
 from cluster.spec.base import JobKey
 from scheduler.core.world import World
+from scheduler.engine.watch import no_wait_before
 from scheduler.explain.outcome import ROOM_FOUND
 from scheduler.explain.stalls.reverted import ROLLED_BACK
 
@@ -23,6 +26,11 @@ _ROLLED_BACK = (
 _FAILING = "SELECT namespace, job_id FROM cluster_allocation WHERE failing_until > 0 AND failing_until > %s"
 _STARTING = """
     SELECT namespace, job_id FROM cluster_job WHERE replace(listing_document, '"Starting":0', '') LIKE %s
+"""
+_RUNNING = "SELECT document FROM cluster_deployment WHERE {jobs} AND status = 'running'"
+_TO_RUN = """
+    SELECT DISTINCT namespace, job_id, deployment_id, client_status FROM cluster_allocation
+    WHERE {jobs} AND desired_status = 'run' AND NOT superseded
 """
 
 
@@ -84,3 +92,26 @@ def suspects(world: World) -> dict[JobKey, set[str]]:
         for key in set(search(world)):
             found.setdefault(key, set()).update(kinds)
     return found
+
+
+def cleared_for_now(world: World, suspected: Mapping[JobKey, set[str]]) -> Iterator[tuple[JobKey, int]]:
+    """Jobs whose rollout is too young to be late, each with the time until which it has no stall.
+
+    In a wave of deploys every job is a suspect, and to read all their allocations would take seconds.
+    """
+    of_rollouts = {*SEARCHES[_rolling_out], *SEARCHES[_not_started]}
+    for keys in batches([key for key, kinds in suspected.items() if kinds <= of_rollouts]):
+        rollouts = {each.job_key: each for each in models.Deployment.decoded(select_of_jobs(_RUNNING, keys))}
+        young = {
+            job.key: until
+            for job in world.source.jobs(rollouts)
+            if job.version == rollouts[job.key].job_version
+            and not any(group.volumes for group in job.task_groups)  # a claim in the way is a stall much sooner
+            and (until := no_wait_before(job, rollouts[job.key])) > world.now
+        }
+        troubled = {
+            (namespace, id)
+            for namespace, id, deployment_id, status in select_of_jobs(_TO_RUN, young)
+            if (status in ENDED if deployment_id == rollouts[namespace, id].id else status == "pending")
+        }
+        yield from ((key, until) for key, until in young.items() if key not in troubled)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from cluster.spec.allocation import Allocation
@@ -12,6 +13,7 @@ from scheduler.core.plans import plan_now
 from scheduler.core.status import is_blocked
 from scheduler.core.world import World
 from scheduler.engine.reconcile.changes import JobState
+from scheduler.engine.watch import RolloutWait, waits_of
 from scheduler.explain.answers import Action, Stall
 from scheduler.explain.assessment import assess
 
@@ -37,6 +39,10 @@ class Scene:
     def job(self) -> Job:
         assert self.state.job
         return self.state.job
+
+    @cached_property
+    def rollout_waits(self) -> list[RolloutWait]:
+        return list(waits_of(self.state, self.has_come))
 
     @property
     def blocked(self) -> bool:

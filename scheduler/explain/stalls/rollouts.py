@@ -7,7 +7,7 @@ from cluster.spec.deployment import Deployment
 from cluster.spec.standing import counted
 from cluster.spec.times import unix_ns
 from cluster.spec.writes.deployments import revert_target
-from scheduler.engine.watch import Awaits, RolloutWait, waits_of
+from scheduler.engine.watch import Awaits, RolloutWait
 from scheduler.explain.answers import Action, Stall
 from scheduler.explain.progress import last_changed
 from scheduler.explain.stalls import actions
@@ -17,7 +17,7 @@ from scheduler.explain.wording import listed
 
 
 def _waits(scene: Scene, awaits: Awaits) -> Iterator[RolloutWait]:
-    return (wait for wait in waits_of(scene.state, scene.has_come) if wait.awaits is awaits)
+    return (wait for wait in scene.rollout_waits if wait.awaits is awaits)
 
 
 def _promotion(scene: Scene) -> Iterator[Stall]:

@@ -290,6 +290,33 @@ def test_only_the_jobs_that_changed_are_read_again(lab, django_assert_max_num_qu
     assert all_stalls("elsewhere") == []
 
 
+def test_the_allocations_of_a_young_rollout_are_read_only_once_it_may_be_late(lab, django_assert_max_num_queries):
+    roll(lab)
+    lab.wait(120)
+    with django_assert_max_num_queries(40) as seen:
+        assert all_stalls() == []
+    assert not [query for query in seen if "document FROM cluster_allocation" in query["sql"]]
+    lab.ahead += 15 * SECOND  # with no write
+    assert [stall.kind for stall in all_stalls()] == ["health"]
+
+
+@pytest.mark.parametrize(("status", "healthy"), [("running", False), ("failed", None)])
+def test_a_young_rollout_may_be_unhealthy_already(lab, status, healthy):
+    roll(lab)
+    assert kinds(lab) == []
+    lab.report(newest(lab), status, healthy=healthy)
+    assert kinds(lab) == ["unhealthy"]
+
+
+def test_a_young_rollout_does_not_hide_an_older_allocation_that_never_started(lab):
+    spec = job("web", group(count=2, memory=50), Update={"ProgressDeadline": 2 * HOUR})
+    lab.run(spec)
+    lab.wait(400)
+    spec["TaskGroups"][0]["Tasks"][0]["Config"]["image"] = "app:2"
+    lab.run(spec)
+    assert kinds(lab) == ["starting"]
+
+
 def test_metrics_count_stalls_by_kind(lab):
     roll(lab, Canary=1)
     rest(lab)
