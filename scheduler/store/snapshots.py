@@ -16,6 +16,18 @@ from scheduler.engine.snapshot import Snapshot
 from scheduler.engine.storage import Storage
 from scheduler.store.sharing import Shared
 
+_CAME_LATER = """
+    SELECT uuid, node_id, '' FROM cluster_allocation WHERE holding != '' AND id IN (
+        SELECT id FROM cluster_allocation WHERE stamp > %s
+        EXCEPT SELECT "row" FROM cluster_pastallocation WHERE stamp <= %s AND until > %s
+    )
+"""
+# Most changes are reports, after which an allocation holds what it held before.
+_HELD_OTHERWISE = """
+    SELECT was.uuid, was.node_id, was.holding
+    FROM cluster_pastallocation AS was LEFT JOIN cluster_allocation AS today ON today.id = was."row"
+    WHERE was.stamp <= %s AND was.until > %s AND was.holding != coalesce(today.holding, '')
+"""
 _lock = threading.Lock()
 _recent: deque[Snapshot] = deque(maxlen=4)  # a read that began before the last refresh needs an earlier one
 _past_lock = threading.Lock()
@@ -117,9 +129,8 @@ def _undone(snapshot: Snapshot, index: int) -> Snapshot:
     newer = models.Node.ever.filter(stamp__gt=index).exclude(pk__in=nodes.values("row"))
     snapshot = snapshot.without_nodes(list(newer.values_list("uuid", flat=True)))
     snapshot = _in_order(_with_nodes(snapshot, nodes.values_list("row", *_NODE)))
-    changed = models.select("SELECT uuid, node_id, '' FROM cluster_allocation WHERE stamp > %s", index)
-    held = models.PAST[models.Allocation]._default_manager.filter(**then).exclude(holding="")
-    return _recounted(snapshot, [*changed, *held.values_list("uuid", "node_id", "holding")])
+    came_later = models.select(_CAME_LATER, index, index, index)
+    return _recounted(snapshot, [*came_later, *models.select(_HELD_OTHERWISE, index, index)])
 
 
 def _in_order(snapshot: Snapshot) -> Snapshot:

@@ -24,7 +24,8 @@ from tests.support.team import Team
 OPENING_TARGET, NEXT_TARGET, BURST_TARGET = 2000, 300, 1.1
 PAGES = (
     *("/", "/jobs", "/jobs/default/stuck-0", "/jobs/default/stuck-0/evaluations", "/jobs/default/load-0/allocations"),
-    *("/evaluations", "/nodes", f"/nodes/{node_id('n1')}", "/quotas", "/timeline"),
+    *("/evaluations", "/nodes", f"/nodes/{node_id('n1')}", "/quotas", "/timeline", "/waited", "/audit"),
+    *("/jobs/default/load-0/timeline", f"/nodes/{node_id('n1')}/timeline"),
     *("/v1/job/stuck-0/explain", "/v1/job/stuck-0/placement"),
 )
 
