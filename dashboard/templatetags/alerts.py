@@ -1,5 +1,6 @@
 from django import template
 
+from cluster import history
 from dashboard.access.roles import may
 from scheduler.alerts.models import Rule
 
@@ -8,8 +9,8 @@ register = template.Library()
 
 @register.simple_tag(takes_context=True)
 def keeps_alerts(context: template.Context) -> bool:
-    """On a mirror too."""
-    return may(context["request"], "operator")
+    """On a mirror too, but not in the past."""
+    return not history.viewed() and may(context["request"], "operator")
 
 
 @register.simple_tag

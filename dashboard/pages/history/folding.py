@@ -41,6 +41,10 @@ class Line(NamedTuple):
     events: list[Event]  # newest first; several where they are folded
     at: int  # the moment that shows them, with what followed at once
 
+    @property
+    def time(self) -> int:
+        return self.events[-1].time
+
 
 def bursts_of(events: Sequence[Event]) -> Iterator[list[Event]]:
     """Runs of events without a pause, newest first as they are given. None reaches across a mirror's gap."""
@@ -59,17 +63,18 @@ def bursts_of(events: Sequence[Event]) -> Iterator[list[Event]]:
 
 
 def lines_of(burst: Sequence[Event], node_names: Mapping[str, str], *, fold: bool = True) -> list[Line]:
-    """A fold stands where its newest event would."""
+    """A fold stands where its oldest event would, so that an outage comes before all that followed from it."""
     wordings = [(_wording(event), event.user) for event in burst]
     alike: dict[tuple[str, str], list[Event]] = {}
     for event, wording in zip(burst, wordings, strict=True):
         alike.setdefault(wording, []).append(event)
-    lines = []
+    lines, newest = [], dict[tuple[str, str], int]()
     for event, wording, at in zip(burst, wordings, _moments(burst), strict=True):
+        newest.setdefault(wording, at)
         if not fold or not wording[0] or len(some := alike[wording]) < _SHORTEST_FOLD:
             lines.append(Line(event.text, [event], at))
-        elif event is some[0]:
-            lines.append(Line(_sum_of(some, wording[0], node_names), some, at))
+        elif event is some[-1]:
+            lines.append(Line(_sum_of(some, wording[0], node_names), some, newest[wording]))
     return lines
 
 

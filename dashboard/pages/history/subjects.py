@@ -9,7 +9,7 @@ from django.urls import reverse
 from cluster import models
 from cluster.models.stored import starting_with
 from cluster.spec.base import SECOND, JobKey
-from cluster.spec.history import Event
+from cluster.spec.history import ACCESS, Event
 from dashboard.pages.history.addresses import address_at
 
 SETTLES_WITHIN = 2 * SECOND  # from a write to the passes that follow from it
@@ -39,7 +39,7 @@ class Subject(NamedTuple):
     @property
     def events(self) -> QuerySet[models.Event]:
         """Those that are stored, oldest first. Leaving out the empty IDs lets the query use a partial index."""
-        rows = models.Event.objects.filter(models.Event.in_sight()).order_by("time", "pk")
+        rows = models.Event.objects.filter(models.Event.in_sight()).exclude(kind=ACCESS).order_by("time", "pk")
         if self.job:
             return rows.filter(models.of_job(self.job), ~Q(job_id=""))
         return rows.filter(~Q(node_id=""), node_id=self.node_id) if self.node_id else rows

@@ -66,7 +66,7 @@ def timeline_of(request: HttpRequest, subject: Subject) -> Context:
         chart = chart_of(subject, span, until, viewed)
         start = _place(asked(request, "from"))
         lines, older = _read(subject, start or Place(chart.until), fold=not asked(request, "unfold"))
-        if not start and older and chart.since <= viewed < lines[-1].events[-1].time:
+        if not start and older and chart.since <= viewed < lines[-1].time:
             lines, older = _read(subject, start := Place(viewed + SETTLES_WITHIN), fold=True)
     return {
         "subject": subject,
@@ -115,7 +115,7 @@ def _names(node_ids: set[str]) -> dict[str, str]:
 
 
 def _rows(subject: Subject, lines: list[Line], viewed: int) -> Iterator[Row]:
-    last = next((line for line in lines if line.events[0].time <= viewed), None)
+    last = next((line for line in lines if line.time <= viewed), None)
     for line in lines:
         first = line.events[0]
         tone = next((tone for tone, kinds in _TONES.items() if first.kind in kinds), "quiet")
@@ -137,4 +137,4 @@ def url_of(event: Event, at: int) -> str:
 
 
 def _day_of(row: Row) -> object:
-    return moment(row.line.events[0].time).date()
+    return moment(row.line.time).date()

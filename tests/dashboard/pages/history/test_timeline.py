@@ -188,6 +188,16 @@ def test_only_events_that_are_alike_and_close_together_are_folded():
     ]
 
 
+def test_a_fold_comes_before_what_followed_from_its_first_event_and_leads_to_its_last():
+    downs = [Event("down", "Node n went down.", second * SECOND, node_id="n") for second in (20, 10, 0)]
+    placed = Event("placed", "1 allocation of a was placed.", 15 * SECOND, "default", "a")
+    found = lines_of([downs[0], placed, *downs[1:]], {"n": "n"})
+    assert [(line.text, line.time // SECOND, line.at // SECOND) for line in found] == [
+        (placed.text, 15, 15),
+        ("n went down, 3 times.", 0, 20),
+    ]
+
+
 def test_a_stall_that_was_noticed_late_does_not_move_the_moment_of_a_brief_peak():
     stall = Wait(1, "default", "old", "drain", 0, 0, 0, 900, "Held", 0)
     brief = Wait(2, "default", "web", "placement", 110, 110, 120, 110, "Full", 3)
