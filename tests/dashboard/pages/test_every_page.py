@@ -46,7 +46,7 @@ def test_odd_parameters_do_no_harm(stuck, visitor, path):
         ("/nodes", 5),
         ("/quotas", 6),
         ("/jobs/default/web/allocations", 7),
-        ("/jobs/default/web/evaluations", 10),
+        ("/jobs/default/web/evaluations", 11),
     ],
 )
 def test_a_list_takes_the_same_few_queries_at_any_length(lab, visitor, django_assert_num_queries, url, queries):

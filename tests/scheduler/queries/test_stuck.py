@@ -65,6 +65,7 @@ def test_refreshing_comes_to_rest(lab, django_assert_max_num_queries):
 def test_refreshing_gives_way_to_a_burst_but_not_for_ever(lab):
     lab.add_nodes([node("a", memory=1000)])
     lab.run(job("web", group(memory=2000)))
+    lab.refresher.spend(0)  # a burst is counted from the turn before
     said = []
     for turn in range(4):
         for number in range(6):

@@ -12,6 +12,7 @@ def test_the_past_stays_as_one_moves_about_and_stands_still(server, page):
     server.add_nodes([node("only", memory=1000)])
     server.run(job("hog", group(memory=900)))
     server.run(job("web", group(memory=600)))
+    remedy = server.get("/v1/job/web/explain")["Groups"]["app"]["Remedies"][0]["Text"]
     page.goto("/")
     page.locator("summary", has_text="History").click()
     page.get_by_role("link", name="Timeline").click()
@@ -26,7 +27,7 @@ def test_the_past_stays_as_one_moves_about_and_stands_still(server, page):
     expect(page).to_have_url(re.compile("at=.*q=web"))
     page.clock.install(time=time.time())
     page.goto(page.get_by_role("link", name="web", exact=True).get_attribute("href").replace("?", "/evaluations?"))
-    expect(page.locator(".first-remedy")).to_contain_text("Lower memory")  # a part that loads later
+    expect(page.locator(".first-remedy")).to_contain_text(remedy)  # a part that loads later
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.clock.run_for(10_000)
