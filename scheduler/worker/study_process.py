@@ -4,6 +4,7 @@ It only reads the database: a lock that it held while others run would hold up e
 standard input and answers go to its standard output, as a line of JSON each.
 """
 
+import gc
 import os
 import queue
 import sys
@@ -16,6 +17,7 @@ import msgspec
 
 _NICENESS = 10
 _TELL_EVERY_SECONDS = 0.2
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at the default of 700, a large world is walked again and again
 
 
 def main() -> None:
@@ -25,6 +27,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever a library prints is no answer
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[lines], daemon=True).start()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     django.setup()
     _answer(lines, answers)
 

@@ -1,9 +1,9 @@
-"""How long studies take, what a second worker gains, and what a running study does to a new job.
+"""How long studies take, what a second worker gains, what a study does to a new job, and how good its answers are.
 
 The cluster has ten allocations for each node, in 50 racks, and is about two thirds full. A study's time is seconds from
-the request to the result, with the start of its process; beside it stands the processor time of that process.
+the request to the result, with reading the cluster; beside it stands the processor time of the study's processes.
 
-    python -m tests.benchmarks.studies [--nodes 5000] [--only survival purchase ... workers]
+    python -m tests.benchmarks.studies [--nodes 5000] [--only survival purchase ... new-jobs workers first-fit]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.benchmarks import first_fit
 from tests.benchmarks.versus_nomad import fleet, place, submit_all, timed
 from tests.support.builders import group, job, node
 from tests.support.driver import eventually
@@ -63,26 +64,28 @@ def questions(nodes):
     }
 
 
-def processor_seconds(pid):
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+def processor_seconds(workers):
+    """Of each one's child process."""
+    stats = {pid: Path(f"/proc/{pid}/stat").read_text() for worker in workers for pid in children_of(worker)}
+    ticks = {pid: stat.rpartition(")")[2].split()[11:13] for pid, stat in stats.items()}
+    return {pid: sum(map(int, some)) / os.sysconf("SC_CLK_TCK") for pid, some in ticks.items()}
 
 
 def run(server, workers, kind, question, meanwhile=lambda: time.sleep(0.2)):
     """Prints what it took, and gives the seconds."""
-    eventually(lambda: not any(map(children_of, workers)), "the last study's process ending", 60, 0.5)
-    began, route = time.perf_counter(), "/v1/study/" + server.put("/v1/studies", {"Kind": kind, **question})["ID"]
+    before, began = processor_seconds(workers), time.perf_counter()
+    route = "/v1/study/" + server.put("/v1/studies", {"Kind": kind, **question})["ID"]
     while server.get("/v1/studies")[0]["Status"] in ("pending", "running"):
         meanwhile()
     seconds, report = time.perf_counter() - began, server.get(route)
     assert report["Status"] == "complete", report["Summary"]
-    used = " + ".join(f"{processor_seconds(pid):.1f}" for worker in workers for pid in children_of(worker))
-    print(f"{kind}: {seconds:.1f} s ({used} s of processor). {report['Summary']}", flush=True)
+    used = " + ".join(f"{after - before.get(pid, 0):.1f}" for pid, after in processor_seconds(workers).items())
+    print(f"{kind}: {seconds:.1f} s ({used} s of processor).", report["Summary"], *report["Result"]["Notes"][:1])
     return seconds
 
 
-def beside_new_jobs(server, question):
-    """How many times as long a new job takes to be placed while a study runs."""
+def beside_new_jobs(server, kind, question):
+    """The study's seconds, and how many times as long a new job takes to be placed while it runs."""
     times = []
 
     def place_one():
@@ -91,43 +94,57 @@ def beside_new_jobs(server, question):
 
     for _ in range(25):
         place_one()
-    run(server, [server.process], "survival", question, place_one)
+    seconds = run(server, [server.process], kind, question, place_one)
     idle, busy = (f"{statistics.median(some):.0f} ms (at worst {max(some):.0f})" for some in (times[:25], times[25:]))
-    print(f"a new job is placed in {idle} on an idle server, and {busy} beside that study", flush=True)
-    return statistics.median(times[25:]) / statistics.median(times[:25])
+    print(f"a new job is placed in {idle} on an idle server, and {busy} beside that study")
+    return seconds, statistics.median(times[25:]) / statistics.median(times[:25])
 
 
-def gain_of_a_second_worker(team, question):
+def survival_by_workers(team, question, most):
+    """The seconds with one worker, and so on. Each run starts its processes anew."""
     with Redis() as broker:
         server, workers, seconds = team.server(REDIS_URL=broker.url), [], []
-        for count in (1, 2):
+        for count in range(1, most + 1):
             workers.append(team.spawn("worker", REDIS_URL=broker.url))
             eventually(lambda count=count: team.log.count("The worker is running") == count, "a worker starting", 60)
+            eventually(lambda: not any(map(children_of, workers)), "the last study's process ending", 60, 0.5)
             seconds.append(run(server, workers, "survival", question))
         for process in (server.process, *workers):
             kill(process)
-    print(f"two workers are {seconds[0] / seconds[1]:.2f} times as fast as one", flush=True)
-    return seconds[0] / seconds[1]
+    return seconds
+
+
+def too_slow(nodes, only):
+    asked, seconds, missed = questions(nodes), {}, []
+    with tempfile.TemporaryDirectory() as folder, Team(Path(folder)) as team:
+        server = team.server()
+        fill(server, nodes)
+        for kind in ("rebalance", "purchase", "waves"):
+            if kind in only:
+                seconds[kind] = run(server, [server.process], kind, asked[kind])
+        if only & {"consolidation", "new-jobs"}:
+            seconds["consolidation"], ratio = beside_new_jobs(server, "consolidation", asked["consolidation"])
+            missed += ["new-jobs"] if ratio > NEW_JOB_TARGET else []
+        kill(server.process)
+        if only & {"survival", "workers"}:
+            seconds["survival"], *others = survival_by_workers(team, asked["survival"], 1 + ("workers" in only))
+            for gain in (seconds["survival"] / other for other in others):
+                print(f"two workers are {gain:.2f} times as fast as one")
+                missed += ["workers"] if gain < TWO_WORKERS_TARGET else []
+    return missed + [kind for kind, taken in seconds.items() if taken > TARGET_SECONDS[kind]]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
-    everything = [*TARGET_SECONDS, "new-jobs", "workers"]
+    everything = [*TARGET_SECONDS, "new-jobs", "workers", "first-fit"]
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
-    options, missed = parser.parse_args(), []
-    asked = questions(options.nodes)
-    with tempfile.TemporaryDirectory() as folder, Team(Path(folder)) as team:
-        server = team.server()
-        fill(server, options.nodes)
-        for kind, target in TARGET_SECONDS.items():
-            if kind in options.only and run(server, [server.process], kind, asked[kind]) > target:
-                missed.append(kind)
-        if "new-jobs" in options.only and beside_new_jobs(server, asked["survival"]) > NEW_JOB_TARGET:
-            missed.append("new-jobs")
-        kill(server.process)
-        if "workers" in options.only and gain_of_a_second_worker(team, asked["survival"]) < TWO_WORKERS_TARGET:
-            missed.append("workers")
+    options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    timed_parts = set(options.only) - {"first-fit"}
+    missed = too_slow(options.nodes, timed_parts) if timed_parts else []
+    if "first-fit" in options.only:
+        missed += [f"{kind} beside first fit" for kind in first_fit.compare(clusters=4)]
     return f"missed: {', '.join(missed)}" if missed else 0
 
 

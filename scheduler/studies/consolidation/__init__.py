@@ -11,12 +11,12 @@ from cluster.spec.node import Node
 from scheduler.core.world import World
 from scheduler.explain.wording import listed, quoted
 from scheduler.studies.consolidation import wording
-from scheduler.studies.consolidation.packing import Layout
 from scheduler.studies.consolidation.search import Search
-from scheduler.studies.consolidation.staying import staying
+from scheduler.studies.consolidation.staying import one_of_each, staying
 from scheduler.studies.consolidation.trials import Judge
 from scheduler.studies.effort import Effort
 from scheduler.studies.losses import require_domains
+from scheduler.studies.packing import Layout
 from scheduler.studies.shapes.consolidation import Consolidation, ConsolidationQuestion, SpareNode, Staying
 from scheduler.studies.start import at_rest
 from scheduler.studies.study import Progress, in_one_part
@@ -34,7 +34,7 @@ def check(world: World, question: ConsolidationQuestion) -> None:
 
 def run(world: World, question: ConsolidationQuestion, progress: Progress) -> Consolidation:
     start, effort = at_rest(world, progress), Effort(progress)
-    layout, fixed = Layout(start.world, question.survive, effort), staying(world, start.world)
+    layout, fixed = Layout(start.world, effort, question.survive, one_of_each(start.world)), staying(world, start.world)
     prices = [question.prices.get(node.node_class, 0.0) for node in layout.nodes]
     candidates = [at for at, node in enumerate(layout.nodes) if node.id not in fixed]
     search = Search(layout, Judge(world, start.world, question.survive, effort), prices, candidates)

@@ -11,8 +11,8 @@ from cluster.spec.base import JobKey
 from cluster.spec.change import MAX_CHANGES
 from scheduler.core.budget import OverBudget
 from scheduler.engine.fleet import Numbers
-from scheduler.studies.consolidation.packing import Layout, Mover, propose
 from scheduler.studies.consolidation.trials import Confirmed, Judge, Verdict
+from scheduler.studies.packing import Layout, Mover, propose
 
 # See Budget.
 _WORK_OF_A_DRAIN = 9000

@@ -41,6 +41,13 @@ class Drained:
     def works(self) -> bool:
         return not self.stranded and not self.unfinished
 
+    def room_for(self) -> int:
+        """How many of the nodes' allocations were no obstacle: they have moved, or go with their node."""
+        before, after = self.simulation.before, self.simulation.world
+        everywhere = {job.key for job in before.system_jobs()}
+        staying = sum(holding.job_key not in everywhere for holding in after.holdings_on(self.nodes))
+        return len(before.holdings_on(self.nodes)) - staying - sum(job.stranded for job in self.jobs)
+
     def at_fault(self) -> set[str]:
         """The nodes whose drains do not end, and those that the stranded allocations came from."""
         changed = self.simulation.world.changed_allocations()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from random import Random
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from cluster.spec.node import Node
 from scheduler.core.budget import OverBudget
 from scheduler.core.world import World
 from scheduler.explain.answers import JobImpact, NamedJob
+from scheduler.studies.effort import Effort
+from scheduler.studies.packing import Layout, propose
 from scheduler.studies.sampling import short_of_room
 from scheduler.studies.shapes.waves import Undrainable
 from scheduler.studies.study import Progress
@@ -19,6 +22,10 @@ from scheduler.studies.waves.slack import Slack
 WORK = 400_000  # for all dry runs; see Budget
 _WORK_TO_IMPROVE = 10_000  # of that, for those that only seek fewer waves
 _MOST_ATTEMPTS = 6
+_LARGE, _MOST_LARGE_WAVES = 300, 50  # allocations; the dry run of a large wave is too dear to find its size by trial
+_TOO_LARGE_TO_RISK = 1000  # allocations
+_MARGIN = 0.92  # the scheduler packs less tightly than first fit
+_SUSPECTS_SAMPLED = 5
 
 
 class Round(NamedTuple):
@@ -47,6 +54,7 @@ class Search:
     def __init__(self, world: World, nodes: Sequence[Node], progress: Progress) -> None:
         self.world, self.slack, self.progress = world, Slack(world), progress
         self.budget, self._to_improve = progress.budget(WORK), float(_WORK_TO_IMPROVE)
+        self._large = max(_LARGE, world.snapshot.usage.priorities.total() // _MOST_LARGE_WAVES)
         # Work that is moved to a node of a later wave moves again, so the emptiest go first.
         self.nodes = sorted(nodes, key=lambda node: (len(world.holdings_on([node])), node.name, node.id))
 
@@ -106,15 +114,27 @@ class Search:
         while schedule.left:
             planned = [schedule.left[:1]] if greedy else planned or self.slack.divided(schedule.left)
             proposed = planned.pop(0)
-            drained = self._trimmed(schedule, proposed)
-            if drained is None or greedy or len(drained.nodes) < len(proposed):
-                drained, planned = drained and self._grown(schedule, drained), []
+            large = _allocations_on(schedule.world, proposed) > self._large
+            drained = self._trimmed(schedule, self._packed(schedule, proposed) if large else proposed)
+            if drained is None or greedy or {node.id for node in drained.nodes} != {node.id for node in proposed}:
+                drained, planned = drained if large else drained and self._grown(schedule, drained), []
             if drained:
                 rest, done = drained.simulation.world, {node.id for node in drained.nodes}
                 schedule.world = reopened(drained, self.budget)
                 schedule.rounds.append(Round(drained.nodes, drained.jobs, short_of_room(rest, drained.jobs)))
                 schedule.left = [node for node in schedule.left if node.id not in done]
             self.progress.reach(0.95 * (1 - len(schedule.left) / len(self.nodes)))
+
+    def _packed(self, schedule: Schedule, proposed: list[Node]) -> list[Node]:
+        """Sums count room that no allocation can use. If these don't fit on paper, gives as many as do."""
+        layout, position = Layout(schedule.world, Effort(self.progress)), schedule.world.snapshot.fleet.position
+        wanted = [position[node.id] for node in proposed]
+        if len(propose(layout, wanted).nodes) == len(wanted):
+            return proposed
+        nodes = [layout.nodes[at] for at in propose(layout, [position[node.id] for node in schedule.left]).nodes]
+        moving = _allocations_on(schedule.world, nodes)
+        risky = moving > _TOO_LARGE_TO_RISK and len(nodes) < len(schedule.left)
+        return (_first_holding(schedule.world, nodes, _MARGIN * moving) if risky else nodes) or proposed
 
     def _trimmed(self, schedule: Schedule, nodes: list[Node]) -> Drained | None:
         """Less those at fault, until it works. None if all that were left proved undrainable."""
@@ -124,9 +144,14 @@ class Search:
                 return drained
             at_fault, known = drained.at_fault(), len(schedule.undrainable)
             suspects = [node for node in nodes if node.id in at_fault] or nodes
-            self._set_aside(schedule, suspects)
+            large = _allocations_on(schedule.world, nodes) > self._large
+            self._set_aside(schedule, suspects[:_SUSPECTS_SAMPLED] if large else suspects)
             if len(schedule.undrainable) > known:
+                self._set_aside(schedule, suspects[_SUSPECTS_SAMPLED:] if large else [])
                 suspects = [node for node in suspects if node.id in schedule.undrainable]
+            elif large:  # the room ran out, and the dry run has shown how much there is
+                fitting = _first_holding(schedule.world, nodes, _MARGIN * drained.room_for())
+                suspects = nodes[min(max(len(fitting), 1), len(nodes) - 1) :]
             elif len(suspects) == len(nodes):
                 suspects = nodes[len(nodes) // 2 :]
             dropped = {node.id for node in suspects}
@@ -146,3 +171,13 @@ class Search:
             else:
                 others, stride = others[stride == 1 :], 1
         return drained
+
+
+def _allocations_on(world: World, nodes: Sequence[Node]) -> int:
+    return len(world.holdings_on(nodes))
+
+
+def _first_holding(world: World, nodes: list[Node], allocations: float) -> list[Node]:
+    """As many from the start as hold no more than that together."""
+    totals = accumulate(_allocations_on(world, [node]) for node in nodes)
+    return [node for node, total in zip(nodes, totals, strict=True) if total <= allocations]

@@ -1,8 +1,8 @@
-"""Proposes nodes to remove, by packing their work onto the others on paper. It is quick, and it may be wrong."""
+"""Proposes nodes to empty, by packing their work onto the others on paper. It is quick, and it may be wrong."""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from scheduler.engine.ask import Ask
 from scheduler.engine.fleet import Mask, Numbers, Positions, Row
 from scheduler.engine.survey import Survey
 from scheduler.engine.usage import amounts
-from scheduler.studies.consolidation.staying import one_of_each
 from scheduler.studies.effort import Effort
 
 ROWS = [Row.CPU, Row.MEMORY, Row.DISK, Row.CORES, Row.ALLOCATIONS, Row.DEVICES]
@@ -43,9 +42,12 @@ class Mover(NamedTuple):
 
 
 class Layout:
-    """The cluster at rest, as packing sees it. A node is known by its position."""
+    """The cluster at rest, as packing sees it. A node is known by its position.
 
-    def __init__(self, world: World, by: str, effort: Effort) -> None:
+    With `by`, room is kept for the loss of a domain. Of each set in `one_of_each`, a node stays.
+    """
+
+    def __init__(self, world: World, effort: Effort, by: str = "", one_of_each: Sequence[Positions] = ()) -> None:
         self.world, self.effort, self.snapshot = world, effort, world.snapshot
         fleet, usage, system = self.snapshot.fleet, self.snapshot.usage, {job.key for job in world.system_jobs()}
         self.nodes = fleet.nodes
@@ -64,8 +66,8 @@ class Layout:
         each = work_of(self.snapshot, _SURVEYS_OF_A_MOVE)
         self.work = [sum(each + len(usage.of_job[one.key]) / 100 for one in some) for some in self.movers]
         self.pools, self.domains = fleet.target("${node.pool}"), fleet.target(by) if by else None
-        self.one_of_each = np.zeros((len(sets := one_of_each(world)), len(fleet)), np.bool_)
-        for row, positions in zip(self.one_of_each, sets, strict=True):
+        self.one_of_each = np.zeros((len(one_of_each), len(fleet)), np.bool_)
+        for row, positions in zip(self.one_of_each, one_of_each, strict=True):
             row[positions] = True
         self.needs = cache(self._needs)
 
@@ -94,7 +96,13 @@ class Layout:
 
 
 def _mover(holding: Holding) -> Mover:
-    return Mover(holding.job_key, holding.group, np.array(amounts(holding.footprint))[ROWS])
+    return Mover(holding.job_key, holding.group, _sizes(amounts(holding.footprint)))
+
+
+@lru_cache(maxsize=4096)
+def _sizes(held: tuple[int, ...]) -> Numbers:
+    sizes: Numbers = np.array(held)[ROWS]
+    return sizes
 
 
 class Proposal(NamedTuple):
@@ -102,7 +110,9 @@ class Proposal(NamedTuple):
     cut_short: bool  # more would go, but moving their work is too much for one dry run
 
 
-def propose(layout: Layout, order: Sequence[int], most_work: float, most_nodes: float = math.inf) -> Proposal:
+def propose(
+    layout: Layout, order: Sequence[int], most_work: float = math.inf, most_nodes: float = math.inf
+) -> Proposal:
     """Takes each node in turn if its work fits elsewhere."""
     packing, chosen, cut_short = _Packing(layout, order), list[int](), False
     for at in order:
