@@ -11,6 +11,9 @@ from cluster.spec.times import rfc3339
 from dashboard.demo import history, load_demo
 from scheduler.queries import episodes, remedy_for, stuck_jobs
 from tests.support import builders
+from tests.support.studying import ask, work_off
+
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 
 # What the first sentence about each stuck job has to name.
 STUCK = {
@@ -111,8 +114,22 @@ def test_the_nights_outage_can_be_gone_through(db, client):
     assert "See it as it last was" in client.get("/jobs/default/price-import").text
 
 
+def test_each_study_has_something_to_say(demo):
+    def result(kind, **question):
+        route = ask(demo, kind, **question)
+        work_off()
+        return demo.get(route)["Result"]
+
+    [ledger] = result("rebalance")["Groups"]
+    assert (ledger["ID"], len(ledger["Moves"]), ledger["Restored"]) == ("ledger", 2, True)
+    spare = {node["Name"] for node in result("consolidation")["Nodes"]}
+    assert "old-dc1-03" in spare and "arm-ams-01" not in spare  # a job waits for that one
+    assert result("purchase", Offers=(EXAMPLES / "offers.csv").read_text())["Placed"] >= 5
+    assert result("waves")["Waves"]
+
+
 def test_the_example_job_does_not_fit_as_written(demo):
-    job = read_job_file((Path(__file__).parents[2] / "docs/examples/cache.nomad.hcl").read_bytes())
+    job = read_job_file((EXAMPLES / "cache.nomad.hcl").read_bytes())
     group = demo.put("/v1/explain", {"Job": job})["Groups"]["redis"]
     assert group["Missing"] == group["Remedies"][0]["Places"] == 2
 

@@ -1,4 +1,4 @@
-# Takes 2000 of the 3000 MHz that the payments quota allows.
+# Takes 2000 of the 3000 MHz that the payments quota allows. Since the night's outage, it is all in one site.
 job "ledger" {
   namespace   = "payments"
   datacenters = ["fra1", "ams1"]
@@ -6,6 +6,11 @@ job "ledger" {
   constraint {
     attribute = "${node.class}"
     value     = "general"
+  }
+
+  spread {
+    attribute = "${node.datacenter}"
+    weight    = 100
   }
 
   group "books" {
