@@ -34,11 +34,12 @@ class Snapshot:
 
     @cached_property
     def most_free(self) -> list[int]:
-        """For each row, the most that any node has free."""
+        """Of cpu, memory and disk, the most that any node has free."""
         return self.most_free_among(slice(None))
 
     def most_free_among(self, at: Positions | slice) -> list[int]:
-        most: list[int] = (self.fleet.capacity[:, at] - self.usage.used[:, at]).max(axis=1, initial=0).tolist()
+        rows = slice(Row.DISK + 1)
+        most: list[int] = (self.fleet.capacity[rows, at] - self.usage.used[rows, at]).max(axis=1, initial=0).tolist()
         return most
 
     def holdings_at(self, position: int) -> tuple[Holding, ...]:

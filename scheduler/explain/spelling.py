@@ -1,6 +1,6 @@
 """Spelling help, from the names that the fleet really has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Literal, NamedTuple
 
 from rapidfuzz import process
@@ -35,10 +35,23 @@ def correct_name(word: str, names: Iterable[str | None]) -> Correction | None:
     return Correction("name", word, right) if right else None
 
 
-def correct_among_nodes(word: str, fleet: Fleet, key: str, read: Callable[[Node], Iterable[str]]) -> Correction | None:
-    """For a name that no node has. `key` must determine `read`."""
-    names = fleet.once(("names", key), lambda: {name for node in fleet.nodes for name in read(node)})
+def names_among(fleet: Fleet, key: str, read: Callable[[Node], Iterable[str]]) -> set[str]:
+    """`key` must determine `read`. As a column, so that a change to one node has only that one read again."""
+    column = fleet.column(("names", key), lambda node: tuple(read(node)))
+    return fleet.once(("names", key), lambda: set().union(*column.counts()))
+
+
+def attribute_names(fleet: Fleet) -> set[str]:
+    return names_among(fleet, "attributes", lambda node: node.attributes)
+
+
+def correct_absent(word: str, names: Collection[str]) -> Correction | None:
     return None if word in names else correct_name(word, names)
+
+
+def correct_among_nodes(word: str, fleet: Fleet, key: str, read: Callable[[Node], Iterable[str]]) -> Correction | None:
+    """For a name that no node has."""
+    return correct_absent(word, names_among(fleet, key, read))
 
 
 def correct_constraint(fleet: Fleet, constraint: Constraint) -> Correction | None:
@@ -58,6 +71,5 @@ def correct_constraint(fleet: Fleet, constraint: Constraint) -> Correction | Non
 
 
 def _targets(fleet: Fleet) -> set[str]:
-    attributes: set[str] = set().union(*(node.attributes for node in fleet.nodes))
-    meta: set[str] = set().union(*(node.meta for node in fleet.nodes))
+    attributes, meta = attribute_names(fleet), names_among(fleet, "meta", lambda node: node.meta)
     return {f"${{attr.{key}}}" for key in attributes} | {f"${{meta.{key}}}" for key in meta} | NODE_TARGETS.keys()

@@ -14,7 +14,15 @@ from scheduler.engine.survey import Survey
 from scheduler.explain.checks import edits
 from scheduler.explain.checks.base import Check, Equipment, Requirement
 from scheduler.explain.checks.fixes import JobFix, NodeFix, Weight
-from scheduler.explain.spelling import Correction, correct_among_nodes, correct_constraint, correct_name
+from scheduler.explain.spelling import (
+    Correction,
+    attribute_names,
+    correct_absent,
+    correct_among_nodes,
+    correct_constraint,
+    correct_name,
+    names_among,
+)
 from scheduler.explain.wording import listed, pitfall, quoted
 
 _VALUES_ASKED = 20  # for a pitfall
@@ -115,11 +123,8 @@ class Attribute(Requirement):
 class TaskDriver(Equipment):
     @classmethod
     def misspelling(cls, fleet: Fleet, need: Need) -> Correction | None:
-        def names(node: Node) -> list[str]:
-            attributes = (key.removeprefix("driver.") for key in node.attributes if key.startswith("driver."))
-            return [*node.drivers, *attributes]
-
-        return correct_among_nodes(need.subject, fleet, need.check, names)
+        as_attributes = {key.removeprefix("driver.") for key in attribute_names(fleet) if key.startswith("driver.")}
+        return correct_absent(need.subject, as_attributes | names_among(fleet, need.check, lambda node: node.drivers))
 
     @property
     def asked(self) -> str:
