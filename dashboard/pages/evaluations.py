@@ -41,6 +41,7 @@ _SAID = {
 }
 _COLUMNS = "ID, Namespace, Job, Result, Trigger, By, What it did, Created (UTC)"
 _LEAST_SAID = 3  # letters of a word
+_MOST_LOOKED_UP = 20_000
 
 
 @live("evaluations")
@@ -69,9 +70,10 @@ def evaluation_list(request: HttpRequest) -> Context:
 
 
 def _saying(words: str) -> Q:
-    # On its own, the search by name reads only an index.
-    named = models.Evaluation.objects.filter(Q(job_id__icontains=words) | Q(namespace__iexact=words)).values("pk")
-    found = Q(pk__in=named) | starting_with("uuid", words.lower())
+    # On its own, the search by name reads only an index. That pays unless it leaves many rows to look up.
+    by_name = Q(job_id__icontains=words) | Q(namespace__iexact=words)
+    named = models.Evaluation.objects.filter(by_name).values("pk")
+    found = (by_name if named[_MOST_LOOKED_UP:].exists() else Q(pk__in=named)) | starting_with("uuid", words.lower())
     for said, rows in _SAID.items():
         if len(words) >= _LEAST_SAID and f" {words.lower()}" in f" {said}":
             found |= rows
