@@ -129,7 +129,7 @@ class Fleet:
         return {id for id in ids if id in silent or id not in self.position}
 
     def in_id_order(self, nodes: Mask) -> Positions:
-        return self.by_id[nodes[self.by_id]]
+        return self.by_id.compress(nodes.take(self.by_id))
 
     def column(self, key: Hashable, read: Callable[[Node], V]) -> Column[V]:
         """Encoded on first use, then kept up to date as nodes change. `key` must determine `read`."""

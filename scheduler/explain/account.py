@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from scheduler.explain.checks.base import Amount, Check, Exhaustible, Requiremen
 from scheduler.explain.checks.distinct import Distinct, Served
 
 _QUOTA_HOLDERS_KEPT = 10
+_quota_holders: WeakKeyDictionary[Snapshot, dict[tuple[str, str], list[Holder]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,4 +173,8 @@ def holders_in(snapshot: Snapshot, namespaces: Container[str], dimension: str) -
 
 
 def quota_holders(snapshot: Snapshot, quota: str, dimension: str) -> list[Holder]:
-    return holders_in(snapshot, set(snapshot.namespaces_under(quota)), dimension)
+    """Remembered, since all the jobs that a quota stops ask it of the same snapshot."""
+    known = _quota_holders.setdefault(snapshot, {})
+    if (quota, dimension) not in known:
+        known[quota, dimension] = holders_in(snapshot, set(snapshot.namespaces_under(quota)), dimension)
+    return list(known[quota, dimension])

@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.versus_nomad import LINUX, fleet, memory_mb, place, submit_all, timed
@@ -108,29 +109,42 @@ def among_blocked(cluster):
         reporter.join()
 
 
-def measure(cluster, nodes):
-    cluster.add_nodes(fleet(nodes))
-    place(cluster, job("warm-up"))
-    figures = {"small job, empty": small_job(cluster, "early")}
-    load(cluster, nodes * ALLOCATIONS_A_NODE)
-    figures["small job, loaded"] = small_job(cluster, "late")
-    figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in stuck_jobs(nodes).items()}
-    if nodes <= 10_000:
-        figures["what-if of a lost rack"] = lost_rack(cluster)
-    figures["slowest among blocked"] = among_blocked(cluster)
-    return figures
+def measure(server, nodes, *, with_memory):
+    """Loaded with no wait for reports, so that all is running. Then it waits, which gives dry runs more steps."""
+    with server(wait_for_reports=False) as cluster:
+        cluster.add_nodes(fleet(nodes))
+        place(cluster, job("warm-up"))
+        figures = {"small job, empty": small_job(cluster, "early")}
+        load(cluster, nodes * ALLOCATIONS_A_NODE)
+        figures["small job, loaded"] = small_job(cluster, "late")
+        when_loaded = memory_mb(cluster)
+    with server(wait_for_reports=True) as cluster:
+        place(cluster, job("warm-up-again"))
+        figures |= {f"explanation, {name}": explanation(cluster, spec) for name, spec in stuck_jobs(nodes).items()}
+        if nodes <= 10_000:
+            figures["what-if of a lost rack"] = lost_rack(cluster)
+        figures["slowest among blocked"] = among_blocked(cluster)
+        return figures | ({"memory MB": max(when_loaded, memory_mb(cluster))} if with_memory else {})
+
+
+@contextmanager
+def on_sqlite():
+    with tempfile.TemporaryDirectory() as folder:
+        yield partial(placewise, data_dir=folder)
 
 
 @contextmanager
 def on_postgres():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Postgres() as database,
-        Redis() as broker,
-        Team(Path(folder), DATABASE_URL=database.new_database(), REDIS_URL=broker.url) as team,
-    ):
-        server = team.server("--wait-for-reports")
-        team.worker()
+    with tempfile.TemporaryDirectory() as folder, Postgres() as database, Redis() as broker:
+        settings = {"DATABASE_URL": database.new_database(), "REDIS_URL": broker.url}
+
+        @contextmanager
+        def server(*, wait_for_reports):
+            with Team(Path(folder), **settings) as team:
+                cluster = team.server(*["--wait-for-reports"] * wait_for_reports)
+                team.worker()
+                yield cluster
+
         yield server
 
 
@@ -144,10 +158,8 @@ def main():
     parser.add_argument("--postgres", action="store_true")
     options, missed = parser.parse_args(), False
     for nodes in options.nodes:
-        with on_postgres() if options.postgres else placewise() as cluster:
-            figures = measure(cluster, nodes)
-            if not options.postgres:
-                figures["memory MB"] = memory_mb(cluster)
+        with on_postgres() if options.postgres else on_sqlite() as server:
+            figures = measure(server, nodes, with_memory=not options.postgres)
         print(f"{nodes} nodes:", "; ".join(f"{name} {value:.0f}" for name, value in figures.items()), flush=True)
         for name, value in figures.items():
             if value > (target := target_of(name, nodes)):

@@ -18,7 +18,9 @@ import tempfile
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import cycle, islice
+from pathlib import Path
 
 import django
 from msgspec.structs import replace
@@ -52,7 +54,7 @@ def build(cluster, nodes, jobs):
     cluster.submit(job("wide", group(count=nodes // 10, Update=NO_DEPLOYMENT)))
     cluster.settle(600)
     groups = (entry["JobSummary"]["Summary"]["app"] for entry in cluster.get("/v1/jobs?namespace=*"))
-    load(cluster, nodes * ALLOCATIONS_A_NODE - sum(counts["Starting"] for counts in groups))
+    load(cluster, nodes * ALLOCATIONS_A_NODE - sum(counts["Running"] for counts in groups))
 
 
 def add_history(data_dir, evaluations):
@@ -106,10 +108,13 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--data-dir", help="keeps the cluster, so that the next run need not build it")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, placewise(data_dir=options.data_dir or scratch) as cluster:
-        if not cluster.get("/v1/nodes?per_page=1"):
-            build(cluster, options.nodes, options.jobs)
-            add_history(options.data_dir or scratch, options.evaluations)
+    with ExitStack() as stack:
+        data_dir = options.data_dir or stack.enter_context(tempfile.TemporaryDirectory())
+        if not any(Path(data_dir).glob("*")):
+            with placewise(data_dir=data_dir, wait_for_reports=False) as cluster:  # so that all is running
+                build(cluster, options.nodes, options.jobs)
+            add_history(data_dir, options.evaluations)
+        cluster = stack.enter_context(placewise(data_dir=data_dir))
         within = [measure(cluster, address) for address in addresses(cluster)]
         print("The front page's fixes:")
         fixes = re.findall(r'data-source="(.*?)"', cluster.raw("GET", "/").decode())

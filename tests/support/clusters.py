@@ -123,11 +123,14 @@ def placewise_command() -> list[str]:
 
 
 @contextlib.contextmanager
-def placewise(*flags: str, data_dir: str | None = None, env: dict[str, str] | None = None) -> Iterator[Placewise]:
+def placewise(
+    *flags: str, data_dir: str | None = None, env: dict[str, str] | None = None, wait_for_reports: bool = True
+) -> Iterator[Placewise]:
     """A Placewise server, new and empty unless `data_dir` holds an earlier one's state."""
     with tempfile.TemporaryDirectory() as scratch:
         port, log = free_port(), Path(scratch, "log")
-        serve = ["serve", "--port", str(port), "--data-dir", data_dir or f"{scratch}/state", "--wait-for-reports"]
+        serve = ["serve", "--port", str(port), "--data-dir", data_dir or f"{scratch}/state"]
+        serve += ["--wait-for-reports"] if wait_for_reports else []
         with (
             supervised([*placewise_command(), *serve, *flags], log, env) as process,
             contextlib.closing(Placewise(port, process)) as cluster,
