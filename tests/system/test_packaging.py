@@ -66,6 +66,9 @@ def test_an_installed_placewise_serves_the_demo(request, source, tmp_path):
         team.command = [install(request.getfixturevalue(source), tmp_path / "environment")]
         server = team.server("--demo")
         assert server.get("/v1/stuck?remedies=false")["Causes"]
+        team.environment["NOMAD_ADDR"] = server.url
+        assert "10240 MB of memory" in team.run("why", "checkout").stdout
+        assert "would not survive" in team.run("study", "survival", "--by", "${meta.zone}").stdout
         with httpx.Client(base_url=server.url, trust_env=False, timeout=60) as browser:
             team.sign_in(browser, server)
             for url in ("/", "/jobs", "/admin/", "/admin/cluster/node/add/", "/api"):

@@ -21,9 +21,11 @@ WRITES = {
     "submitter": r"jobs|job/<path:id>(/(dispatch|evaluate|periodic/force|revert|scale|stable))?|allocation/<id>/stop"
     r"|deployment/(allocation-health|fail|pause|promote)/<id>",
     "operator": r"allocations/status|nodes|node/pools?(/<name>)?|node/<id>/(drain|eligibility|evaluate|purge|status)"
-    r"|(namespace|quota)(s|/<name>)?|operator/scheduler/configuration|system/gc|volume/(csi|host)/.*",
+    r"|(namespace|quota)(s|/<name>)?|operator/scheduler/configuration|system/gc|volume/(csi|host)/.*"
+    r"|alert-rule/<name>(/test)?",
 }
 READS = {"agent/health": "anonymous", "job/<path:id>/submission": "submitter"}
+READS |= dict.fromkeys(["alert-rules", "alert-rule/<name>", "alert-rule/<name>/deliveries"], "operator")
 
 
 def secretive(version, count):
