@@ -231,7 +231,7 @@ class Allocation(Document, frozen=True):
 
     @property
     def live(self) -> bool:
-        return self.desired_status == "run" and not self.ended
+        return self.desired_status == "run" and self.client_status not in ENDED
 
     @property
     def unknown(self) -> bool:
@@ -259,7 +259,7 @@ class Allocation(Document, frozen=True):
     @property
     def superseded(self) -> bool:
         """Ended and replaced, so no evaluation needs to read it."""
-        return bool(self.next_allocation) and self.ended
+        return self.next_allocation != "" and self.client_status in ENDED
 
     @property
     def index(self) -> int:

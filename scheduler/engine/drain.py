@@ -39,20 +39,24 @@ class DrainStep:
 
 def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: int) -> DrainStep:
     """`states` are those of the jobs with allocations on these draining nodes."""
-    on_node: dict[str, list[Allocation]] = {}
+    on_node: dict[str, list[Allocation]] = {node.id: [] for node in nodes}
     unreported: dict[tuple[JobKey, str], list[Allocation]] = {}
     allowance: Counter[tuple[JobKey, str]] = Counter()
     for state in states.values():
-        allowance.update(_allowance(state))
-        for one in state.allocations:
-            if not one.ended:
-                on_node.setdefault(one.node_id, []).append(one)
-                if one.healthy is None and one.live and not one.desired_transition.migrate:
-                    unreported.setdefault((state.key, one.task_group), []).append(one)
+        steady = []
+        for alloc in state.allocations:
+            if alloc.node_id in on_node and not alloc.ended:
+                on_node[alloc.node_id].append(alloc)
+            if alloc.live and not alloc.desired_transition.migrate:
+                if alloc.healthy is None:
+                    unreported.setdefault((state.key, alloc.task_group), []).append(alloc)
+                else:
+                    steady.append(alloc.task_group)
+        allowance.update(_allowance(state, Counter(steady)))
 
     step = DrainStep()
     for node in nodes:
-        drain, present = node.drain_strategy, on_node.get(node.id, [])
+        drain, present = node.drain_strategy, on_node[node.id]
         if drain is None:
             continue
         movable = [one for one in present if one.live and not one.desired_transition.migrate]
@@ -75,13 +79,8 @@ def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: in
     return step
 
 
-def _allowance(state: JobState) -> dict[tuple[JobKey, str], int]:
+def _allowance(state: JobState, steady: Counter[str]) -> dict[tuple[JobKey, str], int]:
     """How many of each group may move now, leaving Count less MaxParallel with reported health."""
-    steady = Counter(
-        one.task_group
-        for one in state.allocations
-        if one.live and one.healthy is not None and not one.desired_transition.migrate
-    )
     return {
         (state.key, group.name): steady[group.name] - (group.count - group.migrate.max_parallel)
         for group in (state.job.task_groups if state.job else [])

@@ -116,6 +116,9 @@ class Usage:
 
 
 def _add(used: Numbers, fleet: Fleet, holdings: Sequence[Holding], sign: int) -> None:
-    if placed := [holding for holding in holdings if holding.node_id in fleet.position]:
+    placed = [holding for holding in holdings if holding.node_id in fleet.position]
+    if len(placed) == 1:  # as in each step of a drain, where `add.at` takes several times as long
+        used[:, fleet.position[placed[0].node_id]] += [sign * amount for amount in amounts(placed[0].footprint)]
+    elif placed:
         positions = [fleet.position[holding.node_id] for holding in placed]
         np.add.at(used.T, positions, sign * np.array([amounts(holding.footprint) for holding in placed]))

@@ -127,6 +127,12 @@ def propose(
     return Proposal(chosen, cut_short)
 
 
+def all_fit_elsewhere(layout: Layout, nodes: Sequence[int]) -> bool:
+    packing = _Packing(layout, nodes)
+    packing.alive[list(nodes)] = False
+    return all(map(packing.remove, nodes))
+
+
 class _Packing:
     def __init__(self, layout: Layout, order: Sequence[int]) -> None:
         self.layout, self.fits = layout, 0
@@ -177,11 +183,13 @@ class _Packing:
     def _place_for(self, mover: Mover) -> int | None:
         self.fits += 1
         fits = self.layout.needs(mover.key, mover.group).suits & self.alive
-        for row in np.flatnonzero(mover.sizes):
-            fits &= self.free[row] >= mover.sizes[row]
+        for row, size in enumerate(mover.sizes.tolist()):
+            if size:
+                fits &= self.free[row] >= size
         for codes, left in self._limits(mover):
             fits &= (left > 0)[codes]
-        return int((self.liking * fits).argmax()) if fits.any() else None
+        places = np.flatnonzero(fits)
+        return int(places[self.liking[places].argmax()]) if len(places) else None
 
     def _shift(self, mover: Mover, at: int, sign: int) -> None:
         self.free[:, at] -= sign * mover.sizes

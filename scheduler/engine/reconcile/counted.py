@@ -16,7 +16,7 @@ from scheduler.engine.reconcile.updating import Situation
 
 def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> None:
     allocations, away = found.kept, found.away
-    holders = [alloc for alloc in allocations if _holds_a_name(situation, alloc)]
+    holders = [alloc for alloc in allocations if alloc.live or _keeps_its_name(situation, alloc)]
     surplus = _surplus(situation, holders, found.lost, away)
     changes.stops += [
         Stop(alloc, NOT_NEEDED) for alloc in holders if alloc.id in surplus and alloc.desired_status == "run"
@@ -25,7 +25,7 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
     lost = [alloc for alloc in found.lost if alloc.id not in surplus]
     lingering = _lingering(situation, allocations, lost, changes)
 
-    moving = [alloc for alloc in holders if alloc.live and alloc.desired_transition.migrate and alloc.id not in away]
+    moving = [alloc for alloc in holders if alloc.desired_transition.migrate and alloc.live and alloc.id not in away]
     changes.stops += [Stop(alloc, MIGRATED) for alloc in moving]
     rescheduled = _due_now(situation, holders, changes) + _unknown_due_now(situation, holders, lost, away, changes)
     leaving = {alloc.id for alloc in (*moving, *rescheduled)}
@@ -63,10 +63,10 @@ def reconcile_counted(situation: Situation, found: Sorted, changes: Changes) -> 
     changes.rollout = situation.new_rollout(work, canaries_wanted) if work else None
 
 
-def _holds_a_name(situation: Situation, alloc: Allocation) -> bool:
-    """Whether its name is taken: by live work, by a failure that is not yet replaced, or by batch work that is done."""
-    if alloc.live or alloc.next_allocation:
-        return alloc.live
+def _keeps_its_name(situation: Situation, alloc: Allocation) -> bool:
+    """Of one that is not live: a failure that is not yet replaced does, and so does batch work that is done."""
+    if alloc.next_allocation:
+        return False
     batch = situation.job.runs_to_completion
     if alloc.desired_status != "run" or (batch and situation.outdated(alloc)):
         return False

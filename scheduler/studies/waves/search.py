@@ -12,7 +12,7 @@ from scheduler.core.budget import OverBudget
 from scheduler.core.world import World
 from scheduler.explain.answers import JobImpact, NamedJob
 from scheduler.studies.effort import Effort
-from scheduler.studies.packing import Layout, propose
+from scheduler.studies.packing import Layout, all_fit_elsewhere, propose
 from scheduler.studies.sampling import short_of_room
 from scheduler.studies.shapes.waves import Undrainable
 from scheduler.studies.study import Progress
@@ -128,8 +128,7 @@ class Search:
     def _packed(self, schedule: Schedule, proposed: list[Node]) -> list[Node]:
         """Sums count room that no allocation can use. If these don't fit on paper, gives as many as do."""
         layout, position = Layout(schedule.world, Effort(self.progress)), schedule.world.snapshot.fleet.position
-        wanted = [position[node.id] for node in proposed]
-        if len(propose(layout, wanted).nodes) == len(wanted):
+        if all_fit_elsewhere(layout, [position[node.id] for node in proposed]):
             return proposed
         nodes = [layout.nodes[at] for at in propose(layout, [position[node.id] for node in schedule.left]).nodes]
         moving = _allocations_on(schedule.world, nodes)
