@@ -78,9 +78,9 @@ def _summary(schedule: Schedule) -> str:
     sentences, sizes = [], [len(one.nodes) for one in schedule.rounds]
     if sizes:
         most = f" of {'up to ' * (min(sizes) < max(sizes))}{max(sizes)}" * (len(sizes) > 1)
-        sentences.append(
-            f"{counted(sum(sizes), 'node')} can be drained in {counted(len(sizes), 'wave')}{most}, stranding nothing."
-        )
+        others = len(schedule.undrainable) + len(schedule.left)
+        nodes = f"{sum(sizes)} of {sum(sizes) + others} nodes" if others else counted(sum(sizes), "node")
+        sentences.append(f"{nodes} can be drained in {counted(len(sizes), 'wave')}{most}, stranding nothing.")
     if stuck := sorted(node.name for node in schedule.undrainable.values()):
         sentences.append(f"{counted(len(stuck), 'node')} can't be drained: {listed(stuck)}.")
     if schedule.left:

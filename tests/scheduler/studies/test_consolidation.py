@@ -180,6 +180,14 @@ def test_a_loss_that_strands_work_already_is_told_and_made_no_worse():
     assert "Losing r0 strands some work already. It would strand no more of any job." in result.notes
 
 
+def test_on_a_mirror_it_names_the_jobs_that_nomads_choice_could_leave_short():
+    paper = cluster(alike(4), spread_out("api", 4), spread_out("web", 4))
+    paper.world.source.is_mirror = True
+    result = study(paper, "consolidation")
+    assert len(result.nodes) == 2
+    assert result.notes[-1].startswith("Nomad samples nodes at random") and "could find no room" in result.notes[-1]
+
+
 def test_where_there_is_too_much_to_move_it_says_that_more_may_go(monkeypatch):
     monkeypatch.setattr(search, "_WORK_OF_A_DRAIN", 2)
     monkeypatch.setattr(search, "_MOST_TRIED_SINGLY", 0)

@@ -205,6 +205,14 @@ def test_a_loss_outside_the_sample_is_found_and_bought_for():
     assert (bought(result), result.survives) == ({"arm": 1}, True)
 
 
+def test_on_a_mirror_it_says_where_nomad_could_differ():
+    paper = cluster(AGENT, job("web", group(count=2, memory=3000)), nodes=[node("a", memory=1000)])
+    paper.world.source.is_mirror = True
+    result = study(paper, "purchase", Offers=[SMALL])
+    assert result.notes[-1].startswith("Nomad samples nodes at random") and "before its system jobs" in result.notes[-1]
+    assert 'New: "small-1", "small-2"' in result.client_config
+
+
 def test_free_offers_are_not_bought_without_end():
     result = study(
         cluster(job("web", group(count=3, memory=4000))), "purchase", Offers=[offer("lent", 0, memory=4000), LARGE]

@@ -110,10 +110,26 @@ def test_past_its_limit_of_work_it_says_what_is_in_no_wave(monkeypatch):
     result = study(cluster([2000] * 8, job("web", group(count=12, memory=1000))), "waves")
     left = 8 - sum(sizes_of(result))
     assert left and f"limit of work with {left} nodes in no wave" in result.summary
+    assert result.summary.startswith(f"{8 - left} of 8 nodes can be drained")
+
+
+def test_a_large_wave_is_sized_with_one_dry_run(monkeypatch):
+    """However many nodes the sums propose."""
+    paper = cluster([5000] * 12, job("large", group(count=9, memory=3000)))
+    monkeypatch.setattr(search.Slack, "divided", lambda self, nodes: [nodes])
+    tried, try_drain = [], search.try_drain
+    monkeypatch.setattr(search, "try_drain", lambda *given: tried.append(given) or try_drain(*given))
+    monkeypatch.setattr(search, "_LARGE", 0)
+    monkeypatch.setattr(search, "_MOST_ATTEMPTS", 1)
+    result = study(paper, "waves")
+    assert sizes_of(result) == [3, 3, 3, 3] and len(tried) == 4
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_each_wave_comes_true(seed):
+def test_each_wave_comes_true(seed, monkeypatch):
+    if seed % 3 == 0:  # every wave counts as large
+        monkeypatch.setattr(search, "_LARGE", 0)
+        monkeypatch.setattr(search, "_TOO_LARGE_TO_RISK", 0)
     paper = random_cluster(Random(seed))
     result = study(paper, "waves")
     told = [*(id for wave in result.waves for id in wave.nodes), *(one.id for one in result.undrainable)]
