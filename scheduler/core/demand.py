@@ -79,6 +79,7 @@ class QuickTest:
         self._unmet: set[str] = set()
         self._fleet: Fleet | None = None
         self._shortlists: dict[tuple[str, int], Positions | None] = {}
+        self._hopeless: dict[str, bool] = {}  # whether no node could meet it even when empty
 
     def follow(self, room: object) -> None:
         """A demand that was not met stays so until room is made, which is when `room` changes."""
@@ -86,7 +87,10 @@ class QuickTest:
             self._room, self._unmet = room, set()
 
     def passes(self, snapshot: Snapshot, text: str) -> bool:
-        if text in self._unmet:
+        # Kept until a node changes, since every allocation that ends has all demands tested anew.
+        if snapshot.fleet is not self._fleet or len(self._hopeless) > _MOST_REMEMBERED * 4:
+            self._fleet, self._shortlists, self._hopeless = snapshot.fleet, {}, {}
+        if self._hopeless.get(text) or text in self._unmet:
             return False
         demands = read_demands(text)
         try:
@@ -98,6 +102,11 @@ class QuickTest:
             return True
         if not met:
             self._unmet.add(text)
+            if text not in self._hopeless:
+                self._hopeless[text] = not any(
+                    demand.within(_largest(snapshot.fleet, self._shortlists.get((text, number))))
+                    for number, demand in enumerate(demands)
+                )
         return met
 
     def _might_be_met(self, snapshot: Snapshot, demand: Demand, name: tuple[str, int]) -> bool:
@@ -108,22 +117,28 @@ class QuickTest:
         self.surveys += 0.005
         if not evicts and not demand.within(snapshot.most_free):
             return False
-        among = self._remembered(snapshot.fleet, name, lambda: _shortlist(snapshot, ask))
+        among = self._remembered(name, lambda: _shortlist(snapshot, ask))
         if among is not None and not (len(among) and (evicts or demand.within(snapshot.most_free_among(among)))):
             return False
         self.surveys += 0.25
         return _some_node_passes(snapshot, ask, evicts)
 
-    def _remembered(
-        self, fleet: Fleet, name: tuple[str, int], find: Callable[[], Positions | None]
-    ) -> Positions | None:
-        """Kept until a node changes, since every allocation that ends has all demands tested anew."""
-        if fleet is not self._fleet or len(self._shortlists) > _MOST_REMEMBERED:
-            self._fleet, self._shortlists = fleet, {}
+    def _remembered(self, name: tuple[str, int], find: Callable[[], Positions | None]) -> Positions | None:
+        if len(self._shortlists) > _MOST_REMEMBERED:
+            self._shortlists = {}
         if name not in self._shortlists:
             self.surveys += 0.05
             self._shortlists[name] = find()
         return self._shortlists[name]
+
+
+def _largest(fleet: Fleet, among: Positions | None) -> list[int]:
+    """For each row, the most that one of these nodes has when it is empty."""
+
+    def most(at: Positions | slice) -> list[int]:
+        return list(fleet.capacity[:, at].max(axis=1, initial=0).tolist())
+
+    return fleet.once("largest", lambda: most(slice(None))) if among is None else most(among)
 
 
 def _shortlist(snapshot: Snapshot, ask: Ask) -> Positions | None:

@@ -133,15 +133,27 @@ class Fleet:
 
     def column(self, key: Hashable, read: Callable[[Node], V]) -> Column[V]:
         """Encoded on first use, then kept up to date as nodes change. `key` must determine `read`."""
-        empty = Column(read, np.zeros(0, np.intp), [], {})
-        return self._cached(self._columns, key, lambda: empty.patched(range(len(self)), self.nodes, len(self)))
+        if (found := self._columns.get(key)) is None:
+            if len(self._columns) >= self.most_cached:
+                self._columns.clear()
+                self._results.clear()  # some go by a column's codes
+            empty = Column(read, np.zeros(0, np.intp), [], {})
+            found = self._columns[key] = empty.patched(range(len(self)), self.nodes, len(self))
+        return found
 
     def target(self, target: str) -> Column[str | None]:
         return self.column(target, resolver(target))
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remembers a result that depends on the nodes alone, until one changes."""
-        return self._cached(self._results, key, compute)
+        """Remembers a result that depends on the nodes alone, until one changes or it is long unused."""
+        found: T | None = self._results.pop(key, None)
+        if found is None:
+            if len(self._results) >= self.most_cached:
+                for old in list(self._results)[: self.most_cached // 2]:
+                    self._results.pop(old, None)
+            found = compute()
+        self._results[key] = found
+        return found
 
     def with_nodes(self, changed: Sequence[Node], ordinals: Sequence[int] | None = None) -> "Fleet":
         """With these nodes added or replaced."""
@@ -186,11 +198,3 @@ class Fleet:
 
     def _newest_columns(self) -> list[tuple[Hashable, Column[Any]]]:
         return list(self._columns.items())[-_COLUMNS_KEPT:]
-
-    def _cached(self, cache: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
-        found: T | None = cache.get(key)
-        if found is None:
-            if len(cache) >= self.most_cached:
-                cache.clear()
-            found = cache[key] = compute()
-        return found

@@ -40,3 +40,21 @@ def test_each_format_is_read_and_tested(text, memory, met):
 @pytest.mark.parametrize("text", ["", "not JSON", '[{"ask":{}}]', f"4{FORMAT_1}"])
 def test_a_demand_that_cannot_be_read_has_its_evaluation_run(text):
     assert QuickTest().passes(cluster_with(10).world.snapshot, text)
+
+
+def test_a_demand_that_no_empty_node_could_meet_is_not_tested_again_until_a_node_changes():
+    test, small = QuickTest(), cluster_with(1499).world.snapshot
+    assert not test.passes(small, FORMAT_1)
+    test.follow("an allocation has ended")
+    work = test.surveys
+    assert (test.passes(small, FORMAT_1), test.surveys) == (False, work)
+    assert test.passes(cluster_with(1500).world.snapshot, FORMAT_1)
+
+
+def test_a_demand_that_only_lacks_room_is_tested_again_when_room_is_made():
+    test, paper = QuickTest(), cluster_with(1500)
+    paper.make(Job=job("holder", group(memory=10)))
+    assert not test.passes(paper.world.snapshot, FORMAT_1)
+    paper.make(StopJobs=[{"ID": "holder"}])
+    test.follow("an allocation has ended")
+    assert test.passes(paper.world.snapshot, FORMAT_1)
