@@ -55,7 +55,7 @@ def told(response, *asked):
     text = f"{response.status_code} {response.headers.get('Location', '')} {response.text}"
     for name in sorted(asked, key=len, reverse=True):
         text = text.replace(name, "…")
-    text = re.sub('<div id="messages".*', "", text)
+    text = re.sub('<div id="messages".*|<input [^>]*type="datetime-local"[^>]*>', "", text)
     return re.sub(r'(name="csrfmiddlewaretoken" value|datetime|title)="[^"]*"|>\d+ s<|[\d.e+-]+\n|\d{19}', "", text)
 
 
