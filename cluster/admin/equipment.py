@@ -64,7 +64,7 @@ def _volume(name: str, text: str, before: HostVolume | None) -> HostVolume:
 
 
 def _device_text(model: DeviceModel) -> str:
-    unhealthy = sum(not one.healthy for one in model.instances)
+    unhealthy = sum(not instance.healthy for instance in model.instances)
     return f"{len(model.instances)}, {unhealthy} unhealthy" if unhealthy else str(len(model.instances))
 
 
@@ -77,11 +77,11 @@ def _device(name: str, text: str, before: DeviceModel | None) -> DeviceModel:
     healthy = count - whole_number(f"{name}, unhealthy", found[2] or "0", 0, count)
     model = before or DeviceModel(parts[0], parts[1], parts[2])
     # Allocations hold devices by ID, so those that exist keep theirs. The unhealthy ones go first, and fail first.
-    kept = sorted(model.instances, key=lambda one: not one.healthy)[:count]
+    kept = sorted(model.instances, key=lambda instance: not instance.healthy)[:count]
     added = [DeviceInstance(str(uuid.uuid4()), healthy=True) for _ in range(count - len(kept))]
     instances = [
-        one if one.healthy == (place < healthy) else DeviceInstance(one.id, place < healthy)
-        for place, one in enumerate(sorted(kept + added, key=lambda one: not one.healthy))
+        instance if instance.healthy == (place < healthy) else DeviceInstance(instance.id, place < healthy)
+        for place, instance in enumerate(sorted(kept + added, key=lambda each: not each.healthy))
     ]
     return replace(model, instances=instances)
 

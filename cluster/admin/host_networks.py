@@ -52,7 +52,9 @@ def with_host_networks(node: Node, wanted: Mapping[str, Addresses]) -> Node:
         return node
     interfaces, described = list(node.node_resources.node_networks or [NodeNetwork("host")]), dict(node.host_networks)
     for name in edited:
-        home = next((at for at, one in enumerate(interfaces) if any(old.alias == name for old in one.addresses)), 0)
+        home = next(
+            (at for at, network in enumerate(interfaces) if any(old.alias == name for old in network.addresses)), 0
+        )
         for at, interface in enumerate(interfaces):
             others = tuple(address for address in interface.addresses if address.alias != name)
             interfaces[at] = replace(interface, addresses=others + (wanted.get(name, ()) if at == home else ()))

@@ -73,7 +73,9 @@ class JobAdmin(ReadOnlyAdmin):
 
     def groups(self, row: models.Job) -> str:
         groups = row.placement.groups.items()
-        return _lines([f"{name}: {one.placed} of {one.desired} placed, {one.missing} waiting" for name, one in groups])
+        return _lines(
+            [f"{name}: {group.placed} of {group.desired} placed, {group.missing} waiting" for name, group in groups]
+        )
 
     @admin.display(description="see also")
     def related(self, row: models.Job) -> str:

@@ -53,8 +53,8 @@ class VolumeForm(DocumentForm):
         plain = ("source", "namespace", "type", "plugin_id", "external_id", "node_id", "host_path")
         return {
             **{field: getattr(volume, field) for field in plain},
-            "access_modes": list({one.access_mode for one in volume.requested_capabilities}),
-            "attachment_modes": list({one.attachment_mode for one in volume.requested_capabilities}),
+            "access_modes": list({capability.access_mode for capability in volume.requested_capabilities}),
+            "attachment_modes": list({capability.attachment_mode for capability in volume.requested_capabilities}),
             "topologies": "\n".join(map(str, volume.topologies)),
         }
 
@@ -75,7 +75,7 @@ class VolumeForm(DocumentForm):
             id = data["source"] if data["type"] == "csi" else str(uuid.uuid4())
             volume = replace(volume, id=id, name=data["source"], namespace=data["namespace"], type=data["type"])
         if {"access_modes", "attachment_modes"} & set(self.changed_data):
-            pairs = [Capability(one, other) for one in data["access_modes"] for other in data["attachment_modes"]]
+            pairs = [Capability(mode, other) for mode in data["access_modes"] for other in data["attachment_modes"]]
             volume = replace(volume, requested_capabilities=pairs)
         operations.register_volumes([replace(volume, **{field: data[field] for field in own})], field_by_field=True)
         return models.Volume.objects.get(namespace=volume.namespace, volume_id=volume.id)

@@ -73,9 +73,9 @@ class Subscription:
 
     def frames(self, changes: Iterable[Encoded], after: int, knows: int) -> Iterator[bytes]:
         """One for each index, or several for a large write. The listener `knows` of all that began up to that index."""
-        wanted = (one for one in changes if one.change.stamp > after and self.wants(one.change))
-        for index, group in groupby(wanted, lambda one: one.change.stamp):
-            events = (_event(*one, knows) for one in group)
+        wanted = (encoded for encoded in changes if encoded.change.stamp > after and self.wants(encoded.change))
+        for index, group in groupby(wanted, lambda encoded: encoded.change.stamp):
+            events = (_event(*encoded, knows) for encoded in group)
             while some := list(islice(events, _EVENTS_A_FRAME)):
                 yield msgspec.json.encode({"Index": index, "Events": some}) + b"\n"
 

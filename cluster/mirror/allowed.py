@@ -65,13 +65,16 @@ def _naming(*keys: str) -> Callable[[Json], Json]:
 
 
 def _region_names(multiregion: Any) -> Json:
-    return {"Regions": [{"Name": folded(one).get("name")} for one in folded(multiregion).get("regions", [])]}
+    return {"Regions": [{"Name": folded(region).get("name")} for region in folded(multiregion).get("regions", [])]}
 
 
 def _signals_only(templates: list[blocks.Template]) -> list[blocks.Template]:
     """A node must support each signal that a template sends."""
-    signals = sorted({one.change_signal for one in templates if one.change_mode == "signal"})
-    return [blocks.Template(WITHHELD, f"{WITHHELD}/{one}", change_mode="signal", change_signal=one) for one in signals]
+    signals = sorted({template.change_signal for template in templates if template.change_mode == "signal"})
+    return [
+        blocks.Template(WITHHELD, f"{WITHHELD}/{signal}", change_mode="signal", change_signal=signal)
+        for signal in signals
+    ]
 
 
 def _any_check(checks: list[blocks.Check]) -> list[blocks.Check]:
@@ -85,7 +88,9 @@ def _task_states(states: tasks.TaskStates) -> tasks.TaskStates:
     stored = tasks.as_stored(states, 0)
     if settings.KEEP_TASK_MESSAGES:
         return stored
-    return {name: replace(task, events=[one.without_text() for one in task.events]) for name, task in stored.items()}
+    return {
+        name: replace(task, events=[event.without_text() for event in task.events]) for name, task in stored.items()
+    }
 
 
 _REDUCED: dict[tuple[type, str], Callable[[Any], Any]] = {
@@ -142,7 +147,7 @@ def _spelled_alike(whole: job.Job) -> job.Job:
     def task_of(task: job.Task) -> job.Task:
         identity = task.identity or DEFAULT_IDENTITY
         named = replace(identity, name=DEFAULT_IDENTITY.name, audience=DEFAULT_IDENTITY.audience)
-        policies = [{"Max": -1, "Enabled": True} | one for one in task.scaling_policies or []]
+        policies = [{"Max": -1, "Enabled": True} | policy for policy in task.scaling_policies or []]
         return replace(task, identity=identity if identity.name else named, scaling_policies=policies)
 
     def group_of(group: job.TaskGroup) -> job.TaskGroup:
@@ -154,7 +159,7 @@ def _spelled_alike(whole: job.Job) -> job.Job:
 
 def _with_digests(kept: job.Job, whole: job.Job) -> job.Job:
     digests = (group.meta.get(DIGEST) or _digest(whole, group) for group in whole.task_groups)
-    groups = [replace(group, meta={DIGEST: one}) for group, one in zip(kept.task_groups, digests, strict=True)]
+    groups = [replace(group, meta={DIGEST: digest}) for group, digest in zip(kept.task_groups, digests, strict=True)]
     if is_stripped(whole):
         return replace(kept, task_groups=groups, meta={DIGEST: whole.meta[DIGEST]} if DIGEST in whole.meta else {})
     dropped = _dropped(*(msgspec.to_builtins(spec_of(version)) for version in (whole, kept)))
@@ -172,7 +177,7 @@ def _dropped(whole: Any, kept: Any, name: str = "") -> Any:
         pairs = zip_longest(whole, (kept or [])[: len(whole)])
         by_name = name in ("TaskGroups", "Tasks")
         parts = {
-            one["Name"] if by_name else str(at): _dropped(one, other, name) for at, (one, other) in enumerate(pairs)
+            item["Name"] if by_name else str(at): _dropped(item, other, name) for at, (item, other) in enumerate(pairs)
         }
     return {key: part for key, part in parts.items() if part}
 
@@ -185,8 +190,8 @@ def _digest(whole: job.Job, group: job.TaskGroup) -> str:
     unedited = replace(
         group,
         tasks=[replace(task, driver="", resources=job.Resources()) for task in group.tasks],
-        networks=[replace(one, reserved_ports=[], dynamic_ports=[]) for one in group.networks],
-        volumes={name: replace(one, source="", read_only=False) for name, one in group.volumes.items()},
+        networks=[replace(network, reserved_ports=[], dynamic_ports=[]) for network in group.networks],
+        volumes={name: replace(request, source="", read_only=False) for name, request in group.volumes.items()},
         ephemeral_disk=job.EphemeralDisk(),
     )
     return _keyed(comparable(fixed_in_group(whole, unedited)))

@@ -42,7 +42,9 @@ class Batch:
         _store_jobs(write, allowed(self.jobs))
         write.copy(models.JobVersion, allowed(self.versions))
         write.copy(models.Deployment, allowed(self.deployments))
-        write.copy(models.Allocation, _with_priorities([_with_end(one) for one in allowed(self.allocations)]))
+        write.copy(
+            models.Allocation, _with_priorities([_with_end(allocation) for allocation in allowed(self.allocations)])
+        )
         write.copy(models.Evaluation, _with_waits(allowed(self.evaluations)))
 
 
@@ -67,13 +69,17 @@ def _with_end(allocation: Allocation) -> Allocation:
 
 def _with_priorities(allocations: list[Allocation]) -> list[Allocation]:
     """Nomad keeps an allocation's priority, type and volumes in its copy of the job, which is not sent with it."""
-    current = stored_jobs([one.job_key for one in allocations])
+    current = stored_jobs([allocation.job_key for allocation in allocations])
     jobs = {}
-    for key, version in {(one.job_key, one.job_version) for one in allocations if one.job_key in current}:
+    for key, version in {
+        (allocation.job_key, allocation.job_version) for allocation in allocations if allocation.job_key in current
+    }:
         outdated = version != current[key].version
         jobs[key, version] = (outdated and models.JobVersion.find(of_job(key), version=version)) or current[key]
     return [
-        _of_job(one, job) if job else one for one in allocations for job in [jobs.get((one.job_key, one.job_version))]
+        _of_job(allocation, job) if job else allocation
+        for allocation in allocations
+        for job in [jobs.get((allocation.job_key, allocation.job_version))]
     ]
 
 
@@ -86,19 +92,22 @@ def _of_job(allocation: Allocation, job: Job) -> Allocation:
 def _with_waits(evaluations: list[Evaluation]) -> list[Evaluation]:
     """A blocked evaluation that takes another's place goes on with the job's wait."""
     since: dict[JobKey, int] = {}
-    for keys in batches({one.job_key for one in evaluations if one.status == "blocked"}):
+    for keys in batches({evaluation.job_key for evaluation in evaluations if evaluation.status == "blocked"}):
         rows = models.Job.objects.filter(of_jobs(keys)).values_list("namespace", "job_id", "waiting_since")
         since |= {(namespace, id): time for namespace, id, time in rows}
     return [
-        replace(one, waiting_since=since.get(one.job_key, 0)) if one.status == "blocked" else one for one in evaluations
+        replace(evaluation, waiting_since=since.get(evaluation.job_key, 0))
+        if evaluation.status == "blocked"
+        else evaluation
+        for evaluation in evaluations
     ]
 
 
 def close_collected(write: Write, evaluations: list[Evaluation]) -> None:
     """Evaluations outlive Nomad's, but one that is gone waits for nothing. The higher index outranks a late event."""
     closed = [
-        replace(one, status="canceled", status_description=COLLECTED, modify_index=one.modify_index + 1)
-        for one in evaluations
-        if one.status in OPEN
+        replace(evaluation, status="canceled", status_description=COLLECTED, modify_index=evaluation.modify_index + 1)
+        for evaluation in evaluations
+        if evaluation.status in OPEN
     ]
     write.copy(models.Evaluation, closed)

@@ -105,11 +105,11 @@ class Copier:
             return set()
         batch = table.complete(self._client, list(changed.values()), known)
         _store(batch)
-        return changed.keys() - {one.key if table is JOBS else one.id for one in getattr(batch, table.name)}
+        return changed.keys() - {found.key if table is JOBS else found.id for found in getattr(batch, table.name)}
 
     def apply(self, events: Sequence[Event]) -> None:
         since: list[Event] = []
-        for index, of_write in groupby((one for one in events if one.document), attrgetter("index")):
+        for index, of_write in groupby((event for event in events if event.document), attrgetter("index")):
             written = list(of_write)
             if purged := _purged_by(written):
                 _store(self._batch_of(since))
@@ -117,9 +117,9 @@ class Copier:
                 self._purged |= dict.fromkeys(purged, index)
                 self._left_out[JOBS] -= purged
                 since = []
-            since += [one for one in written if one.topic != JOBS.topic or JOBS.key(one.document) not in purged]
+            since += [event for event in written if event.topic != JOBS.topic or JOBS.key(event.document) not in purged]
         _store(self._batch_of(since))
-        self.streamed = max([self.streamed, *(one.index for one in events)])
+        self.streamed = max([self.streamed, *(event.index for event in events)])
 
     def _batch_of(self, events: list[Event]) -> Batch:
         jobs = read_each(self._news(JOBS, events)[0], Job)
@@ -134,7 +134,7 @@ class Copier:
 
     def _news(self, table: Table, events: list[Event]) -> tuple[list[Json], Known]:
         """The last word on each row, unless the mirror knows better. A new stream begins with events of the past."""
-        latest = {table.key(one.document): one for one in events if one.topic == table.topic}
+        latest = {table.key(event.document): event for event in events if event.topic == table.topic}
         known, listed = table.stored(list(latest)), self.listings[table].as_of
         news = [
             event.document

@@ -80,8 +80,11 @@ def with_times_of_silence(client: Client, stubs: list[Json]) -> list[Json]:
 def from_stubs(stubs: list[Json], stored: Mapping[Any, Allocation]) -> list[Allocation]:
     """A listed allocation lacks its scores, its predecessor and its deployment. The last can be worked out."""
     allocations = read_each(stubs, Allocation)
-    deployments = models.Deployment.where(of_jobs({one.job_key for one in allocations}))
-    of_version = {(one.job_key, one.job_version): one for one in sorted(deployments, key=lambda one: one.create_index)}
+    deployments = models.Deployment.where(of_jobs({allocation.job_key for allocation in allocations}))
+    of_version = {
+        (rollout.job_key, rollout.job_version): rollout
+        for rollout in sorted(deployments, key=lambda rollout: rollout.create_index)
+    }
 
     def completed(one: Allocation) -> Allocation:
         known = stored.get(one.id)
@@ -92,7 +95,7 @@ def from_stubs(stubs: list[Json], stored: Mapping[Any, Allocation]) -> list[Allo
         deployment = of_version.get((one.job_key, one.job_version))
         return replace(one, deployment_id=deployment.id) if deployment and _took_part(one, deployment) else one
 
-    return [completed(one) for one in allocations]
+    return [completed(allocation) for allocation in allocations]
 
 
 def _took_part(allocation: Allocation, deployment: Deployment) -> bool:
@@ -108,9 +111,11 @@ def from_events(client: Client, raws: list[Json], stored: Mapping[Any, Allocatio
         if (known := stored.get(raw["ID"])) and raw.get("AllocModifyIndex", 0) <= known.modify_index
     }
     allocations = read_each(raws, Allocation)
-    unsure = {one.job_key for one in allocations if one.id not in of_job_then}
+    unsure = {allocation.job_key for allocation in allocations if allocation.id not in of_job_then}
     for stubs in client.get_each(of_job(key, "/allocations", all="true") for key in unsure):
         of_job_then |= {
-            one["ID"]: {"job_version": one["JobVersion"], "job_type": one["JobType"]} for one in stubs or []
+            stub["ID"]: {"job_version": stub["JobVersion"], "job_type": stub["JobType"]} for stub in stubs or []
         }
-    return [replace(one, **of_job_then[one.id]) for one in allocations if one.id in of_job_then]
+    return [
+        replace(allocation, **of_job_then[allocation.id]) for allocation in allocations if allocation.id in of_job_then
+    ]

@@ -48,7 +48,7 @@ class Freshness:
 
     def lacks(self, table: Table, asked_before: int) -> bool:
         """Whether Nomad had changed the table by then in a way that has not arrived."""
-        probe = next((one for one in reversed(self._probes) if one.asked_at <= asked_before), None)
+        probe = next((sent for sent in reversed(self._probes) if sent.asked_at <= asked_before), None)
         return probe is not None and not self._has(probe, table)
 
     def moved(self, table: Table) -> bool:

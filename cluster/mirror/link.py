@@ -183,7 +183,7 @@ class Link:
     def _readable_namespaces(self) -> set[str]:
         """Any valid token may ask, and so may none: this is also the test of the token."""
         try:
-            names = {one["Name"] for one in self._client.get("namespaces")}
+            names = {listed["Name"] for listed in self._client.get("namespaces")}
         except Refused as refusal:
             if refusal.status == 403 and self._target.token:
                 raise LinkError("Nomad does not accept NOMAD_TOKEN: it is wrong, expired or deleted.") from None

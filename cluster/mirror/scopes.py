@@ -55,9 +55,9 @@ def _unless_denied(client: Client, path: str) -> Any:
 
 
 def _replace_all(model: Any, documents: list[Any]) -> None:
-    wanted = {one.name: one for one in allowed(documents)}
-    stored = {one.name: one for one in model.where()}
+    wanted = {scope.name: scope for scope in allowed(documents)}
+    stored = {scope.name: scope for scope in model.where()}
     if wanted != stored:
         with writing("mirror") as write:
-            write.copy(model, [one for name, one in wanted.items() if one != stored.get(name)])
+            write.copy(model, [scope for name, scope in wanted.items() if scope != stored.get(name)])
             write.delete(model.objects.filter(name__in=stored.keys() - wanted.keys()))

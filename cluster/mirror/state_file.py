@@ -45,7 +45,7 @@ def read_snapshot(file: BinaryIO) -> Batch:
     def section(name: str, kind: type[T]) -> list[T]:
         raws = read(fields.get(name.lower(), []), list[Any], path=name)
         documents = [read_leniently(raw, kind, f"{name}[{at}]") for at, raw in enumerate(raws)]
-        if unnamed := [at for at, one in enumerate(documents) if not one.id]:
+        if unnamed := [at for at, document in enumerate(documents) if not document.id]:
             raise Invalid(f"{name}[{unnamed[0]}] has no ID")
         return documents
 
@@ -60,7 +60,8 @@ def read_snapshot(file: BinaryIO) -> Batch:
         versions=list(versions.values()),
         deployments=section("Deployments", Deployment),
         allocations=[
-            replace(one, job_version=job.version) if job else one for one, job in zip(allocations, ran, strict=True)
+            replace(allocation, job_version=job.version) if job else allocation
+            for allocation, job in zip(allocations, ran, strict=True)
         ],
         evaluations=section("Evals", Evaluation),
         volumes=_volumes(fields.get("csivolumes", [])),
@@ -89,7 +90,7 @@ def _sections(data: bytes) -> Json:
 def _jobs_of(allocations: list[Any]) -> Iterator[Job | None]:
     """Each allocation carries its job, even a version that Nomad has since forgotten."""
     seen: dict[str, Job | None] = {"": None}
-    for at, raw in enumerate(one for one in allocations if one is not None):
+    for at, raw in enumerate(entry for entry in allocations if entry is not None):
         job = folded(raw).get("job")
         key = repr([folded(job).get(name) for name in ("namespace", "id", "version")]) if job else ""
         if key not in seen:
@@ -121,9 +122,12 @@ def load_snapshot(batch: Batch) -> Loaded:
 
 
 def _assume_scopes(write: Write, batch: Batch) -> list[str]:
-    pools = {one.node_pool for one in batch.nodes} | {one.node_pool for one in batch.jobs}
-    pools -= {"", *(one.name for one in models.NodePool.where())}
-    namespaces = {*(one.namespace for one in batch.jobs), *(one.namespace for one in batch.volumes)} - {"", "default"}
+    pools = {node.node_pool for node in batch.nodes} | {job.node_pool for job in batch.jobs}
+    pools -= {"", *(pool.name for pool in models.NodePool.where())}
+    namespaces = {*(job.namespace for job in batch.jobs), *(volume.namespace for volume in batch.volumes)} - {
+        "",
+        "default",
+    }
     write.save(models.NodePool, [NodePool(name) for name in sorted(pools)])
     write.save(models.Namespace, [Namespace(name) for name in sorted(namespaces)])
     return [
@@ -137,18 +141,20 @@ def _assume_scopes(write: Write, batch: Batch) -> list[str]:
 def _resumed(batch: Batch, now: int) -> Batch:
     """Progress deadlines start anew, and a job keeps only its oldest blocked evaluation, which covers the others."""
     deployments = [
-        replace(one, task_groups={name: group.progressing(now) for name, group in one.task_groups.items()})
-        if one.deadline and one.active
-        else one
-        for one in batch.deployments
+        replace(
+            deployment, task_groups={name: group.progressing(now) for name, group in deployment.task_groups.items()}
+        )
+        if deployment.deadline and deployment.active
+        else deployment
+        for deployment in batch.deployments
     ]
-    newest_first = sorted(batch.evaluations, key=lambda one: -one.create_index)
-    waiting = {one.job_key: one.id for one in newest_first if one.status == "blocked"}
+    newest_first = sorted(batch.evaluations, key=lambda evaluation: -evaluation.create_index)
+    waiting = {evaluation.job_key: evaluation.id for evaluation in newest_first if evaluation.status == "blocked"}
     evaluations = [
-        replace(one, status="canceled", status_description="the job has another blocked evaluation")
-        if one.status == "blocked" and waiting[one.job_key] != one.id
-        else one
-        for one in newest_first[::-1]
+        replace(evaluation, status="canceled", status_description="the job has another blocked evaluation")
+        if evaluation.status == "blocked" and waiting[evaluation.job_key] != evaluation.id
+        else evaluation
+        for evaluation in newest_first[::-1]
     ]
     return Batch(batch.nodes, batch.jobs, batch.versions, deployments, batch.allocations, evaluations, batch.volumes)
 
@@ -160,9 +166,9 @@ def _notes(batch: Batch) -> list[str]:
             f"{counted(len(batch.volumes), 'CSI volume')} came without secrets, parameters, context or mount flags. "
             "Only allocations that are running keep their claims."
         )
-    if any(one.status == "blocked" for one in batch.evaluations):
+    if any(evaluation.status == "blocked" for evaluation in batch.evaluations):
         notes.append("Blocked jobs are tried again once the server starts. Older failures have no record of each node.")
-    if any(one.active for one in batch.deployments):
+    if any(deployment.active for deployment in batch.deployments):
         notes.append("Unfinished deployments go on, with their progress deadlines counted from now.")
     if any(job.periodic and not job.stop for job in batch.jobs):
         notes.append("Periodic jobs launch on their schedules from now on.")

@@ -50,7 +50,7 @@ class Table:
     def stored(self, keys: list[Any]) -> Known:
         if self.model is models.Job:
             return stored_jobs(keys)
-        return {one.id: one for some in batches(keys) for one in self.model.where(uuid__in=some)}
+        return {found.id: found for some in batches(keys) for found in self.model.where(uuid__in=some)}
 
     def keys_untouched_since(self, index: int) -> set[Any]:
         rows = self.model._default_manager.filter(self.mortal, stamp__lte=index)
@@ -82,9 +82,11 @@ def _whole_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
 def _with_their_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
     """An allocation takes its priority from its job, which may have come or changed since jobs were listed."""
     allocations = from_stubs(with_times_of_silence(client, stubs), known)
-    stored = stored_jobs([one.job_key for one in allocations])
+    stored = stored_jobs([allocation.job_key for allocation in allocations])
     newer = {
-        one.job_key for one in allocations if one.job_key not in stored or stored[one.job_key].version < one.job_version
+        allocation.job_key
+        for allocation in allocations
+        if allocation.job_key not in stored or stored[allocation.job_key].version < allocation.job_version
     }
     batch = _whole_jobs(client, [{"Namespace": namespace, "ID": id} for namespace, id in newer], {})
     return replace(batch, allocations=allocations)
@@ -96,7 +98,7 @@ def _forget_jobs(write: Write, jobs: list[Job]) -> None:
 
 
 def _deleting(model: type[models.Deployment | models.Allocation]) -> Callable[[Write, list[Any]], int]:
-    return lambda write, gone: write.delete(model.objects.filter(uuid__in=[one.id for one in gone]))
+    return lambda write, gone: write.delete(model.objects.filter(uuid__in=[old.id for old in gone]))
 
 
 NODES = Table(

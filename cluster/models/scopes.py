@@ -54,4 +54,6 @@ class Quota(Named[quota.Quota]):
     @classmethod
     def in_sight(cls) -> Q:
         """Those that limit one of the reader's namespaces."""
-        return Q(name__in=[one.quota for one in Namespace.specs(Namespace.seen())]) if is_confined() else Q()
+        return (
+            Q(name__in=[namespace.quota for namespace in Namespace.specs(Namespace.seen())]) if is_confined() else Q()
+        )

@@ -68,9 +68,12 @@ def set_health(id: str, healthy: Collection[str], unhealthy: Collection[str]) ->
     with writing() as write:
         deployment = _active(id, "set health of allocations for a")
         allocations = stored_allocations(write, [*healthy, *unhealthy]).values()
-        if foreign := [one.id for one in allocations if one.deployment_id != id]:
+        if foreign := [allocation.id for allocation in allocations if allocation.deployment_id != id]:
             raise Invalid(f'alloc "{foreign[0]}" is not part of deployment "{id}"')
-        judged = [(one, one.reported(one.client_status, one.id not in unhealthy, write.now)) for one in allocations]
+        judged = [
+            (allocation, allocation.reported(allocation.client_status, allocation.id not in unhealthy, write.now))
+            for allocation in allocations
+        ]
         write.store(reported(write, judged))
         some = f"{counted(len(judged), 'allocation')} of {deployment.job_id}"
         write.chronicle.asked_for(f"The health of {some} was set by hand.", deployment.job_key)

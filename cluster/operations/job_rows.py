@@ -47,13 +47,13 @@ def refresh_standings(jobs: Mapping[JobKey, Outcome | None], chronicle: Chronicl
     for batch in batches(jobs):
         rows = [_Row(*row) for row in select_of_jobs(_JOBS, batch)]
         facts = [_stored_facts(row, jobs) for row in rows]
-        _gather({one.job.key: one for one in facts})
-        moved = [move for row, one in zip(rows, facts, strict=True) if (move := _move(row, one, index, now))]
+        _gather({known.job.key: known for known in facts})
+        moved = [move for row, known in zip(rows, facts, strict=True) if (move := _move(row, known, index, now))]
         amended = [_columns(move, index) for move in moved]
         chronicle.before_storing(models.Job, amended)
         models.Job.amend(amended)
         moves += moved
-        parents |= {(one.job.namespace, one.job.parent_id): None for one in facts if one.job.parent_id}
+        parents |= {(known.job.namespace, known.job.parent_id): None for known in facts if known.job.parent_id}
     return moves + refresh_standings(parents, chronicle, index, now) if parents else moves
 
 

@@ -101,7 +101,7 @@ def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Rec
         mounted = models.Allocation.specs(held) if job.uses_csi else []
         forget_job(write, job)
         forget_secrets_of(key)
-        write.queue(released(write, [one.reported("complete", None, write.now) for one in mounted]))
+        write.queue(released(write, [allocation.reported("complete", None, write.now) for allocation in mounted]))
         return _stored(write, job, rules.evaluate(write, job, "job-deregister", eval_priority))
 
 
@@ -122,8 +122,8 @@ def evaluate_job(key: JobKey, *, force_reschedule: bool = False) -> Receipt:
         if force_reschedule:
             failed = models.Allocation.where(of_job(key), client_status="failed", superseded=False)
             forced = [
-                replace(one, desired_transition=replace(one.desired_transition, force_reschedule=True))
-                for one in failed
+                replace(allocation, desired_transition=replace(allocation.desired_transition, force_reschedule=True))
+                for allocation in failed
             ]
             write.save(models.Allocation, forced)
         write.chronicle.asked_for(f"{job.id} was {'rescheduled' if force_reschedule else 'evaluated again'}.", key)
@@ -141,9 +141,9 @@ def scale_job(key: JobKey, group_name: str, count: int, *, enforce_index: int = 
         if enforce_index:
             _enforce(enforce_index, job)
         _check_count(job, group, count)
-        if any(one.active for one in models.Deployment.where(of_job(key), job_version=job.version)):
+        if any(deployment.active for deployment in models.Deployment.where(of_job(key), job_version=job.version)):
             raise Invalid("job scaling blocked due to active deployment")
-        groups = [replace(one, count=count) if one is group else one for one in job.task_groups]
+        groups = [replace(other, count=count) if other is group else other for other in job.task_groups]
         return add_version(write, replace(job, task_groups=groups), job, "job-scaling")
 
 
@@ -157,7 +157,7 @@ def _check_count(job: Job, group: TaskGroup, count: int) -> None:
         raise Invalid(f"group count was less than scaling policy minimum: {count} < {policy['min']}")
     if count > policy.get("max", count):
         raise Invalid(f"group count was greater than scaling policy maximum: {count} > {policy['max']}")
-    if sum(one.count for one in job.task_groups) - group.count + count > MAX_TOTAL_COUNT:
+    if sum(other.count for other in job.task_groups) - group.count + count > MAX_TOTAL_COUNT:
         raise Invalid(f"total count was greater than configured job_max_count: {MAX_TOTAL_COUNT}")
 
 

@@ -105,7 +105,7 @@ def open_cluster(*, wait_for_reports: bool = False, mirror_of: str = "") -> None
         write.ledger.epoch = new_epoch()
         if write.ledger.wait_for_reports and not wait_for_reports and not write.ledger.mirror_of:
             held = models.Allocation.specs(models.Allocation.objects.exclude(holding=""))
-            write.store(reported(write, [(one, one.as_if_reported(write.now)) for one in held]))
+            write.store(reported(write, [(allocation, allocation.as_if_reported(write.now)) for allocation in held]))
         write.ledger.wait_for_reports = wait_for_reports
         write.changed(CONFIG_TABLE)
         keep_history(may_begin=not mirror_of)  # a mirror's begins once it is whole

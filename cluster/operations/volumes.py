@@ -40,7 +40,7 @@ def users_of(volume: Volume) -> list[Allocation]:
 def deregister_volume(key: VolumeKey) -> int:
     with writing() as write:
         volume = rules.stored_volume(write, key)
-        if user := next((one for one in users_of(volume) if one.client_status != "pending"), None):
+        if user := next((allocation for allocation in users_of(volume) if allocation.client_status != "pending"), None):
             raise Invalid(f"volume in use: {volume.id} is claimed by {user.name} on {user.node_name}")
         if node := write.nodes([volume.node_id]).get(volume.node_id):
             write.store(nodes.changed(write, [(node, rules.without(node, volume))]))

@@ -150,7 +150,10 @@ class Write(StoredRecords):
         """Stores documents as they are."""
         if not documents:
             return
-        rows = [{**model.columns(one), **columns, "stamp": self.index, "document": to_text(one)} for one in documents]
+        rows = [
+            {**model.columns(document), **columns, "stamp": self.index, "document": to_text(document)}
+            for document in documents
+        ]
         self.chronicle.before_storing(model, rows, documents)
         model.upsert(rows)
         self.changed(model.table, room=any(map(model.makes_room, documents)))
@@ -168,7 +171,7 @@ class Write(StoredRecords):
             models.Tombstone(stamp=self.index, allocation_id=id, node_id=node) for id, node, _ in gone
         )
         if model in (models.Job, models.NodePool):
-            departures = [models.Departure.of(model.table, one, self.index, self.now) for one in model.specs(rows)]
+            departures = [models.Departure.of(model.table, old, self.index, self.now) for old in model.specs(rows)]
             models.Departure.objects.bulk_create(departures)
         self.chronicle.before_deleting(rows)
         deleted = rows.only(*model.identity).delete()[0]
@@ -193,7 +196,7 @@ class Write(StoredRecords):
         return self.queue(evaluations(self, jobs, trigger, **links))
 
     def queue(self, evaluations: Iterable[Evaluation]) -> list[Evaluation]:
-        return self.save(models.Evaluation, [replace(one, caused_by=actor.get()) for one in evaluations])
+        return self.save(models.Evaluation, [replace(evaluation, caused_by=actor.get()) for evaluation in evaluations])
 
     def _finish(self, origin: Origin) -> None:
         if moves := refresh_standings(self._jobs, self.chronicle, self.index, self.now):

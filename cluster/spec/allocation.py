@@ -123,7 +123,7 @@ class AllocatedResources(Document, frozen=True, dict=True, gc=True):
                 memory[phase] += task.memory.memory_mb
                 memory_max[phase] += max(task.memory.memory_max_mb, task.memory.memory_mb)
             for model in task.devices:
-                devices += [(f"{model.vendor}/{model.type}/{model.name}", one) for one in model.device_ids]
+                devices += [(f"{model.vendor}/{model.type}/{model.name}", id) for id in model.device_ids]
             for network in task.networks:  # Nomad lists a task's own ports only here
                 known, own = {value for _, value in ports}, (*network.reserved_ports, *network.dynamic_ports)
                 ports += [(network.ip, port.value) for port in own if port.value not in known]
@@ -280,7 +280,7 @@ class Allocation(Document, frozen=True):
         found = [(task, name, event) for name, task in (self.task_states or {}).items() if (event := task.last_failure)]
         if not found:
             return None
-        _, name, event = max(found, key=lambda one: (one[2].cause != "deadline", one[0].failed, one[2].time))
+        _, name, event = max(found, key=lambda each: (each[2].cause != "deadline", each[0].failed, each[2].time))
         return name, event
 
     @property

@@ -39,7 +39,7 @@ class GroupRollout(Document, frozen=True):
         counted = replace(
             self,
             placed_allocs=self.placed_allocs + len(joined),
-            placed_canaries=[*self.placed_canaries, *(one.id for one in joined if one.canary)],
+            placed_canaries=[*self.placed_canaries, *(allocation.id for allocation in joined if allocation.canary)],
             healthy_allocs=self.healthy_allocs + sum((new is True) - (old is True) for old, new in health),
             unhealthy_allocs=self.unhealthy_allocs + sum((new is False) - (old is False) for old, new in health),
         )

@@ -90,7 +90,8 @@ def diff_jobs(old: Job | None, new: Job | None, *, contextual: bool = True) -> J
     groups = [_diff_group(name, before, after, contextual) for name, before, after in pairs]
     fields += [NOT_STORED] if None in unseen else []
     groups = [
-        replace(one, type="Edited", fields=[*one.fields, NOT_STORED]) if one.name in unseen else one for one in groups
+        replace(diff, type="Edited", fields=[*diff.fields, NOT_STORED]) if diff.name in unseen else diff
+        for diff in groups
     ]
     return JobDiff(_verdict(old, new, [*fields, *objects, *groups]), job.id, fields, objects, groups)
 

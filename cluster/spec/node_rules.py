@@ -110,7 +110,10 @@ def _resource_problems(node: Node) -> list[str]:
 def _text_problems(node: Node) -> list[str]:
     problems = []
     addresses = node.node_resources.addresses
-    for text in (node.reserved_resources.networks.reserved_host_ports, *(one.reserved_ports for one in addresses)):
+    for text in (
+        node.reserved_resources.networks.reserved_host_ports,
+        *(address.reserved_ports for address in addresses),
+    ):
         try:
             port_ranges(text)
         except Invalid as error:

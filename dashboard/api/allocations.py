@@ -76,7 +76,10 @@ def _job_at(key: JobKey, version: int, group: str) -> Job:
 
 def wholes(allocations: Sequence[spec.Allocation]) -> list[Whole]:
     job_at = cache(_job_at)
-    return [_whole(one, job_at(one.job_key, one.job_version, one.task_group)) for one in allocations]
+    return [
+        _whole(allocation, job_at(allocation.job_key, allocation.job_version, allocation.task_group))
+        for allocation in allocations
+    ]
 
 
 def _itemized(stubs: Sequence[StubWithResources]) -> Iterator[Stub]:

@@ -201,8 +201,11 @@ class Scale(JobEndpoint):
         groups = {}
         for group in job.task_groups:
             wanted = models.Allocation.where(models.of_job(job.key), task_group=group.name, desired_status="run")
-            own = [one for one in wanted if one.live]
-            health, running = [one.healthy for one in own], sum(one.client_status == "running" for one in own)
+            own = [allocation for allocation in wanted if allocation.live]
+            health, running = (
+                [allocation.healthy for allocation in own],
+                sum(allocation.client_status == "running" for allocation in own),
+            )
             groups[group.name] = GroupScale(group.count, len(own), running, health.count(True), health.count(False))
         return ScaleStatus(job.id, job.namespace, job.create_index, job.job_modify_index, job.stop, groups)
 

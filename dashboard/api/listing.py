@@ -82,8 +82,8 @@ def _read_token(token: str, order: tuple[str, ...]) -> list[Any]:
         values = load_json(base64.urlsafe_b64decode(token))
     except (ValueError, Invalid):
         values = None
-    if not isinstance(values, list) or [type(one) for one in values] != [
-        int if one in _NUMBERS else str for one in order
+    if not isinstance(values, list) or [type(value) for value in values] != [
+        int if column in _NUMBERS else str for column in order
     ]:
         raise Invalid("Invalid next_token: pass on the X-Nomad-NextToken of the page before")
     return values

@@ -154,7 +154,7 @@ class UsageEndpoint(Named):
 
     def usage(self, spec: quota.Quota) -> QuotaUsage:
         use = snapshot_at(self.ledger).use_of(spec.name)
-        used = {one.hash or "": replace(one, region_limit=use.against(one.region_limit)) for one in spec.limits}
+        used = {limit.hash or "": replace(limit, region_limit=use.against(limit.region_limit)) for limit in spec.limits}
         return QuotaUsage(spec.name, used, spec.create_index, self.index)
 
 

@@ -178,10 +178,17 @@ class Volumes(Listing):
         volumes = [models.Volume.decoder.decode(text) for text in self.page(rows, ("namespace", "volume_id"))]
         if node_id:
             users = snapshot.storage.users
-            volumes = [one for one in volumes if any(on.node_id.startswith(node_id) for on in (one, *users[one.key]))]
+            volumes = [
+                volume
+                for volume in volumes
+                if any(on.node_id.startswith(node_id) for on in (volume, *users[volume.key]))
+            ]
         if kind == "host":
             return [_host(snapshot, volume) for volume in volumes]
-        return [_csi_stub(one, snapshot.storage.claims_on(one.key), _plugin_of(snapshot, one)) for one in volumes]
+        return [
+            _csi_stub(volume, snapshot.storage.claims_on(volume.key), _plugin_of(snapshot, volume))
+            for volume in volumes
+        ]
 
 
 class OneVolume(Endpoint):
@@ -258,7 +265,9 @@ class Plugins(Endpoint):
     def get(self, request: Request) -> list[PluginStub]:
         self.as_of()
         plugins = plugins_in(snapshot_at(self.ledger).fleet) if self.text("type") == "csi" else {}
-        return [PluginStub(**_health(one), id=id) for id, one in plugins.items() if id.startswith(self.text("prefix"))]
+        return [
+            PluginStub(**_health(plugin), id=id) for id, plugin in plugins.items() if id.startswith(self.text("prefix"))
+        ]
 
 
 class OnePlugin(Endpoint):

@@ -72,7 +72,9 @@ def _stalls(now: int) -> Iterator[Metric]:
     # The longest wait of each comes first, and so is the one that is kept.
     began = {(*stall.key, stall.kind): stall.since for stall in reversed(all_stalls())}
     jobs = Counter(kind for *_, kind in began)
-    yield _gauge("stalled_jobs", "Jobs with a stall of a kind.", ["kind"], [(one, jobs[one]) for one in STALL_TITLES])
+    yield _gauge(
+        "stalled_jobs", "Jobs with a stall of a kind.", ["kind"], [(kind, jobs[kind]) for kind in STALL_TITLES]
+    )
     waits = [(*labels, max(now - (since or now), 0) / SECOND) for labels, since in began.items()]
     yield _gauge("stalled_seconds", "How long a job has been stalled.", ["namespace", "job_id", "kind"], waits)
 

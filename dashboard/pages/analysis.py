@@ -75,8 +75,8 @@ def analyse(request: HttpRequest, accounts: Sequence[Account], reported: Mapping
     """Of the group that the address names, or the first. `reported` are an evaluation's own metrics, by group."""
     if not accounts:
         return None
-    groups = sorted(accounts, key=lambda one: not one.missing)
-    account = next((one for one in groups if one.group == asked(request, "group")), groups[0])
+    groups = sorted(accounts, key=lambda each: not each.missing)
+    account = next((each for each in groups if each.group == asked(request, "group")), groups[0])
     query = NodeQuery(
         asked(request, "node").strip(),
         asked(request, "reason"),
@@ -133,7 +133,10 @@ def _as_metrics(group: GroupExplanation) -> Metrics:
         nodes_evaluated=group.node_count - sum(removed("unavailable").values()),
         constraint_filtered=removed("filtered"),
         dimension_exhausted=removed("exhausted"),
-        quota_exhausted=[f"{one.dimension} exhausted ({one.needed} needed > {one.limit} limit)" for one in group.quota],
+        quota_exhausted=[
+            f"{shortfall.dimension} exhausted ({shortfall.needed} needed > {shortfall.limit} limit)"
+            for shortfall in group.quota
+        ],
     )
 
 

@@ -159,7 +159,7 @@ def _why_not(request: HttpRequest, at: int) -> Context:
     return {
         "waiting": sorted({*waiting, key}),
         "asked": key,
-        "answers": [(one.group, reasons_at(one, at), one.quota) for one in accounts],
+        "answers": [(account.group, reasons_at(account, at), account.quota) for account in accounts],
     }
 
 

@@ -41,5 +41,5 @@ def overview(request: HttpRequest) -> Context:
         "jobs": count_by_state(models.Job.seen()),
         "nodes": dict(Counter(states.counts()).most_common()),
         "capacity": node_gauges(snapshot, np.flatnonzero(states.where("ready".__eq__))),
-        "quotas": sorted(quotas, key=lambda one: -one[1].fullness)[:_QUOTAS_SHOWN],
+        "quotas": sorted(quotas, key=lambda pair: -pair[1].fullness)[:_QUOTAS_SHOWN],
     }

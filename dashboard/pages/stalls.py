@@ -54,8 +54,8 @@ def cards_of(request: HttpRequest, stalls: Sequence[Stall]) -> dict[str, object]
     writable = bool(stalls) and not history.viewed() and not models.Ledger.read().mirror_of
 
     def card(stall: Stall) -> Card:
-        pressable = (one for one in stall.actions if writable and one.verb in BUTTONS)
-        buttons = [one for one in pressable if may(request, *BUTTONS[one.verb].needs(stall.namespace))]
+        pressable = (action for action in stall.actions if writable and action.verb in BUTTONS)
+        buttons = [action for action in pressable if may(request, *BUTTONS[action.verb].needs(stall.namespace))]
         mark = crc32(repr((stall.kind, stall.key, stall.node_id, stall.job_version, stall.commands)).encode())
         return Card(stall, STALL_TITLES[stall.kind], buttons, mark)
 
@@ -67,7 +67,9 @@ def cards_of(request: HttpRequest, stalls: Sequence[Stall]) -> dict[str, object]
 def by_kind(stalls: Iterable[Stall]) -> list[KindOfStall]:
     """`stalls` are in their order."""
     kinds = ((kind, list(alike)) for kind, alike in groupby(stalls, attrgetter("kind")))
-    return [KindOfStall(STALL_TITLES[kind], some[0], [*dict.fromkeys(one.key for one in some)]) for kind, some in kinds]
+    return [
+        KindOfStall(STALL_TITLES[kind], some[0], [*dict.fromkeys(stall.key for stall in some)]) for kind, some in kinds
+    ]
 
 
 def gravest(stalls: Sequence[Stall]) -> Mapping[JobKey, Stall]:

@@ -140,4 +140,4 @@ def metrics_of(evaluation_id: str) -> dict[str, Metrics]:
 def stories_of(key: JobKey, evaluations: Collection[Evaluation]) -> list[Story]:
     """For evaluations of one job."""
     placed = dict(models.Allocation.objects.filter(models.of_job(key)).values_list("eval_id").annotate(n=Count("*")))
-    return [Story(one, placed.get(one.id, 0)) for one in evaluations]
+    return [Story(evaluation, placed.get(evaluation.id, 0)) for evaluation in evaluations]

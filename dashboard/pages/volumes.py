@@ -69,7 +69,8 @@ def _asks_for(job: Job, volume: Volume) -> bool:
     shared = volume.source.rpartition("[")[0]
     requests = (request for group in job.task_groups for request in group.volumes.values())
     return any(
-        one.type == volume.type and one.source == (shared if one.per_alloc else volume.source) for one in requests
+        request.type == volume.type and request.source == (shared if request.per_alloc else volume.source)
+        for request in requests
     )
 
 
@@ -78,7 +79,9 @@ def volumes_of(job: Job, snapshot: Snapshot) -> list[Volume]:
     if not any(group.volumes for group in job.task_groups):
         return []
     own = (volume for volume in snapshot.storage.volumes.values() if volume.namespace == job.namespace)
-    return sorted((volume for volume in own if _asks_for(job, volume)), key=lambda one: one.source)[:_MOST_OF_A_JOB]
+    return sorted((volume for volume in own if _asks_for(job, volume)), key=lambda volume: volume.source)[
+        :_MOST_OF_A_JOB
+    ]
 
 
 @live("volumes")
@@ -86,7 +89,11 @@ def volume_list(request: HttpRequest) -> Context:
     snapshot, words = current_snapshot(), asked(request, "q").strip().casefold()
     every = [volume for volume in snapshot.storage.volumes.values() if volume.type != UNREAD and sees(volume.namespace)]
     wanted = filters(request, "namespace", "plugin_id").items()
-    found = [one for one in every if words in one.source.casefold() and all(getattr(one, k) == v for k, v in wanted)]
+    found = [
+        volume
+        for volume in every
+        if words in volume.source.casefold() and all(getattr(volume, k) == v for k, v in wanted)
+    ]
     page = paged(request, sorted(found, key=lambda volume: (volume.namespace, volume.source, volume.id)))
     counts = Counter(volume.plugin_id for volume in every if volume.type == "csi")
     return {
@@ -121,6 +128,8 @@ def volume(request: HttpRequest, namespace: str, id: str) -> Context:
         "mode": claims[0].capability if claims else None,
         "page": allocation_page(request, Q(uuid__in=users)),
         "waiting": waiting,
-        "nodes": [(one, one.csi_node_plugins.get(found.plugin_id), attached[one.id]) for one in nodes[:_MOST_NODES]],
+        "nodes": [
+            (node, node.csi_node_plugins.get(found.plugin_id), attached[node.id]) for node in nodes[:_MOST_NODES]
+        ],
         "more_nodes": max(len(nodes) - _MOST_NODES, 0),
     }

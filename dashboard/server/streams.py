@@ -89,7 +89,9 @@ class Streams:
                 await send({"type": "http.response.body", "body": line, "more_body": bool(line)})
             await asyncio.sleep(0)  # sending gives way only once the client lags
 
-        await send({**start, "headers": [one for one in start["headers"] if one[0].lower() != b"content-length"]})
+        await send(
+            {**start, "headers": [header for header in start["headers"] if header[0].lower() != b"content-length"]}
+        )
         listener = _Listener(subscription, subscription.after, subscription.after)
         telling = asyncio.ensure_future(self._tell(listener, tell))
         beating = asyncio.ensure_future(self._beat(scope, subscription, tell))
@@ -165,8 +167,10 @@ class Streams:
 def _read(wanted: Sequence[tuple[Subscription, int]]) -> _Reading | None:
     """The lowest index comes first. None ends the streams, whose clients then know that they must connect again."""
     try:
-        found, up_to, is_all = changes_after({topic: index for one, index in reversed(wanted) for topic in one.topics})
-        redactions = {one.redaction for one, _ in wanted}
+        found, up_to, is_all = changes_after(
+            {topic: index for subscription, index in reversed(wanted) for topic in subscription.topics}
+        )
+        redactions = {subscription.redaction for subscription, _ in wanted}
         return _Reading({redaction: encoded(found, redaction) for redaction in redactions}, up_to, is_all)
     except Error as error:
         log.warning("Events could not be read: %s", error)

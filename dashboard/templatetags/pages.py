@@ -58,7 +58,7 @@ def badge(state: str) -> str:
 def age(unix_ns: int) -> str:
     """The distance from the moment viewed. On a live page, its script keeps that current."""
     seconds = abs(history.now() - unix_ns) // SECOND
-    unit, size = next((one for one in _UNITS if seconds >= one[1]), _UNITS[-1])
+    unit, size = next((pair for pair in _UNITS if seconds >= pair[1]), _UNITS[-1])
     return format_html(
         '<time datetime="{}" title="{}">{} {}</time>',
         moment(unix_ns).isoformat(timespec="seconds"),
@@ -157,7 +157,9 @@ def _folded(label: str, holders: list[Holder], reason: Reason) -> str:
     def share(holder: Holder) -> str:
         return "" if reason.capacity is None else f" ({amounts.amount(reason.reason, holder.amount)})"
 
-    links = format_html_join(", ", "{}{}", ((job_link(one.namespace, one.job_id), share(one)) for one in holders))
+    links = format_html_join(
+        ", ", "{}{}", ((job_link(holder.namespace, holder.job_id), share(holder)) for holder in holders)
+    )
     return format_html('<details class="more"><summary>{}</summary> <span>{}</span></details>', label, links)
 
 

@@ -71,7 +71,10 @@ class Client:
 
     def placements(self, key: JobKey, seconds: float) -> Iterator[Placement]:
         """The job's placement now, and again whenever it may have changed, for that long."""
-        return (self.read(one, Placement) for one in self._watch(key, "placement", seconds, _LONGEST_BLOCK_SECONDS))
+        return (
+            self.read(response, Placement)
+            for response in self._watch(key, "placement", seconds, _LONGEST_BLOCK_SECONDS)
+        )
 
     def glimpses(self, key: JobKey, seconds: float) -> Iterator[Explanation]:
         """The same of its explanation, without remedies. Any write changes that, and so may time alone."""

@@ -51,7 +51,7 @@ def report(explanation: Explanation, local: LocalJob | None, *, link: str) -> Re
     for title, lines in besides(explanation) if local else ():
         parts += ["", Text(title, "bold"), _indented(Group(*map(_text, lines)))] if lines else []
     if explanation.warnings:
-        parts += ["", *(Text.assemble(("Warning: ", "yellow"), _text(one)) for one in explanation.warnings)]
+        parts += ["", *(Text.assemble(("Warning: ", "yellow"), _text(warning)) for warning in explanation.warnings)]
     if explanation.assumes:
         parts += ["", _text(f"Assumes: {' '.join(explanation.assumes)}", "dim")]
     if link and (explanation.groups or explanation.stalls):
@@ -120,7 +120,7 @@ def _indented(body: RenderableType) -> Padding:
 
 def _evidence(group: GroupExplanation) -> Iterator[tuple[str, RenderableType]]:
     if group.quota:
-        yield "Quota", Group(*(_text(one.text) for one in group.quota))
+        yield "Quota", Group(*(_text(shortfall.text) for shortfall in group.quota))
     if group.node_count:
         yield "Nodes left after each need", _funnel(group)
     if any(node.reasons for node in group.nodes):

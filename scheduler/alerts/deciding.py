@@ -92,7 +92,9 @@ def decide(watch: Watch, view: View, after: int, now: int, new_id: Callable[[], 
 
 def retold(watch: Watch, on_the_way: Set[str]) -> Watch:
     """For a new receiver, which will hear only of the alerts whose messages are still on the way."""
-    alerts = [one if one.id in on_the_way else replace(one, untold=one.jobs, told_at=0) for one in watch.alerts]
+    alerts = [
+        alert if alert.id in on_the_way else replace(alert, untold=alert.jobs, told_at=0) for alert in watch.alerts
+    ]
     return replace(watch, alerts=alerts)
 
 

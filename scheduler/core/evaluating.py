@@ -31,9 +31,13 @@ class OpenEvaluations:
     @classmethod
     def of(cls, world: World, key: JobKey) -> "OpenEvaluations":
         found = world.queue.of_job(key)
-        pending = [one for one in found if one.status == "pending" and unix_ns(one.wait_until) <= world.now]
+        pending = [
+            evaluation
+            for evaluation in found
+            if evaluation.status == "pending" and unix_ns(evaluation.wait_until) <= world.now
+        ]
         # A mirrored job may have several that are blocked.
-        return cls(pending, next((one for one in found if one.status == "blocked"), None))
+        return cls(pending, next((evaluation for evaluation in found if evaluation.status == "blocked"), None))
 
     @property
     def next(self) -> Evaluation:

@@ -247,7 +247,7 @@ class Simulation:
         drains = {node.id: time for node in world.draining_nodes() if (time := drain_deadline(node))}
         waiting = chain.from_iterable(map(world.queue.of_job, self.postponed))
         if not drains and not any(
-            one.status == "pending" and one.triggered_by != DISCONNECT_TIMEOUT for one in waiting
+            evaluation.status == "pending" and evaluation.triggered_by != DISCONNECT_TIMEOUT for evaluation in waiting
         ):
             return False
         delays = (entry.wait_until for entry in world.queue.pending.values())

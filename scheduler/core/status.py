@@ -14,9 +14,14 @@ def placement_in(world: World, job: Job) -> Placement:
     """`job` is the world's current version."""
     state, waiting = world.state(job.key), world.queue.of_job(job.key)
     alike = Counter(
-        (one.task_group, one.job_version, one.desired_status, one.client_status) for one in state.allocations
+        (allocation.task_group, allocation.job_version, allocation.desired_status, allocation.client_status)
+        for allocation in state.allocations
     )
-    pending = (one for one in waiting if one.status == "pending" and one.triggered_by != DISCONNECT_TIMEOUT)
+    pending = (
+        evaluation
+        for evaluation in waiting
+        if evaluation.status == "pending" and evaluation.triggered_by != DISCONNECT_TIMEOUT
+    )
     delays = [bool(evaluation.wait_until) for evaluation in pending]
     facts = Facts(
         job,

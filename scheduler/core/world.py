@@ -201,7 +201,11 @@ class World:
     def deadlines(self) -> dict[str, int]:
         """Those still to be acted on, of the deployments that have changed."""
         running = (deployment for deployment in self._deployments.values() if deployment.status == "running")
-        return {one.id: one.deadline for one in running if one.deadline > self._watched_at.get(one.id, 0)}
+        return {
+            deployment.id: deployment.deadline
+            for deployment in running
+            if deployment.deadline > self._watched_at.get(deployment.id, 0)
+        }
 
     # Changes.
 

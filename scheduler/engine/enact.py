@@ -25,27 +25,29 @@ class Enactment:
 
 
 def enact(plan: Plan, evaluation: Evaluation, moment: Moment) -> Enactment:
-    job, before = plan.state.job, {one.id: one for one in plan.state.allocations}
+    job, before = plan.state.job, {allocation.id: allocation for allocation in plan.state.allocations}
     cancelled, deployment = _cancelled(plan), _deployment(plan, moment)
-    after = {id: one for changes in plan.changes.values() for id, one in changes.amended.items()}
-    after |= {stop.allocation.id: _stopped(stop, moment.now) for one in plan.changes.values() for stop in one.stops}
+    after = {id: allocation for changes in plan.changes.values() for id, allocation in changes.amended.items()}
+    after |= {
+        stop.allocation.id: _stopped(stop, moment.now) for changes in plan.changes.values() for stop in changes.stops
+    }
     if job:
-        in_place = (one for changes in plan.changes.values() for one in changes.in_place)
-        after |= {one.id: _updated(one, job, evaluation, deployment) for one in in_place}
+        in_place = (allocation for changes in plan.changes.values() for allocation in changes.in_place)
+        after |= {allocation.id: _updated(allocation, job, evaluation, deployment) for allocation in in_place}
     followups = _followups(plan, evaluation, moment, after)
     for placement in plan.placements:
         new = after[placement.holding.id] = _placed(placement, evaluation, deployment, moment.now)
         if previous := placement.slot.previous:
             after[previous.id] = _succeeded(after.get(previous.id, previous), placement.slot.relation, new.id)
     if not plan.placer.wait_for_reports:
-        returned = {one.id: one for changes in plan.changes.values() for one in changes.returned}
+        returned = {allocation.id: allocation for changes in plan.changes.values() for allocation in changes.returned}
         after = {
-            id: one if one.unknown and id not in returned else one.as_if_reported(moment.now)
-            for id, one in (returned | after).items()
+            id: allocation if allocation.unknown and id not in returned else allocation.as_if_reported(moment.now)
+            for id, allocation in (returned | after).items()
         }
     if deployment:
-        deployment = deployment.counting(((before.get(id), one) for id, one in after.items()), moment.now)
-    deployments = [one for one in (cancelled, deployment) if one and (after or one != plan.state.deployment)]
+        deployment = deployment.counting(((before.get(id), allocation) for id, allocation in after.items()), moment.now)
+    deployments = [new for new in (cancelled, deployment) if new and (after or new != plan.state.deployment)]
     return Enactment(list(after.values()), deployments, followups, deployment.id if deployment else "")
 
 
@@ -72,7 +74,9 @@ def _deployment(plan: Plan, moment: Moment) -> Deployment | None:
         return None
     ongoing = latest if latest and latest.active and latest.job_version == job.version else None
     groups = (
-        ongoing.task_groups if ongoing else {name: one.rollout for name, one in plan.changes.items() if one.rollout}
+        ongoing.task_groups
+        if ongoing
+        else {name: changes.rollout for name, changes in plan.changes.items() if changes.rollout}
     )
     if job.on_every_node:
         sized = {name: replace(group, desired_total=plan.live_in(name)) for name, group in groups.items()}

@@ -80,7 +80,7 @@ def _port_holders(node: Node, holdings: Sequence[Holding], lesser: Sequence[Hold
         by_address = ([holding for holding in left if (ip, port.value) in holding.footprint.ports] for ip in ips)
         clearable = (holders for holders in by_address if all(holder in lesser for holder in holders))
         victims += min(
-            clearable, key=lambda holders: sorted((one.priority for one in holders), reverse=True), default=[]
+            clearable, key=lambda holders: sorted((holding.priority for holding in holders), reverse=True), default=[]
         )
     return [holding for holding in lesser if holding in victims]
 

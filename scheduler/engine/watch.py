@@ -48,32 +48,40 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
     job, groups = state.job, deployment.task_groups
     if job is None or job.version != deployment.job_version or deployment.status != "running":
         return RolloutStep.WAIT  # the job's evaluation cancels it
-    members = [one for one in state.allocations if one.deployment_id == deployment.id and one.task_group in groups]
+    members = [
+        allocation
+        for allocation in state.allocations
+        if allocation.deployment_id == deployment.id and allocation.task_group in groups
+    ]
     unhealthy = unhealthy_in(deployment, members)
-    for one in unhealthy:
-        group = job.group(one.task_group)
+    for alloc in unhealthy:
+        group = job.group(alloc.task_group)
         policy = group.reschedule_policy if group else None
-        if not groups[one.task_group].progress_deadline or not has_attempt_left(one, policy, now):
+        if not groups[alloc.task_group].progress_deadline or not has_attempt_left(alloc, policy, now):
             return RolloutStep.FAIL_UNHEALTHY
     if 0 < deployment.deadline <= now:
         return RolloutStep.FAIL_LATE
 
     canaried = {name: group for name, group in groups.items() if group.awaits_promotion}
-    to_update = (one for one in state.allocations if one.live and not one.replaced_while_unknown)
-    outdated = {one.task_group for one in to_update if one.job_version != job.version}
+    to_update = (
+        allocation for allocation in state.allocations if allocation.live and not allocation.replaced_while_unknown
+    )
+    outdated = {allocation.task_group for allocation in to_update if allocation.job_version != job.version}
     if not canaried and not deployment.awaits_health and not outdated & groups.keys():
         return RolloutStep.SUCCEED
-    if all(one.auto_promote for one in canaried.values()) and _ready_canaries(deployment, members):
+    if all(rollout.auto_promote for rollout in canaried.values()) and _ready_canaries(deployment, members):
         return RolloutStep.PROMOTE
     # A system job's canaries come in steps too, since each takes an old allocation's place.
     held = {
         name
-        for name, one in canaried.items()
-        if len(one.placed_canaries) >= one.desired_canaries or not job.on_every_node
+        for name, rollout in canaried.items()
+        if len(rollout.placed_canaries) >= rollout.desired_canaries or not job.on_every_node
     }
-    failed = any(one.client_status == "failed" for one in unhealthy)
-    ended = (one for one in state.allocations if one.ended and one.desired_status == "run")
-    exited = any(one.job_version != job.version or one.client_status == "complete" for one in ended)
+    failed = any(allocation.client_status == "failed" for allocation in unhealthy)
+    ended = (allocation for allocation in state.allocations if allocation.ended and allocation.desired_status == "run")
+    exited = any(
+        allocation.job_version != job.version or allocation.client_status == "complete" for allocation in ended
+    )
     return RolloutStep.EVALUATE if failed or exited or outdated - held else RolloutStep.WAIT
 
 
@@ -81,15 +89,23 @@ def exceeds_count(state: JobState) -> bool:
     """As a group may after a reschedule that came with a lower Count. Only an evaluation stops the surplus."""
     if state.job is None or state.job.on_every_node:
         return False
-    live = Counter(one.task_group for one in state.allocations if one.live and one.client_status != "unknown")
+    live = Counter(
+        allocation.task_group
+        for allocation in state.allocations
+        if allocation.live and allocation.client_status != "unknown"
+    )
     return any(live[group.name] > group.count for group in state.job.task_groups)
 
 
 def _ready_canaries(deployment: Deployment, members: Iterable[Allocation]) -> list[Allocation]:
     """None until every group that awaits promotion has all of its own."""
     wanted = {name: group.desired_canaries for name, group in deployment.task_groups.items() if group.awaits_promotion}
-    ready = [one for one in members if one.canary and one.live and one.healthy and one.task_group in wanted]
-    groups = [one.task_group for one in ready]
+    ready = [
+        allocation
+        for allocation in members
+        if allocation.canary and allocation.live and allocation.healthy and allocation.task_group in wanted
+    ]
+    groups = [allocation.task_group for allocation in ready]
     return ready if all(groups.count(name) >= number for name, number in wanted.items()) else []
 
 
@@ -98,10 +114,20 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
     job, deployment = state.job, state.deployment
     if job is None or deployment is None or deployment.job_version != job.version:
         return
-    members = [one for one in state.allocations if one.deployment_id == deployment.id]
-    unreplaced = (one for one in members if one.desired_status == "run" and not one.next_allocation)
-    broken = [one for one in unreplaced if one.healthy is False or one.client_status == "failed" or _exited_canary(one)]
-    unreported = [one for one in members if one.live and one.healthy is None and not one.unknown]
+    members = [allocation for allocation in state.allocations if allocation.deployment_id == deployment.id]
+    unreplaced = (
+        allocation for allocation in members if allocation.desired_status == "run" and not allocation.next_allocation
+    )
+    broken = [
+        allocation
+        for allocation in unreplaced
+        if allocation.healthy is False or allocation.client_status == "failed" or _exited_canary(allocation)
+    ]
+    unreported = [
+        allocation
+        for allocation in members
+        if allocation.live and allocation.healthy is None and not allocation.unknown
+    ]
     found: dict[Awaits, list[Allocation]] = {}
     if deployment.status == "paused":
         yield RolloutWait(Awaits.RESUMPTION, deployment, [])
@@ -110,14 +136,20 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
         manual = not all(group.auto_promote for group in deployment.task_groups.values() if group.awaits_promotion)
         found = {
             Awaits.REPLACEMENT: broken,
-            Awaits.HEALTH: [one for one in unreported if has_come(_overdue_at(one, job, deployment))],
+            Awaits.HEALTH: [
+                allocation for allocation in unreported if has_come(_overdue_at(allocation, job, deployment))
+            ],
             Awaits.PROMOTION: _ready_canaries(deployment, members) if manual else [],
         }
     elif deployment.status == "failed":
         late = RolloutStep.FAIL_LATE.value in deployment.status_description
         found = {Awaits.REPLACEMENT: broken, Awaits.HEALTH: unreported if late else []}
-        outdated = [one for one in state.allocations if one.live and one.job_version != job.version]
-        lacking = sum(one.live for one in state.allocations) < sum(group.count for group in job.task_groups)
+        outdated = [
+            allocation for allocation in state.allocations if allocation.live and allocation.job_version != job.version
+        ]
+        lacking = sum(allocation.live for allocation in state.allocations) < sum(
+            group.count for group in job.task_groups
+        )
         if not any(found.values()) and (outdated or (lacking and not job.on_every_node)):
             yield RolloutWait(Awaits.NEW_VERSION, deployment, outdated)
     yield from (RolloutWait(awaits, deployment, some) for awaits, some in found.items() if some)

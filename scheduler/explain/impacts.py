@@ -53,7 +53,8 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
         moved=moved,
         placed=arrived.total() - moved,
         evicted=sum(
-            one.desired_status == "evict" and was_live.get(one.id, one.create_index > stored_at) for one in changed
+            allocation.desired_status == "evict" and was_live.get(allocation.id, allocation.create_index > stored_at)
+            for allocation in changed
         ),
         stopped=lost - stranded,
         stranded=stranded,

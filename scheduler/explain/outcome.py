@@ -81,7 +81,10 @@ def unmatched_warnings(plan: Plan) -> list[str]:
 
 
 def _replacement_given_up(plan: Plan) -> bool:
-    return any(one.unknown and one.live and one.found_no_replacement for one in plan.state.allocations)
+    return any(
+        allocation.unknown and allocation.live and allocation.found_no_replacement
+        for allocation in plan.state.allocations
+    )
 
 
 def cause_on_mirror(plan: Plan) -> str:

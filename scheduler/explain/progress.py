@@ -20,9 +20,14 @@ def rollout_of(state: JobState) -> Rollout | None:
         return None
     if deployment and (deployment.job_version != job.version or deployment.status == "successful"):
         deployment = None
-    present = [one for one in state.allocations if one.desired_status == "run" and not one.next_allocation]
+    present = [
+        allocation
+        for allocation in state.allocations
+        if allocation.desired_status == "run" and not allocation.next_allocation
+    ]
     tally = Counter(
-        (one.task_group, _standing(one, job.version, deployment.id if deployment else "")) for one in present
+        (allocation.task_group, _standing(allocation, job.version, deployment.id if deployment else ""))
+        for allocation in present
     )
     if not deployment and not any(standing == "starting" for _, standing in tally):
         return None
@@ -55,7 +60,7 @@ def _standing(allocation: Allocation, version: int, deployment_id: str) -> str:
 
 def last_changed(deployment: Deployment, allocations: Iterable[Allocation]) -> int:
     """Nomad gives no time for some changes of status. Then it is the last time known, which is too early."""
-    members = (one.modify_time for one in allocations if one.deployment_id == deployment.id)
+    members = (allocation.modify_time for allocation in allocations if allocation.deployment_id == deployment.id)
     return deployment.modify_time or max([deployment.create_time, *members])
 
 
@@ -67,7 +72,7 @@ def drain_of(world: World, node: Node, gone: int) -> DrainProgress | None:
     if node.drain_strategy is None:
         return None
     spared = node.drain_strategy.ignore_system_jobs
-    present = (one for one in world.allocations_on([node.id]) if not one.ended)
-    left = [one for one in present if not (spared and one.job_type == "system")]
-    leaving = sum(not one.live or bool(one.desired_transition.migrate) for one in left)
+    present = (allocation for allocation in world.allocations_on([node.id]) if not allocation.ended)
+    left = [allocation for allocation in present if not (spared and allocation.job_type == "system")]
+    leaving = sum(not allocation.live or bool(allocation.desired_transition.migrate) for allocation in left)
     return DrainProgress(drain_began(node), drain_deadline(node), gone, leaving, len(left) - leaving)

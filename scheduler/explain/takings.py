@@ -35,7 +35,9 @@ def nodes_full(account: Account) -> dict[str, int]:
 def room_taken(account: Account, allocations: Iterable[Allocation]) -> Iterator[Event]:
     """One event for each job that has some of these on a full node, and holds what is lacking there."""
     full = nodes_full(account)
-    for key, theirs in _by_job(one for one in allocations if one.node_id in full and one.job_key != account.job_key):
+    for key, theirs in _by_job(
+        allocation for allocation in allocations if allocation.node_id in full and allocation.job_key != account.job_key
+    ):
         at = full[theirs[0].node_id]
         lacking = [check for check in account.exhausted if not check.passed[at]]
         if held := [
@@ -46,14 +48,16 @@ def room_taken(account: Account, allocations: Iterable[Allocation]) -> Iterator[
 
 def quota_taken(account: Account, allocations: Iterable[Allocation]) -> Iterator[Event]:
     holders = {(holder.namespace, holder.job_id): hit.quota for hit, some in account.quota for holder in some}
-    for key, theirs in _by_job(one for one in allocations if one.job_key in holders.keys() - {account.job_key}):
+    for key, theirs in _by_job(
+        allocation for allocation in allocations if allocation.job_key in holders.keys() - {account.job_key}
+    ):
         yield _taking(theirs, f"part of quota {holders[key]}")
 
 
 def _by_job(allocations: Iterable[Allocation]) -> Iterable[tuple[JobKey, list[Allocation]]]:
     """Each job's newest first."""
     jobs: dict[JobKey, list[Allocation]] = {}
-    for allocation in sorted(allocations, key=lambda one: -one.create_time):
+    for allocation in sorted(allocations, key=lambda alloc: -alloc.create_time):
         jobs.setdefault(allocation.job_key, []).append(allocation)
     return jobs.items()
 

@@ -61,9 +61,16 @@ def plan_draft(job: Job, *, diff: bool = False) -> tuple[JobPlan, list[str]]:
         if plan.unfinished:
             raise Invalid(f"{job.id} can't be planned: {plan.error or _TOO_LONG}")
         victims = [
-            Victim(one.id, one.namespace, one.job_id, one.group, one.node_id, owner.type if owner else "")
-            for one in plan.victims
-            for owner in [world.job(one.job_key)]
+            Victim(
+                holding.id,
+                holding.namespace,
+                holding.job_id,
+                holding.group,
+                holding.node_id,
+                owner.type if owner else "",
+            )
+            for holding in plan.victims
+            for owner in [world.job(holding.job_key)]
         ]
     updates = plan.updates()
     reply = JobPlan(

@@ -63,8 +63,8 @@ def all_stalls(namespace: str = "") -> list[Stall]:
     if is_confined():
         memories = _confined(sight.get(), memories is _past)
     with memories.lock:
-        usable = (one for one in reversed(memories.recent) if one.epoch == epoch and one.as_of <= index)
-        memory = max(usable, key=lambda one: one.as_of, default=_Memory())
+        usable = (kept for kept in reversed(memories.recent) if kept.epoch == epoch and kept.as_of <= index)
+        memory = max(usable, key=lambda kept: kept.as_of, default=_Memory())
         if memory.as_of < index or memory.good_until <= world.now:
             memories.recent.append(memory := _brought_up_to_date(memory, world))
     return [stall for stall in memory.stalls if namespace in ("", "*", stall.namespace)]

@@ -60,7 +60,9 @@ class Troubles:
 
         That is 0 for a stall: its `since` is the drain's or the rollout's, which may have gone well for most of it.
         """
-        return self._stuck | {key: (_cause_of(one), 0) for key, one in self._stalls.items() if key not in self._stuck}
+        return self._stuck | {
+            key: (_cause_of(stall), 0) for key, stall in self._stalls.items() if key not in self._stuck
+        }
 
     def settled(self, keys: Sequence[JobKey]) -> dict[JobKey, str]:
         """Those of these jobs that lack nothing: `placed`, `stopped` or `gone`."""

@@ -78,7 +78,11 @@ def nodes_last_given(key: JobKey, since: int) -> set[str]:
     """By the last evaluation that placed anything of the job, if that was since this time."""
     newest = _newest_of(key, Q(desired_status="run", modify_time__gte=since))
     last = max(newest, key=lambda allocation: allocation.create_time, default=None)
-    return {one.node_id for one in newest if last and one.create_time >= max(last.create_time - SECOND, since)}
+    return {
+        allocation.node_id
+        for allocation in newest
+        if last and allocation.create_time >= max(last.create_time - SECOND, since)
+    }
 
 
 def nodes_left(key: JobKey, since: int) -> set[str]:

@@ -41,8 +41,10 @@ def snapshot_at(ledger: models.Ledger) -> Snapshot:
     if history.viewed():
         return _past_snapshot(ledger)
     with _lock:
-        usable = (one for one in _recent if one.epoch == ledger.epoch and ledger.horizon <= one.index <= ledger.index)
-        base = max(usable, key=lambda one: one.index, default=None)
+        usable = (
+            kept for kept in _recent if kept.epoch == ledger.epoch and ledger.horizon <= kept.index <= ledger.index
+        )
+        base = max(usable, key=lambda kept: kept.index, default=None)
         if base and base.index == ledger.index:
             return base
         snapshot = _advanced(base or Snapshot(ledger.epoch), ledger)
@@ -64,11 +66,11 @@ def _with_the_rest(snapshot: Snapshot, ledger: models.Ledger, since: int, storag
         return ledger.index_of(table) > since
 
     if moved(models.Namespace.table):
-        snapshot = replace(snapshot, namespaces={one.name: one for one in models.Namespace.where()})
+        snapshot = replace(snapshot, namespaces={namespace.name: namespace for namespace in models.Namespace.where()})
     if moved(models.NodePool.table):
-        snapshot = replace(snapshot, pools={one.name: one for one in models.NodePool.where()})
+        snapshot = replace(snapshot, pools={pool.name: pool for pool in models.NodePool.where()})
     if moved(models.Quota.table):
-        snapshot = replace(snapshot, quotas={one.name: one for one in models.Quota.where()})
+        snapshot = replace(snapshot, quotas={quota.name: quota for quota in models.Quota.where()})
     if moved(models.Volume.table):
         snapshot = replace(snapshot, storage=replace(snapshot.storage, volumes=by_key(models.Volume.where())))
     if ledger.mirror_of and snapshot.storage is not storage_before:

@@ -53,7 +53,11 @@ class Layout:
         self.nodes = fleet.nodes
         self.movers = [
             sorted(
-                (_mover(one) for one in usage.on_node[node.id] if not one.stopping and one.job_key not in system),
+                (
+                    _mover(holding)
+                    for holding in usage.on_node[node.id]
+                    if not holding.stopping and holding.job_key not in system
+                ),
                 key=lambda mover: (-mover.sizes[1], -mover.sizes[0], mover.key, mover.group),
             )
             for node in fleet.nodes
@@ -64,7 +68,7 @@ class Layout:
         self.takes_work = fleet.column("takes work", lambda node: node.state == "ready").where(bool)
         self.size: Numbers = self.load + self.free * self.takes_work  # the room that goes with a node
         each = work_of(self.snapshot, _SURVEYS_OF_A_MOVE)
-        self.work = [sum(each + len(usage.of_job[one.key]) / 100 for one in some) for some in self.movers]
+        self.work = [sum(each + len(usage.of_job[mover.key]) / 100 for mover in some) for some in self.movers]
         self.pools, self.domains = fleet.target("${node.pool}"), fleet.target(by) if by else None
         self.one_of_each = np.zeros((len(one_of_each), len(fleet)), np.bool_)
         for row, positions in zip(self.one_of_each, one_of_each, strict=True):

@@ -51,6 +51,8 @@ def why_unsettled(world: World, state: JobState) -> str:
     if state.job and any(allocation.job_version != state.job.version for allocation in live):
         return "it still runs an earlier version, which a move would replace"
     hosts = world.nodes({allocation.node_id for allocation in live}).values()
-    if any(one.desired_transition.migrate for one in live) or any(node.drain or node.silent for node in hosts):
+    if any(allocation.desired_transition.migrate for allocation in live) or any(
+        node.drain or node.silent for node in hosts
+    ):
         return "some of it is moving already, or is on a node that is draining or silent"
     return ""

@@ -29,7 +29,11 @@ def size_problems(job: Job) -> Iterator[str]:
         ("constraints, affinities and spreads", len(rules) + spreads, limits.MAX_CONSTRAINTS),
         ("job-level constraints, affinities and spreads, counted once for each group", inherited, limits.MAX_INHERITED),
         ("device requests in one group", max(devices_by_group, default=0), limits.MAX_DEVICES),
-        ("ports", sum(len(one.reserved_ports) + len(one.dynamic_ports) for one in networks), limits.MAX_PORTS),
+        (
+            "ports",
+            sum(len(network.reserved_ports) + len(network.dynamic_ports) for network in networks),
+            limits.MAX_PORTS,
+        ),
         ("volumes", sum(len(group.volumes) for group in groups), limits.MAX_VOLUMES),
         ("different regular expressions", len(patterns), limits.MAX_PATTERNS),
         ("canaries", sum(max(group.update.canary, 0) for group in groups if group.update), limits.MAX_TOTAL_COUNT),

@@ -56,7 +56,9 @@ class Filter:
             found = self._select(expression.selector, document, bound)
             if isinstance(expression, Test):
                 return self._passes(expression, found)
-            results = (self._holds(expression.body, document, {**bound, **one}) for one in _bindings(expression, found))
+            results = (
+                self._holds(expression.body, document, {**bound, **names}) for names in _bindings(expression, found)
+            )
             return all(results) if expression.needs_all else any(results)
         except _Unfit as unfit:
             raise fault(self._text, expression.selector.at, str(unfit)) from None
@@ -147,7 +149,7 @@ def _bindings(each: Each, found: Any) -> Iterator[dict[str, Any]]:
     if not isinstance(found, dict | list | tuple):
         raise _Unfit(f"it is {_kind_of(found)}, and any and all need a list or a map")
     if len(each.names) == 1:
-        return ({each.names[0]: one} for one in found)
+        return ({each.names[0]: item} for item in found)
     pairs = found.items() if isinstance(found, dict) else enumerate(found)
     return (dict(zip(each.names, pair, strict=True)) for pair in pairs)
 

@@ -75,7 +75,11 @@ def changed(state: State, changes: Iterable[BeforeAndAfter]) -> Effects:
 
 def lose(state: State, ids: Collection[str]) -> Effects:
     """As when heartbeats stop: a node is disconnected if it runs something that has `lost_after`, and else down."""
-    running = [one for one in state.allocations_on(ids) if one.live and one.client_status == "running"]
+    running = [
+        allocation
+        for allocation in state.allocations_on(ids)
+        if allocation.live and allocation.client_status == "running"
+    ]
     tolerant = {
         (job.key, group.name)
         for job in state.jobs({allocation.job_key for allocation in running})

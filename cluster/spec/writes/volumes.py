@@ -45,14 +45,18 @@ def put(state: State, volumes: Sequence[Volume]) -> Effects:
     effects = _on_their_nodes(state, [volume for volume in stored if volume.type == "host"])
     effects.volumes = stored
     if any(volume.type == "csi" for volume in stored):
-        effects.evaluations += _retries(state, {one.job_key for one in effects.evaluations})
+        effects.evaluations += _retries(state, {evaluation.job_key for evaluation in effects.evaluations})
     return effects
 
 
 def released(state: State, allocations: Iterable[Allocation]) -> list[Evaluation]:
     """For those of the allocations that have ended, and so give up their CSI volumes."""
-    gone = [one for one in allocations if one.mounts and one.ended and any(mount.type == "csi" for mount in one.mounts)]
-    return _retries(state, {one.job_key for one in gone}) if gone else []
+    gone = [
+        allocation
+        for allocation in allocations
+        if allocation.mounts and allocation.ended and any(mount.type == "csi" for mount in allocation.mounts)
+    ]
+    return _retries(state, {allocation.job_key for allocation in gone}) if gone else []
 
 
 def _retries(state: State, spared: Collection[JobKey] = ()) -> list[Evaluation]:
@@ -74,7 +78,9 @@ def _on_their_nodes(state: State, volumes: Sequence[Volume]) -> Effects:
 
 
 def without(node: Node, volume: Volume) -> Node:
-    return replace(node, host_volumes={name: one for name, one in node.host_volumes.items() if one.id != volume.id})
+    return replace(
+        node, host_volumes={name: other for name, other in node.host_volumes.items() if other.id != volume.id}
+    )
 
 
 def detach(state: State, key: VolumeKey, node_id: str) -> Effects:

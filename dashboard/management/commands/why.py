@@ -159,7 +159,10 @@ class Command(BaseCommand):
         if healthy:
             looks = looks_at(client.glimpses(key, seconds))
         else:
-            looks = ((one.state not in ("blocked", "pending"), one.summary) for one in client.placements(key, seconds))
+            looks = (
+                (placement.state not in ("blocked", "pending"), placement.summary)
+                for placement in client.placements(key, seconds)
+            )
         said = ""
         for is_settled, words in looks:
             if is_settled:

@@ -46,7 +46,7 @@ def _of_volume(snapshot: Snapshot, ask: Ask, mount: Mount) -> Iterator[Finding]:
     fleet, volume = snapshot.fleet, snapshot.storage.find("csi", (ask.namespace, mount.source))
     need = Need("csi_volume", "filtered", f"missing CSI Volume {mount.source}", mount.source, "registered")
     if volume is None:
-        elsewhere = (one.namespace for one in snapshot.storage.volumes.values() if one.id == mount.source)
+        elsewhere = (other.namespace for other in snapshot.storage.volumes.values() if other.id == mount.source)
         yield everywhere(need, len(fleet), False, Seen("absent", min(elsewhere, default="")))
         return
     yield everywhere(need, len(fleet), True, Seen("registered"))

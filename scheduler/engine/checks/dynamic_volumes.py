@@ -59,9 +59,11 @@ def _one_writer(snapshot: Snapshot, mount: Mount, dynamic: Mask) -> Finding:
 
     def excludes(holding: Holding) -> bool:
         writing = (
-            one for one in holding.mounts if (one.type, one.source, one.read_only) == ("host", mount.source, False)
+            other
+            for other in holding.mounts
+            if (other.type, other.source, other.read_only) == ("host", mount.source, False)
         )
-        return any(alone or one.access_mode == SOLE_WRITER for one in writing)
+        return any(alone or mount.access_mode == SOLE_WRITER for mount in writing)
 
     codes, kinds = np.zeros(len(dynamic), np.intp), {Seen(None): 0}
     for at in np.flatnonzero(dynamic).tolist():

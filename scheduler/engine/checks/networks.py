@@ -75,7 +75,9 @@ def _static_port(snapshot: Snapshot, alike: Sequence[Port]) -> Finding:
 def _unreserved(fleet: Fleet, port: Port) -> Numbers:
     """On how many of each node's addresses the node itself leaves the port open."""
     network = port.host_network
-    closed = fleet.column(("closed", network), lambda node: tuple(one.closed for one in bindings_of(node, network)))
+    closed = fleet.column(
+        ("closed", network), lambda node: tuple(binding.closed for binding in bindings_of(node, network))
+    )
     counts = [sum(Binding("", ranges).is_open(port.value) for ranges in by_address) for by_address in closed.values]
     return np.array(counts, np.int64)[closed.codes]
 

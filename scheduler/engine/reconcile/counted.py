@@ -120,7 +120,8 @@ def _renamed(situation: Situation, slots: list[Slot], named: Sequence[Allocation
     names = {slot.previous.name for slot in slots if slot.previous}
     namesakes = _namesakes(situation, [alloc for alloc in named if alloc.name in names])
     return [
-        one._replace(number=next(unused)) if one.previous and one.previous.id in namesakes else one for one in slots
+        slot._replace(number=next(unused)) if slot.previous and slot.previous.id in namesakes else slot
+        for slot in slots
     ]
 
 

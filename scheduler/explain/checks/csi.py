@@ -32,7 +32,9 @@ _FATES = {
 
 def request_for(survey: Survey, source: str) -> VolumeRequest:
     return next(
-        one for one in survey.ask.volumes if one.type == "csi" and Mount.of(one, survey.ask.index).source == source
+        request
+        for request in survey.ask.volumes
+        if request.type == "csi" and Mount.of(request, survey.ask.index).source == source
     )
 
 
@@ -40,7 +42,9 @@ def _edit(survey: Survey, source: str, text: str, weight: Weight, /, **fields: o
     request = request_for(survey, source)
 
     def edited(group: TaskGroup) -> TaskGroup:
-        volumes = {name: replace(one, **fields) if one == request else one for name, one in group.volumes.items()}
+        volumes = {
+            name: replace(volume, **fields) if volume == request else volume for name, volume in group.volumes.items()
+        }
         return replace(group, volumes=volumes)
 
     def apply(job: Job) -> Job:

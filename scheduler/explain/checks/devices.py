@@ -25,7 +25,9 @@ _LONGEST_DESCRIPTION = 200
 def _suiting(node: Node, ask: Ask, need: Need) -> set[str]:
     """The node's models that a request behind this need could draw on."""
     requests = [request for request in ask.devices if request.name in need.subject.split(", ")]
-    return {model.full_name for model in node.node_resources.devices if any(suits(one, model) for one in requests)}
+    return {
+        model.full_name for model in node.node_resources.devices if any(suits(request, model) for request in requests)
+    }
 
 
 class Devices(Check):

@@ -58,7 +58,7 @@ class Usable(OnItsNode):
         if self.seen_at(at).value != "modes":
             return None
         volume = survey.snapshot.storage.host_volumes[self.nodes[at].host_volumes[source].id]
-        offered = min(volume.requested_capabilities, key=lambda one: one.access_mode in READER_MODES)
+        offered = min(volume.requested_capabilities, key=lambda capability: capability.access_mode in READER_MODES)
         fields = asdict(offered) | ({"read_only": True} if offered.access_mode in READER_MODES else {})
         text = f"ask for host volume {source} as {offered}"
         return JobFix(text, Weight.WIDEN, lambda job: edits.in_volumes(job, group, source, **fields))

@@ -64,8 +64,8 @@ def advise(world: World, start: Draft, groups: Mapping[str, int]) -> dict[str, A
         if start.job.dispatched:
             advice[group] = _without_edits(advice[group], start.job)
     if refusal := refusal_of(world.namespace(start.job.namespace), start.job):
-        for one in advice.values():
-            one.notes.append(f"This job can't be submitted again as it is, which rules out most edits: {refusal}.")
+        for other in advice.values():
+            other.notes.append(f"This job can't be submitted again as it is, which rules out most edits: {refusal}.")
     return advice
 
 

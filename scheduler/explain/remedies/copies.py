@@ -23,9 +23,20 @@ _NAME_TARGETS = ("${node.unique.name}", "${attr.unique.hostname}")
 
 def absent_host(survey: Survey) -> Constraint | None:
     """A constraint that pins the job to a host which the cluster lacks. A new node may bear that name."""
-    unmet = (one.need.constraint for one in survey.findings if not one.passed.any())
-    pins = (one for one in unmet if one and one.l_target in _NAME_TARGETS and one.operand in EQUALITIES)
-    return next((one for one in pins if 0 < len(one.r_target) <= MAX_TEXT and not is_variable(one.r_target)), None)
+    unmet = (finding.need.constraint for finding in survey.findings if not finding.passed.any())
+    pins = (
+        constraint
+        for constraint in unmet
+        if constraint and constraint.l_target in _NAME_TARGETS and constraint.operand in EQUALITIES
+    )
+    return next(
+        (
+            constraint
+            for constraint in pins
+            if 0 < len(constraint.r_target) <= MAX_TEXT and not is_variable(constraint.r_target)
+        ),
+        None,
+    )
 
 
 def copies_of(model: Node, survey: Survey) -> Iterator[Node]:

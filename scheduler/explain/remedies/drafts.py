@@ -53,7 +53,7 @@ class Draft:
     nowhere: frozenset[str] = frozenset()  # the groups that match no node, for which any one node is success
 
     def then(self, step: Step) -> "Draft":
-        kept = (one for one in self.steps if one != step and not (step.topic and one.topic == step.topic))
+        kept = (other for other in self.steps if other != step and not (step.topic and other.topic == step.topic))
         return replace(self, steps=(*kept, step))
 
     def with_job(self, job: Job, step: Step) -> "Draft":

@@ -29,13 +29,17 @@ def tightened(runs: DryRuns, trial: Trial) -> Trial:
     limits = by_dimension(amounts)
     was = by_dimension(before.use_of(quota.name).against(amounts))
     uses = [by_dimension(use.against(amounts)) for use in trial.simulation.quota_uses]
-    now = {one: max((use[one] for use in uses), default=was[one]) for one in limits}  # a canary counts while it lasts
+    now = {
+        name: max((use[name] for use in uses), default=was[name]) for name in limits
+    }  # a canary counts while it lasts
     raised = {
-        one: now[one] for one, limit in limits.items() if limit and now[one] > max(limit, 0) and now[one] != was[one]
+        name: now[name]
+        for name, limit in limits.items()
+        if limit and now[name] > max(limit, 0) and now[name] != was[name]
     }
     if not raised:
         return runs.run(replace(draft, quota=None))
-    words = listed(f"from {max(limits[one], 0)} to {amount_of(one, new)}" for one, new in raised.items())
+    words = listed(f"from {max(limits[name], 0)} to {amount_of(name, new)}" for name, new in raised.items())
     step = Step(f"raise quota {quota.name} {words}", Weight.SETTING, "quota")
     return runs.run(replace(draft, quota=_with_limits(quota, draft.job.region, raised)).then(step))
 
@@ -51,9 +55,9 @@ def raise_quota(runs: DryRuns, trial: Trial) -> Trial:
 def _with_limits(quota: Quota, region: str, raised: Mapping[str, int]) -> Quota:
     region = region if any(limit.region == region for limit in quota.limits) else REGION
     old = quota.limit_in(region)
-    devices = [structs.replace(one, count=raised.get(f"device {one.name}", one.count)) for one in old.devices]
+    devices = [structs.replace(limit, count=raised.get(f"device {limit.name}", limit.count)) for limit in old.devices]
     new = structs.replace(
-        old, devices=devices, **{field: raised[one] for one, field in DIMENSIONS.items() if one in raised}
+        old, devices=devices, **{field: raised[name] for name, field in DIMENSIONS.items() if name in raised}
     )
-    limits = [structs.replace(one, region_limit=new) if one.region == region else one for one in quota.limits]
+    limits = [structs.replace(limit, region_limit=new) if limit.region == region else limit for limit in quota.limits]
     return admit_quota(structs.replace(quota, limits=limits))

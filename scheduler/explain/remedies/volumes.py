@@ -41,14 +41,16 @@ def _register(draft: Draft, survey: Survey, need: Need) -> Draft:
     """With the plugin of its namesakes, or else the working one that has the most volumes."""
     ask, storage, request = survey.ask, survey.snapshot.storage, request_for(survey, need.subject)
     known = plugins(survey.snapshot.fleet)
-    namesakes = (one for one in storage.volumes.values() if one.id.partition("[")[0] == request.source)
-    named = [one.plugin_id for one in namesakes if one.type == "csi" and one.plugin_id in known]
+    namesakes = (volume for volume in storage.volumes.values() if volume.id.partition("[")[0] == request.source)
+    named = [volume.plugin_id for volume in namesakes if volume.type == "csi" and volume.plugin_id in known]
     uses = Counter(volume.plugin_id for volume in storage.volumes.values())
     plugin = max(named or known, key=lambda id: (known[id].schedulable, uses[id], known[id].nodes_healthy), default="")
     mounts = dict.fromkeys(Mount.of(request, index) for index in (ask.index, *range(ask.count)))
     taken = {volume.id for volume in draft.volumes}
-    lacking = [one for one in mounts if (ask.namespace, one.source) not in storage.volumes and one.source not in taken]
-    made = [Volume(one.source, one.source, ask.namespace, "csi", plugin, [one.capability]) for one in lacking]
+    lacking = [
+        mount for mount in mounts if (ask.namespace, mount.source) not in storage.volumes and mount.source not in taken
+    ]
+    made = [Volume(mount.source, mount.source, ask.namespace, "csi", plugin, [mount.capability]) for mount in lacking]
     try:
         volumes = [admit_volume(volume) for volume in made[:_MOST_REGISTERED]]
     except Invalid:  # there is no plugin, or the job asks for a mode that no volume can have

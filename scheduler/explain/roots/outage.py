@@ -43,7 +43,10 @@ def outages(fleet: Fleet, vacancies: Sequence[Allocation]) -> list[Root]:
 
 
 def _outage(fleet: Fleet, cause: str, vacancies: Sequence[Allocation]) -> Root:
-    ids, since = {one.node_id for one in vacancies}, min(allocation.modify_time for allocation in vacancies)
+    ids, since = (
+        {allocation.node_id for allocation in vacancies},
+        min(allocation.modify_time for allocation in vacancies),
+    )
     hosts = [node for id in ids if (node := fleet.node(id))]
     times = [time for node in hosts if (time := _gone_at(node, cause))]
     first, last = min(times, default=since), max(times, default=since)

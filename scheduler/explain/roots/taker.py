@@ -32,13 +32,20 @@ def takers(world: World, recent: Collection[JobKey], blocked: Sequence[Blocked])
 
     def share(key: JobKey) -> float:
         held = [holding.footprint for holding in snapshot.usage.of_job[key] if not holding.stopping]
-        return float(max(sum(one.cpu for one in held) / whole[0], sum(one.memory_mb for one in held) / whole[1]))
+        return float(
+            max(
+                sum(footprint.cpu for footprint in held) / whole[0],
+                sum(footprint.memory_mb for footprint in held) / whole[1],
+            )
+        )
 
     shares = {key: share(key) for key in recent}
     least = max(shares.values(), default=0) / 2
     large = world.jobs([key for key, part in shares.items() if part and part >= least])
     for job in sorted(large, key=lambda job: -job.submit_time)[:_MOST_SUSPECTS]:
-        after = [one for one in blocked if one.key != job.key and 0 <= one.since - job.submit_time <= JUST_BEFORE]
+        after = [
+            other for other in blocked if other.key != job.key and 0 <= other.since - job.submit_time <= JUST_BEFORE
+        ]
         if len(after) > 1 and not job.stop and (root := _root(world, job, after)):
             yield root
 
@@ -49,8 +56,8 @@ def _root(world: World, job: Job, after: Sequence[Blocked]) -> Root | None:
     if before and all(now < _GROWTH * then for now, then in zip(_size(job), _size(before), strict=True)):
         return None
     freed = set(_fitting_without(world, job, after))
-    causes = {one.cause for one in after if one.key in freed}
-    if len(freed) < _MOST_OF * sum(one.cause in causes for one in after):
+    causes = {blocked.cause for blocked in after if blocked.key in freed}
+    if len(freed) < _MOST_OF * sum(blocked.cause in causes for blocked in after):
         return None  # the cluster would be too small without it too
     took = f"{'grew and ' if before else ''}took the room"
     if not sees(job.namespace):  # an undoing would show the job, and is not this reader's to make
@@ -61,7 +68,7 @@ def _root(world: World, job: Job, after: Sequence[Blocked]) -> Root | None:
         names = [job.id, str(before.version)]
         revert = shell_command("nomad", "job", "revert", f"-namespace={job.namespace}", names=names)
         undoings.insert(0, Undoing(f"Revert {job.id} to version {before.version}", Change(jobs=[before]), [revert]))
-    where = "" if {one.key[0] for one in after} == {job.namespace} else f" in {job.namespace}"
+    where = "" if {blocked.key[0] for blocked in after} == {job.namespace} else f" in {job.namespace}"
     return Root(TAKEN, f"Job {job.id}{where} {took}", job.submit_time, freed, undoings, taker=job)
 
 
@@ -74,7 +81,7 @@ def _fitting_without(world: World, taker: Job, blocked: Sequence[Blocked]) -> It
     """An estimate: each in turn is packed by its cpu and memory, on the nodes that would suit it."""
     without = world.snapshot.with_holdings(removed=list(world.snapshot.usage.of_job[taker.key]))
     free, suited, surveys = (without.fleet.capacity - without.usage.used)[_ROWS], dict[str, Mask](), 0
-    jobs = {job.key: job for job in world.jobs([one.key for one in blocked[:_MOST_JOBS]])}
+    jobs = {job.key: job for job in world.jobs([other.key for other in blocked[:_MOST_JOBS]])}
     for key, _, cause in blocked[:_MOST_JOBS]:
         lacking = _lacking(world.snapshot, jobs[key])
         if lacking is None:

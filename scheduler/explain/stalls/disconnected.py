@@ -52,15 +52,22 @@ def _find(scene: Scene) -> Iterator[Stall]:
 
 def _held_back(scene: Scene) -> Iterator[Stall]:
     state = scene.state
-    lost = (one for one in state.allocations if one.client_status == "lost" and not one.next_allocation)
+    lost = (
+        allocation
+        for allocation in state.allocations
+        if allocation.client_status == "lost" and not allocation.next_allocation
+    )
     due = {
-        one.id: (one, stopped_on_node_at(state, one, 0)) for one in lost if block_of(state, one).stop_on_client_after
+        allocation.id: (allocation, stopped_on_node_at(state, allocation, 0))
+        for allocation in lost
+        if block_of(state, allocation).stop_on_client_after
     }
     if waiting := [(allocation, time) for allocation, time in due.values() if not scene.has_come(time)]:
         some = [allocation for allocation, _ in waiting]
+        nodes = listed(allocation.node_name for allocation in some)
         yield scene.stall(
             "disconnected",
-            f"{scene.job.id} has lost {counted(len(some), 'allocation')} on {listed(one.node_name for one in some)}. "
+            f"{scene.job.id} has lost {counted(len(some), 'allocation')} on {nodes}. "
             "No replacement is placed before stop_on_client_after has passed, as the node may still run the work.",
             since=min(allocation.finish_time or allocation.modify_time for allocation in some),
             until=max(time for _, time in waiting),

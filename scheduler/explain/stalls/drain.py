@@ -76,19 +76,26 @@ def _lacks_room(scene: Scene, wait: DrainWait) -> bool:
 def _is_under_way(scene: Scene, wait: DrainWait) -> bool:
     """A replacement is about to be placed, or has not yet had its time to turn healthy."""
     world, group = scene.world, scene.job.group(wait.group)
-    if any(one.status == "pending" and scene.has_come(unix_ns(one.wait_until)) for one in world.queue.of_job(wait.key)):
+    if any(
+        evaluation.status == "pending" and scene.has_come(unix_ns(evaluation.wait_until))
+        for evaluation in world.queue.of_job(wait.key)
+    ):
         return True
     allowed = patience((group and group.migrate) or MigrateStrategy())
     peers = (allocation for allocation in scene.state.allocations if allocation.task_group == wait.group)
-    told_to_leave = (one.modify_time for one in peers if one.live and one.desired_transition.migrate)
-    latest = max((*told_to_leave, *(one.create_time for one in wait.unreported)), default=0)
+    told_to_leave = (
+        allocation.modify_time for allocation in peers if allocation.live and allocation.desired_transition.migrate
+    )
+    latest = max((*told_to_leave, *(allocation.create_time for allocation in wait.unreported)), default=0)
     return not scene.has_come(latest + allowed)
 
 
 def _slow_to_end(scene: Scene, wait: DrainWait) -> bool:
     group = scene.job.group(wait.group)
     allowed = _TIME_TO_END + (max((task.kill_timeout or 0 for task in group.tasks), default=0) if group else 0)
-    return not scene.at_rest and scene.has_come(min(one.modify_time for one in wait.allocations) + allowed)
+    return not scene.at_rest and scene.has_come(
+        min(allocation.modify_time for allocation in wait.allocations) + allowed
+    )
 
 
 KIND = Kind("drain", "Holds up a drain", _find, steady=True, outlasts_stop=True)

@@ -39,7 +39,7 @@ def failure_of(allocations: Sequence[Allocation]) -> str:
     found = [(allocation, *failure) for allocation in allocations if (failure := allocation.last_failure)]
     if not found:
         return ""
-    allocation, name, event = max(found, key=lambda one: one[2].time)
+    allocation, name, event = max(found, key=lambda each: each[2].time)
     granted = allocation.allocated_resources.tasks.get(name) if event.cause == "oom" else None
     most_mb = max(granted.memory.memory_mb, granted.memory.memory_max_mb) if granted else 0
     limit = f": it may use {amount('memory', most_mb)}" if most_mb else ""
@@ -65,7 +65,9 @@ def _failing(scene: Scene) -> Iterator[Stall]:
 
 
 def _gave_up(scene: Scene) -> Iterator[Stall]:
-    failed = [one for one in _troubled(scene) if failed_for_now(one) and _due(scene, one) is None]
+    failed = [
+        allocation for allocation in _troubled(scene) if failed_for_now(allocation) and _due(scene, allocation) is None
+    ]
     if not failed:
         yield from _left_short(scene)
         return
@@ -113,8 +115,15 @@ def _troubled(scene: Scene) -> list[Allocation]:
             and not (job.on_every_node and (node is None or node.state != "ready"))
         )
 
-    newest = {place(one): one.create_index for one in sorted(allocations, key=lambda one: one.create_index)}
-    recent = (one for one in allocations if not scene.has_come(failing_until(one)) and job.group(one.task_group))
+    newest = {
+        place(allocation): allocation.create_index
+        for allocation in sorted(allocations, key=lambda alloc: alloc.create_index)
+    }
+    recent = (
+        allocation
+        for allocation in allocations
+        if not scene.has_come(failing_until(allocation)) and job.group(allocation.task_group)
+    )
     return [allocation for allocation in recent if allocation.live or is_missed(allocation)]
 
 

@@ -60,7 +60,7 @@ def _unhealthy(scene: Scene) -> Iterator[Stall]:
 def _health(scene: Scene) -> Iterator[Stall]:
     for _, deployment, late in _waits(scene, Awaits.HEALTH):
         some = f"{counted(len(late), 'allocation')} on {_nodes(late)}"
-        updates = (group.update for one in late if (group := scene.job.group(one.task_group)))
+        updates = (group.update for allocation in late if (group := scene.job.group(allocation.task_group)))
         if all(allocation.client_status == "pending" for allocation in late):
             awaited = f"{some} to start"
         elif any(update and update.health_check == "manual" for update in updates):

@@ -110,7 +110,8 @@ class Judge:
             fewer = 0 if job and job.on_every_node else _running(self.rest, key) - _running(world, key)
             lacking = missing(world, key)
             evicted = sum(
-                one.desired_status == "evict" and one.id not in self._evicted_anyway for one in changed.get(key, ())
+                allocation.desired_status == "evict" and allocation.id not in self._evicted_anyway
+                for allocation in changed.get(key, ())
             )
             if (worse := max(fewer, evicted, lacking and lacking - self._missing_anyway(key))) > 0:
                 short[key] = worse

@@ -93,7 +93,7 @@ def _live(world: World, key: JobKey) -> int:
     state = world.state(key)
     if not state.job or state.job.on_every_node:
         return 0
-    return sum(one.live and one.job_version == state.job.version for one in state.allocations)
+    return sum(allocation.live and allocation.job_version == state.job.version for allocation in state.allocations)
 
 
 def _bought(trial: Trial) -> list[Bought]:

@@ -42,9 +42,17 @@ def least_needed(before: World, after: World, wants: Sequence[Want], catalogue: 
 def _movable(before: World, after: World) -> list[Holding]:
     """What is new, and if that has evicted anything, all that it might have evicted instead."""
     changed = [allocation for some in after.changed_allocations().values() for allocation in some]
-    new = [one for one in changed if one.live and not before.snapshot.usage.find(one.node_id, one.id)]
-    found = {one.id: holding for one in new if not one.on_every_node and (holding := one.holding())}
-    if highest := max((one.job_priority for one in new if one.preempted_allocations), default=0):
+    new = [
+        allocation
+        for allocation in changed
+        if allocation.live and not before.snapshot.usage.find(allocation.node_id, allocation.id)
+    ]
+    found = {
+        allocation.id: holding
+        for allocation in new
+        if not allocation.on_every_node and (holding := allocation.holding())
+    }
+    if highest := max((allocation.job_priority for allocation in new if allocation.preempted_allocations), default=0):
         for _, holdings in sorted(after.snapshot.usage.of_job.items()):
             found |= {holding.id: holding for holding in holdings if holding.priority <= highest - PRIORITY_GAP}
     return list(found.values())
@@ -53,8 +61,12 @@ def _movable(before: World, after: World) -> list[Holding]:
 def _outdated(world: World, wants: Sequence[Want]) -> Iterator[Holding]:
     """A rollout that goes on gives up their room."""
     for state in world.states(sorted({want.ask.job_key for want in wants})).values():
-        old = (one for one in state.allocations if state.job and one.job_version != state.job.version)
-        yield from (holding for one in old if (holding := world.snapshot.usage.find(one.node_id, one.id)))
+        old = (
+            allocation for allocation in state.allocations if state.job and allocation.job_version != state.job.version
+        )
+        yield from (
+            holding for allocation in old if (holding := world.snapshot.usage.find(allocation.node_id, allocation.id))
+        )
 
 
 def _asks_of(world: World, holdings: Sequence[Holding]) -> Iterator[tuple[Ask, int]]:
@@ -63,7 +75,9 @@ def _asks_of(world: World, holdings: Sequence[Holding]) -> Iterator[tuple[Ask, i
     for state in world.states(sorted({holding.job_key for holding in holdings})).values():
         if (job := state.job) and not job.on_every_node:
             current = (
-                one for one in state.allocations if one.id in ids and one.live and one.job_version == job.version
+                allocation
+                for allocation in state.allocations
+                if allocation.id in ids and allocation.live and allocation.job_version == job.version
             )
             numbers = Counter(allocation.task_group for allocation in current)
             for group in job.task_groups:

@@ -132,7 +132,7 @@ class Programme:
         for variable, load in loads.items():
             for port in sorted(load.ports):
                 users[port].append(variable)
-        addresses = {one.address for one in self._catalogue.types[place].offer.node.node_resources.addresses}
+        addresses = {address.address for address in self._catalogue.types[place].offer.node.node_resources.addresses}
         for variables in users.values():
             self._at_most(dict.fromkeys(variables, 1), place, max(len(addresses), 1))
 

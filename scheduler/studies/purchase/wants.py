@@ -97,7 +97,8 @@ def _lacking(plan: Plan, failure: Failure) -> int:
     if failure.slot.relation != "update" and not failure.slot.canary:
         return failure.missing
     current = sum(
-        one.live and (one.task_group, one.job_version) == (ask.group, version) for one in plan.state.allocations
+        allocation.live and (allocation.task_group, allocation.job_version) == (ask.group, version)
+        for allocation in plan.state.allocations
     )
     return max(failure.missing, ask.count - current)
 

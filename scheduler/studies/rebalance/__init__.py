@@ -66,11 +66,15 @@ def _groups_with_rules(world: World, keys: Sequence[JobKey]) -> Iterator[Group]:
     for ask in asks:
         state = states[ask.job_key]
         live = [
-            one for one in state.allocations if one.live and one.task_group == ask.group and one.node_id in position
+            allocation
+            for allocation in state.allocations
+            if allocation.live and allocation.task_group == ask.group and allocation.node_id in position
         ]
-        if hosts := {one.id: position[one.node_id] for one in live}:
+        if hosts := {allocation.id: position[allocation.node_id] for allocation in live}:
             rules = rules_of(snapshot, ask, list(hosts.values()))
-            yield Group(state, ask.group, sorted(live, key=lambda one: (one.name, one.id)), hosts, rules)
+            yield Group(
+                state, ask.group, sorted(live, key=lambda allocation: (allocation.name, allocation.id)), hosts, rules
+            )
 
 
 def _proposed(world: World, groups: Sequence[Group], progress: Progress) -> _Stops:
@@ -97,7 +101,9 @@ def _confirmed(
     stops, baseline = {key: some for key, some in stops.items() if some}, Baseline(world)
     with suppress(OverBudget):
         while stops:
-            simulation = after(world, Change(stop_allocs=[one.id for some in stops.values() for one in some]), budget)
+            simulation = after(
+                world, Change(stop_allocs=[allocation.id for some in stops.values() for allocation in some]), budget
+            )
             impacts = [job for job in baseline.impacts(simulation) if not job.anyway]
             harmed = {job.key for job in impacts if job.stranded or job.evicted or job.waiting}
             failed = {

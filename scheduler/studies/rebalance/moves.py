@@ -33,7 +33,7 @@ class Group:
 
     def hosts_in(self, world: World) -> list[int]:
         held, position = world.snapshot.usage.of_job[self.state.key], world.snapshot.fleet.position
-        own = (one.node_id for one in held if one.group == self.name and not one.stopping)
+        own = (holding.node_id for holding in held if holding.group == self.name and not holding.stopping)
         return [position[id] for id in own if id in position]
 
     def faults(self, hosts: Sequence[int]) -> tuple[float, ...]:
@@ -81,7 +81,7 @@ class Mover:
         more = self._misplaced(best)[: self.most - len(best.stops)]
         guesses = [more[: len(more) >> halved] for halved in range(len(more).bit_length())]
         if len(best.stops) < self.most:
-            guesses += [[one] for one in self._singles(best) if [one] not in guesses]
+            guesses += [[allocation] for allocation in self._singles(best) if [allocation] not in guesses]
         for guess in guesses:
             found = self._tried([*best.stops, *guess])
             if found and is_better(found.faults, best.faults):
@@ -109,8 +109,8 @@ class Mover:
         """As many as the rule that is furthest from holding asks for, each from the place with the most too many."""
         group = self.group
         by_place: dict[tuple[str, ...], list[Allocation]] = {}
-        for one in reversed(self._staying(best)):
-            by_place.setdefault(group.place_of(group.hosts[one.id]), []).append(one)
+        for allocation in reversed(self._staying(best)):
+            by_place.setdefault(group.place_of(group.hosts[allocation.id]), []).append(allocation)
         broken = [(at, rule) for at, rule in enumerate(group.rules) if best.faults[at]]
         surplus = {at: rule.surplus(best.hosts) for at, rule in broken}
         chosen, wanted = list[Allocation](), max(rule.moves(best.hosts) for _, rule in broken)
@@ -135,30 +135,36 @@ class Mover:
         surplus = [
             rule.surplus(best.hosts) if faults else {} for rule, faults in zip(group.rules, best.faults, strict=True)
         ]
-        for one in self._staying(best):
-            place = group.place_of(group.hosts[one.id])
+        for allocation in self._staying(best):
+            place = group.place_of(group.hosts[allocation.id])
             if any(some.get(value) for some, value in zip(surplus, place, strict=True)):
-                found.setdefault(one.node_id, one)
+                found.setdefault(allocation.node_id, allocation)
         return list(found.values())[:_SINGLES_TRIED]
 
     def _staying(self, best: Try) -> list[Allocation]:
         """Those that share a node come first: the scheduler is least likely to put one of them back."""
         stopped = {stop.id for stop in best.stops}
         seen, rank = Counter[str](), {}
-        for one in (staying := [one for one in self.group.live if one.id not in stopped]):
-            rank[one.id] = -seen[one.node_id]
-            seen[one.node_id] += 1
-        return sorted(staying, key=lambda one: rank[one.id])
+        for alloc in (staying := [allocation for allocation in self.group.live if allocation.id not in stopped]):
+            rank[alloc.id] = -seen[alloc.node_id]
+            seen[alloc.node_id] += 1
+        return sorted(staying, key=lambda allocation: rank[allocation.id])
 
     def _tried(self, stops: list[Allocation]) -> Try | None:
         """None if something would be evicted, or would find no node."""
         group, ids = self.group, {stop.id for stop in stops}
-        marked = [one.migrating() if one.id in ids else one for one in group.state.allocations]
+        marked = [
+            allocation.migrating() if allocation.id in ids else allocation for allocation in group.state.allocations
+        ]
         self.budget.spend(work_of(self.snapshot, 1, len(marked) + 5 * len(stops)))
         plan = plan_job(self.snapshot, replace(group.state, allocations=marked), self.moment, most_work=MOST_WORK)
-        new = [one for one in plan.placements if one.slot.previous and one.slot.previous.id in ids]
+        new = [
+            new_allocation
+            for new_allocation in plan.placements
+            if new_allocation.slot.previous and new_allocation.slot.previous.id in ids
+        ]
         if plan.victims or len(new) < len(stops):
             return None
         hosts = [host for id, host in group.hosts.items() if id not in ids]
-        hosts += [self.snapshot.fleet.position[one.node.id] for one in new]
+        hosts += [self.snapshot.fleet.position[new_allocation.node.id] for new_allocation in new]
         return Try(stops, hosts, group.faults(hosts), plan)

@@ -89,13 +89,15 @@ class _AffinityRule:
 def rules_of(snapshot: Snapshot, ask: Ask, hosts: Sequence[int]) -> list[Rule]:
     survey = Survey.of(snapshot, ask)
     suited = survey.passing(
-        (one for one in survey.of_kind("filtered") if one.need.check not in DISTINCT), survey.available
+        (finding for finding in survey.of_kind("filtered") if finding.need.check not in DISTINCT), survey.available
     )
     suited[hosts] = True
     rules: list[Rule] = [_spread_rule(snapshot, spread, suited, len(hosts)) for spread in ask.spreads]
     if ask.affinities:
         liking = Candidates(snapshot, ask, np.arange(len(suited))).liking
-        text = "affinity " + ", ".join(f"{one}{' (avoided)' * (one.weight < 0)}" for one in ask.affinities)
+        text = "affinity " + ", ".join(
+            f"{affinity}{' (avoided)' * (affinity.weight < 0)}" for affinity in ask.affinities
+        )
         gaps = np.maximum(liking[suited].max() - liking, 0).round(9)
         rules.append(_AffinityRule(text, gaps, gaps[suited].max()))
     return rules

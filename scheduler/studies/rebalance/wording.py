@@ -67,7 +67,11 @@ def _balance(rule: Rule, before: Sequence[int], after: Sequence[int]) -> Balance
 
 
 def _moves(world: World, group: Group, stops: Sequence[Allocation]) -> list[Move]:
-    now = {one.name: one.node_name for one in world.state(group.state.key).allocations if one.live}
+    now = {
+        allocation.name: allocation.node_name
+        for allocation in world.state(group.state.key).allocations
+        if allocation.live
+    }
     return [Move(alloc_id=old.id, name=old.name, from_=old.node_name, to=now.get(old.name, "")) for old in stops]
 
 

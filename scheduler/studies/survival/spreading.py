@@ -102,8 +102,12 @@ def _those_that_work(
         failed = harmed & fixes.keys()
         for key, fix in fixes.items():
             for group in {old.task_group for old in fix.stops}:
-                held = (one for one in rest.snapshot.usage.of_job[key] if one.group == group and not one.stopping)
-                if len(set(map(value_of, rest.nodes({one.node_id for one in held}).values()))) < 2:
+                held = (
+                    holding
+                    for holding in rest.snapshot.usage.of_job[key]
+                    if holding.group == group and not holding.stopping
+                )
+                if len(set(map(value_of, rest.nodes({holding.node_id for holding in held}).values()))) < 2:
                     failed.add(key)
         if not failed and not harmed:
             return fixes, rest

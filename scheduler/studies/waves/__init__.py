@@ -33,7 +33,7 @@ def plan_waves(world: World, question: WavesQuestion, progress: Progress) -> Wav
     start.world.source.read_ahead({holding.job_key for holding in start.world.holdings_on(nodes)})
     search = Search(start.world, [node for node in nodes if not node.silent], progress)
     schedule = search.best()
-    waves, bound = [_wave(world, one) for one in schedule.rounds], search.slack.fewest_waves(schedule.nodes)
+    waves, bound = [_wave(world, wave) for wave in schedule.rounds], search.slack.fewest_waves(schedule.nodes)
     return Waves(
         summary=_summary(schedule),
         notes=[*_notes(world, waves, bound, [node for node in nodes if node.silent]), *start.notes],
@@ -75,7 +75,7 @@ def _eligibility(flag: str, ids: Sequence[str]) -> list[str]:
 
 
 def _summary(schedule: Schedule) -> str:
-    sentences, sizes = [], [len(one.nodes) for one in schedule.rounds]
+    sentences, sizes = [], [len(wave.nodes) for wave in schedule.rounds]
     if sizes:
         most = f" of {'up to ' * (min(sizes) < max(sizes))}{max(sizes)}" * (len(sizes) > 1)
         others = len(schedule.undrainable) + len(schedule.left)

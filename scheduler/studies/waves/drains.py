@@ -106,7 +106,9 @@ def why_not(drained: Drained) -> Undrainable:
     found = (stall for state in states for stall in stalls_of(Scene(world, state, at_rest=True), [drain.KIND]))
     stalls = [stall for stall in found if stall.node_id == node.id]
     reason = f"Its drain would not end: {stalls[0].text}" if stalls else "Its drain would not end."
-    return _undrainable(world, node, reason, list(dict.fromkeys(NamedJob(one.job_id, one.namespace) for one in stalls)))
+    return _undrainable(
+        world, node, reason, list(dict.fromkeys(NamedJob(stall.job_id, stall.namespace) for stall in stalls))
+    )
 
 
 def _undrainable(world: World, node: Node, reason: str, jobs: list[NamedJob]) -> Undrainable:

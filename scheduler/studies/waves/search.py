@@ -43,7 +43,7 @@ class Schedule:
 
     @property
     def nodes(self) -> list[Node]:
-        return [node for one in self.rounds for node in one.nodes]
+        return [node for wave in self.rounds for node in wave.nodes]
 
     @property
     def cost(self) -> tuple[int, int]:

@@ -39,7 +39,7 @@ class Slack:
     def __init__(self, world: World) -> None:
         ranges, usable = _demand(world)
         self._position = world.snapshot.fleet.position
-        self._pinned = {int(one.nodes.argmax()) for one in ranges if one.nodes.sum() == 1}
+        self._pinned = {int(span.nodes.argmax()) for span in ranges if span.nodes.sum() == 1}
         rows = [np.minimum(has / max(has.sum() - needed, 1e-9), 2) for has, needed in _limits(ranges, usable)]
         binding = [row for row in rows if row.sum() > _FULL]
         self._shares = np.unique(np.array([np.zeros(len(self._position)), *binding]), axis=0).T
@@ -99,18 +99,22 @@ def _demand(world: World) -> tuple[list[_Range], Numbers]:
     snapshot, position = world.snapshot, world.snapshot.fleet.position
     usable, ranges = snapshot.fleet.capacity.copy(), dict[bytes, _Range]()
     for job in sorted(world.jobs([key for key, _ in snapshot.usage.of_job.items()]), key=lambda job: job.key):
-        held = [one for one in snapshot.usage.of_job[job.key] if not one.stopping and one.node_id in position]
+        held = [
+            holding
+            for holding in snapshot.usage.of_job[job.key]
+            if not holding.stopping and holding.node_id in position
+        ]
         for holding in held if job.type == "system" else ():
             usable[:, position[holding.node_id]] -= amounts(holding.footprint)
         for group in job.task_groups if not job.on_every_node else ():
             ask = Ask.of(job, group)
             nodes = _suiting(snapshot, ask)
-            own = [one for one in held if one.group == group.name and nodes[position[one.node_id]]]
+            own = [holding for holding in held if holding.group == group.name and nodes[position[holding.node_id]]]
             if own:
                 found = ranges.setdefault(nodes.tobytes(), _Range(nodes))
-                found.sizes.update(tuple(amounts(one.footprint)[row] for row in _ROWS) for one in own)
+                found.sizes.update(tuple(amounts(holding.footprint)[row] for row in _ROWS) for holding in own)
                 if any(distinct.hosts(snapshot, ask)):
-                    found.apart = max(found.apart, len({one.node_id for one in own}))
+                    found.apart = max(found.apart, len({holding.node_id for holding in own}))
     return list(ranges.values()), np.maximum(usable[_ROWS], 0)
 
 
@@ -127,12 +131,13 @@ def _limits(ranges: Sequence[_Range], usable: Numbers) -> Iterator[tuple[Numbers
     """What each node has of something, and how much of it the work needs."""
     if not ranges:
         return
-    masks = np.array([one.nodes for one in ranges])
-    busiest = sorted(ranges, key=lambda one: -one.sizes.total())[:_RANGES_WEIGHED]
+    masks = np.array([span.nodes for span in ranges])
+    busiest = sorted(ranges, key=lambda span: -span.sizes.total())[:_RANGES_WEIGHED]
     yield from (
-        (one.nodes.astype(np.int64), one.apart) for one in sorted(ranges, key=lambda one: -one.apart)[:_RANGES_WEIGHED]
+        (span.nodes.astype(np.int64), span.apart)
+        for span in sorted(ranges, key=lambda span: -span.apart)[:_RANGES_WEIGHED]
     )
-    for nodes in (masks.any(axis=0), *(one.nodes for one in busiest)):
+    for nodes in (masks.any(axis=0), *(span.nodes for span in busiest)):
         within = Counter[_Size]()
         for at in np.flatnonzero(~(masks & ~nodes).any(axis=1)).tolist():
             within.update(ranges[at].sizes)
