@@ -30,10 +30,10 @@ def to_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def batches(values: Iterable[T]) -> Iterator[list[T]]:
+def batches(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
     """Few enough values at a time for any database's limit on parameters."""
     remaining = iter(values)
-    while batch := list(islice(remaining, 500)):
+    while batch := list(islice(remaining, size)):
         yield batch
 
 

@@ -12,6 +12,7 @@ from cluster.spec.allocation import Allocation
 from cluster.spec.base import Document, JobKey
 from scheduler.engine.reconcile.changes import JobState
 
+_JOBS_AT_ONCE = 20  # the text of their allocations is held together, and is several times what it decodes to
 # Sorted afterwards, since the database would copy each document to sort it.
 _ALLOCATIONS = "SELECT id, document FROM cluster_allocation WHERE {jobs} AND NOT superseded"
 _LATEST_DEPLOYMENTS = """
@@ -47,9 +48,10 @@ def load_states(keys: Iterable[JobKey], *, whole: bool) -> dict[JobKey, JobState
 def _load(keys: Collection[JobKey], decode: Callable[[str], Allocation]) -> list[JobState]:
     jobs = {job.key: job for job in models.Job.of_keys(keys)}
     allocations: dict[JobKey, list[Allocation]] = {key: [] for key in keys}
-    for _, document in sorted(select_of_jobs(_ALLOCATIONS, keys)):
-        allocation = decode(document)
-        allocations[allocation.job_key].append(allocation)
+    for some in batches(keys, _JOBS_AT_ONCE):
+        for _, document in sorted(select_of_jobs(_ALLOCATIONS, some)):
+            allocation = decode(document)
+            allocations[allocation.job_key].append(allocation)
     deployments = {one.job_key: one for one in models.Deployment.decoded(select_of_jobs(_LATEST_DEPLOYMENTS, keys))}
     return [_with_versions(JobState(key, jobs.get(key), allocations[key], {}, deployments.get(key))) for key in keys]
 
