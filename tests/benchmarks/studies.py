@@ -13,6 +13,7 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests.benchmarks import first_fit
@@ -114,11 +115,18 @@ def survival_by_workers(team, question, most):
     return seconds
 
 
-def too_slow(nodes, only):
-    asked, seconds, missed = questions(nodes), {}, []
+def worse_than_first_fit(only):
+    return [f"{kind} beside first fit" for kind in first_fit.compare(clusters=4)] if "first-fit" in only else []
+
+
+def misses(nodes, only):
+    asked, seconds = questions(nodes), {}
     with tempfile.TemporaryDirectory() as folder, Team(Path(folder)) as team:
         server = team.server()
-        fill(server, nodes)
+        with ProcessPoolExecutor(1) as beside:  # neither is timed
+            worse = beside.submit(worse_than_first_fit, only)
+            fill(server, nodes)
+        missed = worse.result()
         for kind in ("rebalance", "purchase", "waves"):
             if kind in only:
                 seconds[kind] = run(server, [server.process], kind, asked[kind])
@@ -141,10 +149,8 @@ def main():
     parser.add_argument("--only", nargs="+", choices=everything, default=everything)
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    timed_parts = set(options.only) - {"first-fit"}
-    missed = too_slow(options.nodes, timed_parts) if timed_parts else []
-    if "first-fit" in options.only:
-        missed += [f"{kind} beside first fit" for kind in first_fit.compare(clusters=4)]
+    only = set(options.only)
+    missed = worse_than_first_fit(only) if only == {"first-fit"} else misses(options.nodes, only)
     return f"missed: {', '.join(missed)}" if missed else 0
 
 
