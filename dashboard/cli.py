@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 
 from django.conf import settings
@@ -30,7 +31,18 @@ usage: placewise COMMAND [options]
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
+    try:
+        try:
+            _run(sys.argv[1:])
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would flush again as it ends
+        sys.exit(128 + signal.SIGPIPE)
+
+
+def _run(arguments: list[str]) -> None:
     if arguments in ([], ["help"], ["-h"], ["--help"]):
         print(USAGE)
     elif arguments in (["version"], ["--version"]):

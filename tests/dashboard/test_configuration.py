@@ -1,7 +1,9 @@
 """The command and its environment, as real processes."""
 
+import os
 import sqlite3
 import stat
+import subprocess
 from contextlib import closing
 
 import httpx
@@ -25,6 +27,16 @@ def team(tmp_path):
 def test_the_help_names_our_commands_and_creates_nothing(team, tmp_path, arguments):
     shown = team.run(*arguments).stdout
     assert ("serve --demo" in shown, "makemigrations" in shown, (tmp_path / "data").exists()) == (True, False, False)
+
+
+@pytest.mark.parametrize(("arguments", "unbuffered"), [(["--help"], ""), (["--help"], "1"), (["user", "shop-ci"], "1")])
+def test_a_command_ends_quietly_when_its_reader_has_gone(team, arguments, unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        variables = team.environment | {"PYTHONUNBUFFERED": unbuffered}
+        ended = subprocess.run([*team.command, *arguments], env=variables, stdout=pipe, stderr=subprocess.PIPE)
+    assert (ended.returncode, ended.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize(

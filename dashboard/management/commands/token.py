@@ -30,19 +30,22 @@ class Command(BaseCommand):
         limits = grants.pairs_of(options["role"], options["namespace"], "operator")
         if limits and action != "create":
             raise CommandError("--role and --namespace are for a new token. To change one, revoke it and make another.")
+        lines = []
         with database.opened(), transaction.atomic():
             owner = User.objects.filter(username=user).first()
             if owner is None:
                 raise CommandError(f"There is no user {user!r} in {database.location()}. `placewise user` adds one.")
             if action == "create":
-                self.stdout.write(_issued(_new_token(owner, name), limits))
+                lines.append(_issued(_new_token(owner, name), limits))
             elif action == "list":
                 for token in owner.tokens.order_by("created"):
-                    self.stdout.write(f"{token.created:%Y-%m-%d %H:%M} {token.name!r}: {rights_of_token(token)}")
+                    lines.append(f"{token.created:%Y-%m-%d %H:%M} {token.name!r}: {rights_of_token(token)}")
             elif owner.tokens.filter(name=name).delete()[0]:
                 note_access(f"Token {name} of {user} was revoked by a command.")
             else:
                 raise CommandError(f"{user} has no token named {name!r}.")
+        for line in lines:
+            self.stdout.write(line)
 
 
 def _issued(token: Token, limits: list[tuple[str, str]]) -> str:

@@ -40,9 +40,8 @@ class Command(BaseCommand):
             rights = rights_of_user(user)
             if asked or password:
                 note_access(f"User {name} was {'added' if is_new else 'changed'} by a command (roles: {rights}).")
-            self.stdout.write(
-                " ".join([f"{name} has the role {rights} in {database.location()}.", *grants.doubts(asked)])
-            )
+            doubts = grants.doubts(asked)
+        self.stdout.write(" ".join([f"{name} has the role {rights} in {database.location()}.", *doubts]))
         if password:
             self.stdout.write(f"The password is {password} (shown only this once).")
 
