@@ -42,9 +42,7 @@ class Batch:
         _store_jobs(write, allowed(self.jobs))
         write.copy(models.JobVersion, allowed(self.versions))
         write.copy(models.Deployment, allowed(self.deployments))
-        write.copy(
-            models.Allocation, _with_priorities([_with_end(allocation) for allocation in allowed(self.allocations)])
-        )
+        write.copy(models.Allocation, _with_priorities([_with_end(alloc) for alloc in allowed(self.allocations)]))
         write.copy(models.Evaluation, _with_waits(allowed(self.evaluations)))
 
 
@@ -71,15 +69,13 @@ def _with_priorities(allocations: list[Allocation]) -> list[Allocation]:
     """Nomad keeps an allocation's priority, type and volumes in its copy of the job, which is not sent with it."""
     current = stored_jobs([allocation.job_key for allocation in allocations])
     jobs = {}
-    for key, version in {
-        (allocation.job_key, allocation.job_version) for allocation in allocations if allocation.job_key in current
-    }:
+    for key, version in {(alloc.job_key, alloc.job_version) for alloc in allocations if alloc.job_key in current}:
         outdated = version != current[key].version
         jobs[key, version] = (outdated and models.JobVersion.find(of_job(key), version=version)) or current[key]
     return [
-        _of_job(allocation, job) if job else allocation
-        for allocation in allocations
-        for job in [jobs.get((allocation.job_key, allocation.job_version))]
+        _of_job(alloc, job) if job else alloc
+        for alloc in allocations
+        for job in [jobs.get((alloc.job_key, alloc.job_version))]
     ]
 
 

@@ -116,6 +116,4 @@ def from_events(client: Client, raws: list[Json], stored: Mapping[Any, Allocatio
         of_job_then |= {
             stub["ID"]: {"job_version": stub["JobVersion"], "job_type": stub["JobType"]} for stub in stubs or []
         }
-    return [
-        replace(allocation, **of_job_then[allocation.id]) for allocation in allocations if allocation.id in of_job_then
-    ]
+    return [replace(alloc, **of_job_then[alloc.id]) for alloc in allocations if alloc.id in of_job_then]

@@ -60,8 +60,8 @@ def read_snapshot(file: BinaryIO) -> Batch:
         versions=list(versions.values()),
         deployments=section("Deployments", Deployment),
         allocations=[
-            replace(allocation, job_version=job.version) if job else allocation
-            for allocation, job in zip(allocations, ran, strict=True)
+            replace(alloc, job_version=job.version) if job else alloc
+            for alloc, job in zip(allocations, ran, strict=True)
         ],
         evaluations=section("Evals", Evaluation),
         volumes=_volumes(fields.get("csivolumes", [])),

@@ -84,9 +84,9 @@ def _with_their_jobs(client: Client, stubs: list[Json], known: Known) -> Batch:
     allocations = from_stubs(with_times_of_silence(client, stubs), known)
     stored = stored_jobs([allocation.job_key for allocation in allocations])
     newer = {
-        allocation.job_key
-        for allocation in allocations
-        if allocation.job_key not in stored or stored[allocation.job_key].version < allocation.job_version
+        alloc.job_key
+        for alloc in allocations
+        if alloc.job_key not in stored or stored[alloc.job_key].version < alloc.job_version
     }
     batch = _whole_jobs(client, [{"Namespace": namespace, "ID": id} for namespace, id in newer], {})
     return replace(batch, allocations=allocations)

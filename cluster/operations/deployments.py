@@ -71,8 +71,7 @@ def set_health(id: str, healthy: Collection[str], unhealthy: Collection[str]) ->
         if foreign := [allocation.id for allocation in allocations if allocation.deployment_id != id]:
             raise Invalid(f'alloc "{foreign[0]}" is not part of deployment "{id}"')
         judged = [
-            (allocation, allocation.reported(allocation.client_status, allocation.id not in unhealthy, write.now))
-            for allocation in allocations
+            (alloc, alloc.reported(alloc.client_status, alloc.id not in unhealthy, write.now)) for alloc in allocations
         ]
         write.store(reported(write, judged))
         some = f"{counted(len(judged), 'allocation')} of {deployment.job_id}"

@@ -109,15 +109,8 @@ def _needed_evaluations(key: JobKey) -> set[str]:
     last = models.Evaluation.specs(own.filter(status__in=OPEN))
     if models.Job.objects.filter(of_job(key)).exists():
         last += models.Evaluation.specs(own.exclude(status="canceled").order_by("-create_index", "-pk")[:1])
-    chain = {"", *(evaluation.id for evaluation in last)}
-    while (
-        links := {
-            id
-            for evaluation in last
-            for id in (evaluation.previous_eval, evaluation.next_eval, evaluation.blocked_eval)
-        }
-        - chain
-    ):
+    chain = {evaluation.id for evaluation in last}
+    while links := {id for evaluation in last for id in evaluation.links} - chain:
         chain |= links
         last = models.Evaluation.specs(own.filter(uuid__in=links))
     return chain | set(models.Allocation.objects.filter(of_job(key)).values_list("eval_id", flat=True).distinct())

@@ -63,6 +63,11 @@ class Evaluation(Document, frozen=True, omit_defaults=True):
     def job_key(self) -> JobKey:
         return self.namespace, self.job_id
 
+    @property
+    def links(self) -> set[str]:
+        """The IDs of its neighbours in its chain."""
+        return {self.previous_eval, self.next_eval, self.blocked_eval} - {""}
+
 
 def evaluation_of(job: Job, trigger: str, id: str, *, node_id: str = "", deployment_id: str = "") -> Evaluation:
     return Evaluation(

@@ -76,10 +76,7 @@ def _job_at(key: JobKey, version: int, group: str) -> Job:
 
 def wholes(allocations: Sequence[spec.Allocation]) -> list[Whole]:
     job_at = cache(_job_at)
-    return [
-        _whole(allocation, job_at(allocation.job_key, allocation.job_version, allocation.task_group))
-        for allocation in allocations
-    ]
+    return [_whole(alloc, job_at(alloc.job_key, alloc.job_version, alloc.task_group)) for alloc in allocations]
 
 
 def _itemized(stubs: Sequence[StubWithResources]) -> Iterator[Stub]:

@@ -52,10 +52,7 @@ class Evaluation(Endpoint):
 def _related(evaluation: spec.Evaluation) -> list[spec.Evaluation]:
     """All that its three links lead to."""
     seen, last = {evaluation.id: evaluation}, [evaluation]
-    while links := {id for other in last for id in (other.previous_eval, other.next_eval, other.blocked_eval)} - {
-        "",
-        *seen,
-    }:
+    while links := {id for other in last for id in other.links} - seen.keys():
         last = models.Evaluation.where(models.in_sight(), uuid__in=links)
         seen |= {other.id: other for other in last}
     return list(seen.values())[1:]

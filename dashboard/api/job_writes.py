@@ -203,7 +203,7 @@ class Scale(JobEndpoint):
             wanted = models.Allocation.where(models.of_job(job.key), task_group=group.name, desired_status="run")
             own = [allocation for allocation in wanted if allocation.live]
             health, running = (
-                [allocation.healthy for allocation in own],
+                [alloc.healthy for alloc in own],
                 sum(allocation.client_status == "running" for allocation in own),
             )
             groups[group.name] = GroupScale(group.count, len(own), running, health.count(True), health.count(False))

@@ -14,8 +14,7 @@ def placement_in(world: World, job: Job) -> Placement:
     """`job` is the world's current version."""
     state, waiting = world.state(job.key), world.queue.of_job(job.key)
     alike = Counter(
-        (allocation.task_group, allocation.job_version, allocation.desired_status, allocation.client_status)
-        for allocation in state.allocations
+        (alloc.task_group, alloc.job_version, alloc.desired_status, alloc.client_status) for alloc in state.allocations
     )
     pending = (
         evaluation

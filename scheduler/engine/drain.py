@@ -59,15 +59,9 @@ def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: in
         drain, present = node.drain_strategy, on_node[node.id]
         if drain is None:
             continue
-        movable = [
-            allocation for allocation in present if allocation.live and not allocation.desired_transition.migrate
-        ]
+        movable = [alloc for alloc in present if alloc.live and not alloc.desired_transition.migrate]
         if 0 < unix_ns(drain.force_deadline) <= now or all(allocation.job_type == "system" for allocation in present):
-            step.move += [
-                allocation
-                for allocation in movable
-                if not (drain.ignore_system_jobs and allocation.job_type == "system")
-            ]
+            step.move += [alloc for alloc in movable if not (drain.ignore_system_jobs and alloc.job_type == "system")]
             step.finished.append(node)
             continue
         staying: dict[tuple[JobKey, str, Stays], list[Allocation]] = {}

@@ -42,8 +42,8 @@ def enact(plan: Plan, evaluation: Evaluation, moment: Moment) -> Enactment:
     if not plan.placer.wait_for_reports:
         returned = {allocation.id: allocation for changes in plan.changes.values() for allocation in changes.returned}
         after = {
-            id: allocation if allocation.unknown and id not in returned else allocation.as_if_reported(moment.now)
-            for id, allocation in (returned | after).items()
+            id: alloc if alloc.unknown and id not in returned else alloc.as_if_reported(moment.now)
+            for id, alloc in (returned | after).items()
         }
     if deployment:
         deployment = deployment.counting(((before.get(id), allocation) for id, allocation in after.items()), moment.now)

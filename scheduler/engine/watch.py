@@ -49,9 +49,7 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
     if job is None or job.version != deployment.job_version or deployment.status != "running":
         return RolloutStep.WAIT  # the job's evaluation cancels it
     members = [
-        allocation
-        for allocation in state.allocations
-        if allocation.deployment_id == deployment.id and allocation.task_group in groups
+        alloc for alloc in state.allocations if alloc.deployment_id == deployment.id and alloc.task_group in groups
     ]
     unhealthy = unhealthy_in(deployment, members)
     for alloc in unhealthy:
@@ -63,9 +61,7 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
         return RolloutStep.FAIL_LATE
 
     canaried = {name: group for name, group in groups.items() if group.awaits_promotion}
-    to_update = (
-        allocation for allocation in state.allocations if allocation.live and not allocation.replaced_while_unknown
-    )
+    to_update = (alloc for alloc in state.allocations if alloc.live and not alloc.replaced_while_unknown)
     outdated = {allocation.task_group for allocation in to_update if allocation.job_version != job.version}
     if not canaried and not deployment.awaits_health and not outdated & groups.keys():
         return RolloutStep.SUCCEED
@@ -79,9 +75,7 @@ def next_step(deployment: Deployment, state: JobState, now: int) -> RolloutStep:
     }
     failed = any(allocation.client_status == "failed" for allocation in unhealthy)
     ended = (allocation for allocation in state.allocations if allocation.ended and allocation.desired_status == "run")
-    exited = any(
-        allocation.job_version != job.version or allocation.client_status == "complete" for allocation in ended
-    )
+    exited = any(alloc.job_version != job.version or alloc.client_status == "complete" for alloc in ended)
     return RolloutStep.EVALUATE if failed or exited or outdated - held else RolloutStep.WAIT
 
 
@@ -89,22 +83,14 @@ def exceeds_count(state: JobState) -> bool:
     """As a group may after a reschedule that came with a lower Count. Only an evaluation stops the surplus."""
     if state.job is None or state.job.on_every_node:
         return False
-    live = Counter(
-        allocation.task_group
-        for allocation in state.allocations
-        if allocation.live and allocation.client_status != "unknown"
-    )
+    live = Counter(alloc.task_group for alloc in state.allocations if alloc.live and alloc.client_status != "unknown")
     return any(live[group.name] > group.count for group in state.job.task_groups)
 
 
 def _ready_canaries(deployment: Deployment, members: Iterable[Allocation]) -> list[Allocation]:
     """None until every group that awaits promotion has all of its own."""
     wanted = {name: group.desired_canaries for name, group in deployment.task_groups.items() if group.awaits_promotion}
-    ready = [
-        allocation
-        for allocation in members
-        if allocation.canary and allocation.live and allocation.healthy and allocation.task_group in wanted
-    ]
+    ready = [alloc for alloc in members if alloc.canary and alloc.live and alloc.healthy and alloc.task_group in wanted]
     groups = [allocation.task_group for allocation in ready]
     return ready if all(groups.count(name) >= number for name, number in wanted.items()) else []
 
@@ -115,19 +101,13 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
     if job is None or deployment is None or deployment.job_version != job.version:
         return
     members = [allocation for allocation in state.allocations if allocation.deployment_id == deployment.id]
-    unreplaced = (
-        allocation for allocation in members if allocation.desired_status == "run" and not allocation.next_allocation
-    )
+    unreplaced = (alloc for alloc in members if alloc.desired_status == "run" and not alloc.next_allocation)
     broken = [
-        allocation
-        for allocation in unreplaced
-        if allocation.healthy is False or allocation.client_status == "failed" or _exited_canary(allocation)
+        alloc
+        for alloc in unreplaced
+        if alloc.healthy is False or alloc.client_status == "failed" or _exited_canary(alloc)
     ]
-    unreported = [
-        allocation
-        for allocation in members
-        if allocation.live and allocation.healthy is None and not allocation.unknown
-    ]
+    unreported = [alloc for alloc in members if alloc.live and alloc.healthy is None and not alloc.unknown]
     found: dict[Awaits, list[Allocation]] = {}
     if deployment.status == "paused":
         yield RolloutWait(Awaits.RESUMPTION, deployment, [])
@@ -136,17 +116,13 @@ def waits_of(state: JobState, has_come: Callable[[int], bool]) -> Iterator[Rollo
         manual = not all(group.auto_promote for group in deployment.task_groups.values() if group.awaits_promotion)
         found = {
             Awaits.REPLACEMENT: broken,
-            Awaits.HEALTH: [
-                allocation for allocation in unreported if has_come(_overdue_at(allocation, job, deployment))
-            ],
+            Awaits.HEALTH: [alloc for alloc in unreported if has_come(_overdue_at(alloc, job, deployment))],
             Awaits.PROMOTION: _ready_canaries(deployment, members) if manual else [],
         }
     elif deployment.status == "failed":
         late = RolloutStep.FAIL_LATE.value in deployment.status_description
         found = {Awaits.REPLACEMENT: broken, Awaits.HEALTH: unreported if late else []}
-        outdated = [
-            allocation for allocation in state.allocations if allocation.live and allocation.job_version != job.version
-        ]
+        outdated = [alloc for alloc in state.allocations if alloc.live and alloc.job_version != job.version]
         lacking = sum(allocation.live for allocation in state.allocations) < sum(
             group.count for group in job.task_groups
         )

@@ -97,9 +97,7 @@ class _Group(NamedTuple):
         if _csi_volumes(self.job.group(self.name)) and self._attachments_moved():
             return SKIPPED
         position = self.snapshot.fleet.position
-        same_room = not any(
-            survey.feasible[position[allocation.node_id]] for allocation in unsure if allocation.node_id in position
-        )
+        same_room = not any(survey.feasible[position[alloc.node_id]] for alloc in unsure if alloc.node_id in position)
         found = self._differences(survey, same_room)
         if found and same_room and _hands_over_a_port(survey):
             same_room, found = False, self._differences(survey, same_room=False)
@@ -110,9 +108,7 @@ class _Group(NamedTuple):
     def _attachments_moved(self) -> bool:
         """Nomad counted a node's volumes as they were before the evaluation, without those that it placed."""
         index = self.failed.snapshot_index
-        return any(
-            allocation.mounts and (allocation.create_index > index or allocation.ended) for allocation in self.meanwhile
-        )
+        return any(alloc.mounts and (alloc.create_index > index or alloc.ended) for alloc in self.meanwhile)
 
     def _differences(self, survey: Survey, same_room: bool) -> list[str]:
         if self.job.on_every_node:
@@ -141,11 +137,7 @@ class _Group(NamedTuple):
         unsure = [allocation for allocation in self.meanwhile if not is_as_it_was(allocation)]
         # An update frees the room of the allocation that it replaces, and Nomad may have begun with any of them.
         if any(slot.relation == "update" for slot in self.plan.changes[self.name].slots):
-            own = [
-                allocation
-                for allocation in self.plan.state.allocations
-                if allocation.live and allocation.task_group == self.name
-            ]
+            own = [alloc for alloc in self.plan.state.allocations if alloc.live and alloc.task_group == self.name]
             unsure += own if len(own) > 1 else []
         return unsure
 

@@ -53,8 +53,8 @@ def _impact(simulation: Simulation, key: JobKey, changed: Collection[Allocation]
         moved=moved,
         placed=arrived.total() - moved,
         evicted=sum(
-            allocation.desired_status == "evict" and was_live.get(allocation.id, allocation.create_index > stored_at)
-            for allocation in changed
+            alloc.desired_status == "evict" and was_live.get(alloc.id, alloc.create_index > stored_at)
+            for alloc in changed
         ),
         stopped=lost - stranded,
         stranded=stranded,

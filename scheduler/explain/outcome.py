@@ -81,10 +81,7 @@ def unmatched_warnings(plan: Plan) -> list[str]:
 
 
 def _replacement_given_up(plan: Plan) -> bool:
-    return any(
-        allocation.unknown and allocation.live and allocation.found_no_replacement
-        for allocation in plan.state.allocations
-    )
+    return any(alloc.unknown and alloc.live and alloc.found_no_replacement for alloc in plan.state.allocations)
 
 
 def cause_on_mirror(plan: Plan) -> str:

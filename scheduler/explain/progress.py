@@ -20,14 +20,9 @@ def rollout_of(state: JobState) -> Rollout | None:
         return None
     if deployment and (deployment.job_version != job.version or deployment.status == "successful"):
         deployment = None
-    present = [
-        allocation
-        for allocation in state.allocations
-        if allocation.desired_status == "run" and not allocation.next_allocation
-    ]
+    present = [alloc for alloc in state.allocations if alloc.desired_status == "run" and not alloc.next_allocation]
     tally = Counter(
-        (allocation.task_group, _standing(allocation, job.version, deployment.id if deployment else ""))
-        for allocation in present
+        (alloc.task_group, _standing(alloc, job.version, deployment.id if deployment else "")) for alloc in present
     )
     if not deployment and not any(standing == "starting" for _, standing in tally):
         return None

@@ -36,7 +36,7 @@ def room_taken(account: Account, allocations: Iterable[Allocation]) -> Iterator[
     """One event for each job that has some of these on a full node, and holds what is lacking there."""
     full = nodes_full(account)
     for key, theirs in _by_job(
-        allocation for allocation in allocations if allocation.node_id in full and allocation.job_key != account.job_key
+        alloc for alloc in allocations if alloc.node_id in full and alloc.job_key != account.job_key
     ):
         at = full[theirs[0].node_id]
         lacking = [check for check in account.exhausted if not check.passed[at]]
@@ -48,9 +48,7 @@ def room_taken(account: Account, allocations: Iterable[Allocation]) -> Iterator[
 
 def quota_taken(account: Account, allocations: Iterable[Allocation]) -> Iterator[Event]:
     holders = {(holder.namespace, holder.job_id): hit.quota for hit, some in account.quota for holder in some}
-    for key, theirs in _by_job(
-        allocation for allocation in allocations if allocation.job_key in holders.keys() - {account.job_key}
-    ):
+    for key, theirs in _by_job(alloc for alloc in allocations if alloc.job_key in holders.keys() - {account.job_key}):
         yield _taking(theirs, f"part of quota {holders[key]}")
 
 

@@ -78,11 +78,7 @@ def nodes_last_given(key: JobKey, since: int) -> set[str]:
     """By the last evaluation that placed anything of the job, if that was since this time."""
     newest = _newest_of(key, Q(desired_status="run", modify_time__gte=since))
     last = max(newest, key=lambda allocation: allocation.create_time, default=None)
-    return {
-        allocation.node_id
-        for allocation in newest
-        if last and allocation.create_time >= max(last.create_time - SECOND, since)
-    }
+    return {alloc.node_id for alloc in newest if last and alloc.create_time >= max(last.create_time - SECOND, since)}
 
 
 def nodes_left(key: JobKey, since: int) -> set[str]:

@@ -75,11 +75,7 @@ def changed(state: State, changes: Iterable[BeforeAndAfter]) -> Effects:
 
 def lose(state: State, ids: Collection[str]) -> Effects:
     """As when heartbeats stop: a node is disconnected if it runs something that has `lost_after`, and else down."""
-    running = [
-        allocation
-        for allocation in state.allocations_on(ids)
-        if allocation.live and allocation.client_status == "running"
-    ]
+    running = [alloc for alloc in state.allocations_on(ids) if alloc.live and alloc.client_status == "running"]
     tolerant = {
         (job.key, group.name)
         for job in state.jobs({allocation.job_key for allocation in running})

@@ -52,9 +52,9 @@ def put(state: State, volumes: Sequence[Volume]) -> Effects:
 def released(state: State, allocations: Iterable[Allocation]) -> list[Evaluation]:
     """For those of the allocations that have ended, and so give up their CSI volumes."""
     gone = [
-        allocation
-        for allocation in allocations
-        if allocation.mounts and allocation.ended and any(mount.type == "csi" for mount in allocation.mounts)
+        alloc
+        for alloc in allocations
+        if alloc.mounts and alloc.ended and any(mount.type == "csi" for mount in alloc.mounts)
     ]
     return _retries(state, {allocation.job_key for allocation in gone}) if gone else []
 

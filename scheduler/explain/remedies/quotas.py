@@ -29,9 +29,8 @@ def tightened(runs: DryRuns, trial: Trial) -> Trial:
     limits = by_dimension(amounts)
     was = by_dimension(before.use_of(quota.name).against(amounts))
     uses = [by_dimension(use.against(amounts)) for use in trial.simulation.quota_uses]
-    now = {
-        name: max((use[name] for use in uses), default=was[name]) for name in limits
-    }  # a canary counts while it lasts
+    # A canary counts while it lasts.
+    now = {name: max((use[name] for use in uses), default=was[name]) for name in limits}
     raised = {
         name: now[name]
         for name, limit in limits.items()

@@ -44,7 +44,7 @@ def outages(fleet: Fleet, vacancies: Sequence[Allocation]) -> list[Root]:
 
 def _outage(fleet: Fleet, cause: str, vacancies: Sequence[Allocation]) -> Root:
     ids, since = (
-        {allocation.node_id for allocation in vacancies},
+        {alloc.node_id for alloc in vacancies},
         min(allocation.modify_time for allocation in vacancies),
     )
     hosts = [node for id in ids if (node := fleet.node(id))]

@@ -32,12 +32,8 @@ def takers(world: World, recent: Collection[JobKey], blocked: Sequence[Blocked])
 
     def share(key: JobKey) -> float:
         held = [holding.footprint for holding in snapshot.usage.of_job[key] if not holding.stopping]
-        return float(
-            max(
-                sum(footprint.cpu for footprint in held) / whole[0],
-                sum(footprint.memory_mb for footprint in held) / whole[1],
-            )
-        )
+        cpu, memory_mb = sum(each.cpu for each in held), sum(each.memory_mb for each in held)
+        return float(max(cpu / whole[0], memory_mb / whole[1]))
 
     shares = {key: share(key) for key in recent}
     least = max(shares.values(), default=0) / 2

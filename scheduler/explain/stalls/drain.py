@@ -83,9 +83,7 @@ def _is_under_way(scene: Scene, wait: DrainWait) -> bool:
         return True
     allowed = patience((group and group.migrate) or MigrateStrategy())
     peers = (allocation for allocation in scene.state.allocations if allocation.task_group == wait.group)
-    told_to_leave = (
-        allocation.modify_time for allocation in peers if allocation.live and allocation.desired_transition.migrate
-    )
+    told_to_leave = (alloc.modify_time for alloc in peers if alloc.live and alloc.desired_transition.migrate)
     latest = max((*told_to_leave, *(allocation.create_time for allocation in wait.unreported)), default=0)
     return not scene.has_come(latest + allowed)
 
@@ -93,9 +91,7 @@ def _is_under_way(scene: Scene, wait: DrainWait) -> bool:
 def _slow_to_end(scene: Scene, wait: DrainWait) -> bool:
     group = scene.job.group(wait.group)
     allowed = _TIME_TO_END + (max((task.kill_timeout or 0 for task in group.tasks), default=0) if group else 0)
-    return not scene.at_rest and scene.has_come(
-        min(allocation.modify_time for allocation in wait.allocations) + allowed
-    )
+    return not scene.at_rest and scene.has_come(min(alloc.modify_time for alloc in wait.allocations) + allowed)
 
 
 KIND = Kind("drain", "Holds up a drain", _find, steady=True, outlasts_stop=True)

@@ -65,9 +65,7 @@ def _failing(scene: Scene) -> Iterator[Stall]:
 
 
 def _gave_up(scene: Scene) -> Iterator[Stall]:
-    failed = [
-        allocation for allocation in _troubled(scene) if failed_for_now(allocation) and _due(scene, allocation) is None
-    ]
+    failed = [alloc for alloc in _troubled(scene) if failed_for_now(alloc) and _due(scene, alloc) is None]
     if not failed:
         yield from _left_short(scene)
         return
@@ -120,9 +118,7 @@ def _troubled(scene: Scene) -> list[Allocation]:
         for allocation in sorted(allocations, key=lambda alloc: alloc.create_index)
     }
     recent = (
-        allocation
-        for allocation in allocations
-        if not scene.has_come(failing_until(allocation)) and job.group(allocation.task_group)
+        alloc for alloc in allocations if not scene.has_come(failing_until(alloc)) and job.group(alloc.task_group)
     )
     return [allocation for allocation in recent if allocation.live or is_missed(allocation)]
 

@@ -110,8 +110,8 @@ class Judge:
             fewer = 0 if job and job.on_every_node else _running(self.rest, key) - _running(world, key)
             lacking = missing(world, key)
             evicted = sum(
-                allocation.desired_status == "evict" and allocation.id not in self._evicted_anyway
-                for allocation in changed.get(key, ())
+                alloc.desired_status == "evict" and alloc.id not in self._evicted_anyway
+                for alloc in changed.get(key, ())
             )
             if (worse := max(fewer, evicted, lacking and lacking - self._missing_anyway(key))) > 0:
                 short[key] = worse

@@ -42,16 +42,8 @@ def least_needed(before: World, after: World, wants: Sequence[Want], catalogue: 
 def _movable(before: World, after: World) -> list[Holding]:
     """What is new, and if that has evicted anything, all that it might have evicted instead."""
     changed = [allocation for some in after.changed_allocations().values() for allocation in some]
-    new = [
-        allocation
-        for allocation in changed
-        if allocation.live and not before.snapshot.usage.find(allocation.node_id, allocation.id)
-    ]
-    found = {
-        allocation.id: holding
-        for allocation in new
-        if not allocation.on_every_node and (holding := allocation.holding())
-    }
+    new = [alloc for alloc in changed if alloc.live and not before.snapshot.usage.find(alloc.node_id, alloc.id)]
+    found = {alloc.id: holding for alloc in new if not alloc.on_every_node and (holding := alloc.holding())}
     if highest := max((allocation.job_priority for allocation in new if allocation.preempted_allocations), default=0):
         for _, holdings in sorted(after.snapshot.usage.of_job.items()):
             found |= {holding.id: holding for holding in holdings if holding.priority <= highest - PRIORITY_GAP}
@@ -61,12 +53,8 @@ def _movable(before: World, after: World) -> list[Holding]:
 def _outdated(world: World, wants: Sequence[Want]) -> Iterator[Holding]:
     """A rollout that goes on gives up their room."""
     for state in world.states(sorted({want.ask.job_key for want in wants})).values():
-        old = (
-            allocation for allocation in state.allocations if state.job and allocation.job_version != state.job.version
-        )
-        yield from (
-            holding for allocation in old if (holding := world.snapshot.usage.find(allocation.node_id, allocation.id))
-        )
+        old = (alloc for alloc in state.allocations if state.job and alloc.job_version != state.job.version)
+        yield from (holding for alloc in old if (holding := world.snapshot.usage.find(alloc.node_id, alloc.id)))
 
 
 def _asks_of(world: World, holdings: Sequence[Holding]) -> Iterator[tuple[Ask, int]]:
@@ -75,9 +63,9 @@ def _asks_of(world: World, holdings: Sequence[Holding]) -> Iterator[tuple[Ask, i
     for state in world.states(sorted({holding.job_key for holding in holdings})).values():
         if (job := state.job) and not job.on_every_node:
             current = (
-                allocation
-                for allocation in state.allocations
-                if allocation.id in ids and allocation.live and allocation.job_version == job.version
+                alloc
+                for alloc in state.allocations
+                if alloc.id in ids and alloc.live and alloc.job_version == job.version
             )
             numbers = Counter(allocation.task_group for allocation in current)
             for group in job.task_groups:

@@ -97,8 +97,7 @@ def _lacking(plan: Plan, failure: Failure) -> int:
     if failure.slot.relation != "update" and not failure.slot.canary:
         return failure.missing
     current = sum(
-        allocation.live and (allocation.task_group, allocation.job_version) == (ask.group, version)
-        for allocation in plan.state.allocations
+        alloc.live and (alloc.task_group, alloc.job_version) == (ask.group, version) for alloc in plan.state.allocations
     )
     return max(failure.missing, ask.count - current)
 

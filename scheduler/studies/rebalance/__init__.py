@@ -66,9 +66,9 @@ def _groups_with_rules(world: World, keys: Sequence[JobKey]) -> Iterator[Group]:
     for ask in asks:
         state = states[ask.job_key]
         live = [
-            allocation
-            for allocation in state.allocations
-            if allocation.live and allocation.task_group == ask.group and allocation.node_id in position
+            alloc
+            for alloc in state.allocations
+            if alloc.live and alloc.task_group == ask.group and alloc.node_id in position
         ]
         if hosts := {allocation.id: position[allocation.node_id] for allocation in live}:
             rules = rules_of(snapshot, ask, list(hosts.values()))
@@ -102,7 +102,7 @@ def _confirmed(
     with suppress(OverBudget):
         while stops:
             simulation = after(
-                world, Change(stop_allocs=[allocation.id for some in stops.values() for allocation in some]), budget
+                world, Change(stop_allocs=[alloc.id for some in stops.values() for alloc in some]), budget
             )
             impacts = [job for job in baseline.impacts(simulation) if not job.anyway]
             harmed = {job.key for job in impacts if job.stranded or job.evicted or job.waiting}

@@ -153,9 +153,7 @@ class Mover:
     def _tried(self, stops: list[Allocation]) -> Try | None:
         """None if something would be evicted, or would find no node."""
         group, ids = self.group, {stop.id for stop in stops}
-        marked = [
-            allocation.migrating() if allocation.id in ids else allocation for allocation in group.state.allocations
-        ]
+        marked = [alloc.migrating() if alloc.id in ids else alloc for alloc in group.state.allocations]
         self.budget.spend(work_of(self.snapshot, 1, len(marked) + 5 * len(stops)))
         plan = plan_job(self.snapshot, replace(group.state, allocations=marked), self.moment, most_work=MOST_WORK)
         new = [

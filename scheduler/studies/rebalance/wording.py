@@ -67,11 +67,7 @@ def _balance(rule: Rule, before: Sequence[int], after: Sequence[int]) -> Balance
 
 
 def _moves(world: World, group: Group, stops: Sequence[Allocation]) -> list[Move]:
-    now = {
-        allocation.name: allocation.node_name
-        for allocation in world.state(group.state.key).allocations
-        if allocation.live
-    }
+    now = {alloc.name: alloc.node_name for alloc in world.state(group.state.key).allocations if alloc.live}
     return [Move(alloc_id=old.id, name=old.name, from_=old.node_name, to=now.get(old.name, "")) for old in stops]
 
 
