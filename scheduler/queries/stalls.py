@@ -13,8 +13,8 @@ from cluster.transactions import reading
 from scheduler.core.world import World
 from scheduler.explain.answers import Stall
 from scheduler.explain.stalls import KINDS, in_order, stalls_of
-from scheduler.explain.stalls.base import Scene
-from scheduler.store.changes import jobs_changed_since
+from scheduler.explain.stalls.base import Elsewhere, Scene
+from scheduler.store.changes import changed_elsewhere_since, jobs_changed_since
 from scheduler.store.source import read_world
 from scheduler.store.suspects import cleared_for_now, suspects
 
@@ -28,6 +28,7 @@ class _Look(NamedTuple):
     kinds: frozenset[str]
     stalls: list[Stall]
     good_until: float
+    rests_on: frozenset[Elsewhere] = frozenset()
 
 
 class _Memory(NamedTuple):
@@ -73,11 +74,13 @@ def all_stalls(namespace: str = "") -> list[Stall]:
 def _brought_up_to_date(memory: _Memory, world: World) -> _Memory:
     suspected = {key: kinds for key, kinds in suspects(world).items() if sees(key[0])}
     changed = jobs_changed_since(world, memory.as_of) if memory.looks else ()
+    elsewhere = changed_elsewhere_since(memory.as_of) if any(look.rests_on for look in memory.looks.values()) else ()
     looks = {
         key: look
         for key, look in memory.looks.items()
         if key in suspected
         and key not in changed
+        and look.rests_on.isdisjoint(elsewhere)
         and look.kinds == _STEADY & suspected[key]
         and world.now < look.good_until
     }
@@ -90,7 +93,7 @@ def _brought_up_to_date(memory: _Memory, world: World) -> _Memory:
         scene, kinds = Scene(world, world.state(key)), [kind for kind in KINDS if kind.name in suspected[key]]
         if key not in looks:
             found = stalls_of(scene, [kind for kind in kinds if kind.steady])
-            looks[key] = _Look(_STEADY & suspected[key], found, scene.good_until)
+            looks[key] = _Look(_STEADY & suspected[key], found, scene.good_until, frozenset(scene.rests_on))
         if others := [kind for kind in kinds if not kind.steady]:
             stalls += stalls_of(scene, others)
             good_until = world.now + _UNSTEADY_KEPT

@@ -4,6 +4,12 @@ from cluster import models
 from cluster.spec.allocation import ENDED
 from cluster.spec.base import JobKey
 from scheduler.core.world import World
+from scheduler.explain.stalls.base import Elsewhere
+
+_TABLES: dict[Elsewhere, tuple[str, ...]] = {
+    "nodes": (models.Node.table,),
+    "claims": (models.Volume.table, models.Allocation.table, models.Node.table),
+}
 
 
 def jobs_changed_since(world: World, index: int) -> set[JobKey]:
@@ -16,6 +22,11 @@ def jobs_changed_since(world: World, index: int) -> set[JobKey]:
         nodes = world.nodes(list(models.Node.objects.filter(stamp__gt=index).values_list("uuid", flat=True)))
         changed.update(holding.job_key for holding in world.holdings_on(nodes.values()))
     return changed
+
+
+def changed_elsewhere_since(index: int) -> set[Elsewhere]:
+    ledger = models.Ledger.read()
+    return {name for name, tables in _TABLES.items() if ledger.index_of(*tables) > index}
 
 
 def ended_on(node_id: str, since: int) -> int:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cluster.spec.allocation import Allocation
 from cluster.spec.base import JobKey
@@ -19,6 +19,8 @@ from scheduler.explain.assessment import assess
 
 _MOST_ALLOCATIONS = 100  # named by one stall
 
+Elsewhere = Literal["nodes", "claims"]
+
 
 @dataclass
 class Scene:
@@ -29,6 +31,7 @@ class Scene:
     at_rest: bool = False  # the end of a dry run, where whatever still waits will wait on
     brief: bool = False  # no plan is made for the sake of a sentence
     good_until: float = math.inf  # the first time still to come that was asked about
+    rests_on: set[Elsewhere] = field(default_factory=set)  # what was read beyond the job's own rows and nodes
 
     def has_come(self, time: int) -> bool:
         if time > self.world.now:
@@ -88,7 +91,7 @@ class Kind(NamedTuple):
     name: str
     title: str  # what a list says of a job that has it
     find: Callable[[Scene], Iterable[Stall]]
-    # What it finds changes only with the job's own rows, its nodes, and times that it asks `has_come` about.
+    # What it finds changes only with the job's rows and nodes, times given to `has_come`, and what it `rests_on`.
     steady: bool = False
     outlasts_stop: bool = False  # a job that is stopped may have it
 

@@ -80,6 +80,7 @@ def _suits_no_other(scene: Scene, allocation: Allocation) -> bool:
     group = scene.job.group(allocation.task_group)
     if group is None or scene.job.on_every_node:
         return False
+    scene.rests_on.add("nodes")
     return not Survey.of(scene.world.snapshot, Ask.of(scene.job, group)).feasible.any()
 
 

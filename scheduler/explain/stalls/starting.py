@@ -53,6 +53,7 @@ def _claim_in_the_way(scene: Scene, allocation: Allocation) -> tuple[str, Claim]
     """A node that is silent can't release a claim, and the volume then serves no other node."""
     snapshot = scene.world.snapshot
     for mount in (mount for mount in allocation.mounts if mount.type == "csi"):
+        scene.rests_on.add("claims")
         for claim in snapshot.storage.claims_on((allocation.namespace, mount.source)):
             mode, node = claim.capability.access_mode, snapshot.fleet.node(claim.node_id)
             alone = mode.startswith("single-node") or (

@@ -7,7 +7,9 @@ import pytest
 
 from cluster import models
 from cluster.mirror.state_file import load_snapshot, read_snapshot
+from cluster import models
 from cluster.mirror.status import read_status
+from cluster.operations import writing
 from cluster.spec.volume import MANY_READERS, MANY_WRITERS
 from scheduler.worker.comparing import Comparer
 from scheduler.worker.following import Explainer
@@ -105,6 +107,10 @@ def test_a_replacement_whose_volume_is_claimed_on_a_dead_node_is_a_stall(lab):
     [stall] = lab.explain("db")["Stalls"]
     assert stall["Text"].endswith("on new: CSI volume data is claimed on old, which is down.")
     assert stall["Commands"] == [f"nomad volume detach -namespace=default data {node_id('old')}"]
+    assert lab.get("/v1/stuck?remedies=false")["Stalls"] == [stall]
+    with writing("mirror") as write:
+        write.delete(models.Volume.objects.all())
+    assert lab.get("/v1/stuck?remedies=false")["Stalls"] == [], "no row of the job's has changed, but the claim is gone"
 
 
 def carry_out(source, remedy):

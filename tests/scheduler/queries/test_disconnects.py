@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import clock
-from tests.support.builders import SECOND, group, job, node, node_id, on_node
+from tests.support.builders import SECOND, constraint, group, job, node, node_id, on_node
 from tests.support.disconnects import HOUR, NEVER, disconnect, states, tolerant
 from tests.support.lab import Lab
 
@@ -150,6 +150,15 @@ def test_a_job_that_no_other_node_suits_is_not_told_to_remove_its_node(lab):
     disconnect(lab, "n1")
     found = stall(lab, "edge")
     assert found["Text"].endswith("bring n1 back.") and not found["Commands"] and "replacement" not in found["Then"]
+
+
+def test_the_list_of_stalls_notices_that_another_node_has_come_to_suit(lab):
+    lab.add_nodes([node("n1", meta={"rack": "a"})])
+    lab.run(tolerant("edge", Replace=False) | {"Constraints": [constraint("${meta.rack}", "=", "a")]})
+    disconnect(lab, "n1")
+    assert stall(lab, "edge")["Text"].endswith("bring n1 back.")
+    lab.add_nodes([node("n2", meta={"rack": "a"})])
+    assert "bring n1 back" not in stall(lab, "edge")["Text"]
 
 
 def test_stop_on_client_after_holds_a_replacement_back_in_plain_sight(lab):
