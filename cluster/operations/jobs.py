@@ -100,15 +100,15 @@ def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Rec
         held = models.Allocation.objects.filter(of_job(key), holding__contains='"csi"')
         mounted = models.Allocation.specs(held) if job.uses_csi else []
         forget_job(write, job)
-        forget_secrets_of(key)
         write.queue(released(write, [allocation.reported("complete", None, write.now) for allocation in mounted]))
         return _stored(write, job, rules.evaluate(write, job, "job-deregister", eval_priority))
 
 
 def forget_job(write: Write, job: Job) -> None:
-    """Deletes all of a job but its evaluations."""
+    """Deletes all of a job but its evaluations. Its secrets leave history too, since it can't be purged afterwards."""
     for model in (models.Allocation, models.Deployment, models.JobVersion, models.Job):
         write.delete(model.objects.filter(of_job(job.key)))
+    forget_secrets_of(job.key)
     if job.parent_id:
         write.touch([(job.namespace, job.parent_id)])
 

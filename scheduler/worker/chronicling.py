@@ -4,6 +4,7 @@ import time
 
 from cluster import history
 from cluster.history.waits import Plight
+from cluster.mirror.status import read_status
 from cluster.operations.history import note_stalls
 from cluster.spec.base import SECOND
 from cluster.spec.history import Event
@@ -28,9 +29,7 @@ class Chronicler:
 
     def keep_history(self) -> None:
         if history.beginning() and self._pace.takes_turn(last_bearing_change()[1]):
-            note_stalls(
-                {(*stall.key, stall.kind): _plight(stall) for stall in reversed(all_stalls()) if _counts(stall)}
-            )
+            _note_stalls()
             self._trace()
 
     def _trace(self) -> None:
@@ -43,6 +42,12 @@ class Chronicler:
                 break
         if traces:
             store_traces(traces)
+
+
+def _note_stalls() -> None:
+    """Not while a mirror is in doubt: all that was under way when it last heard from Nomad would come to look late."""
+    if not ((mirror := read_status()) and mirror.doubt(time.time_ns())):
+        note_stalls({(*stall.key, stall.kind): _plight(stall) for stall in reversed(all_stalls()) if _counts(stall)})
 
 
 def _counts(stall: Stall) -> bool:

@@ -13,7 +13,7 @@ from cluster.operations.history import sweep_history
 from cluster.operations.retention import sweep
 from cluster.spec.base import HOUR
 from scheduler.store.maintenance import checkpoint, end_sessions_frozen_for
-from scheduler.store.studies.reports import sweep_studies
+from scheduler.store.studies.reports import forget_secrets_of_gone_jobs, sweep_studies
 from scheduler.worker.chronicling import Chronicler
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ def start_retention() -> None:
     if settings.RETENTION_DAYS:
         _repeat(delete_expired, _sweep_period(settings.RETENTION_DAYS))
     _repeat(delete_old_history, _sweep_period(settings.HISTORY_DAYS or 1))
+    _repeat(forget_secrets_of_gone_jobs, _SWEEP_EVERY_SECONDS)
     _repeat(Chronicler().keep_history, _CHRONICLE_EVERY_SECONDS)
 
 

@@ -3,15 +3,19 @@
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
 from django.db import transaction
 from django.db.models import QuerySet
 
+from cluster import models
 from cluster.models.stored import to_text
 from cluster.spec.errors import Invalid, NotFound
+from cluster.spec.job import Job
+from cluster.spec.rewriting import rewritten
+from cluster.spec.withheld import stripped
 from cluster.transactions import write_lock
 from scheduler.core.world import World
 from scheduler.store.studies.models import Study, StudyPart
@@ -127,3 +131,24 @@ def sweep_studies(cutoff: int) -> Iterator[int]:
         with changing():
             _delete([key])
         yield 1
+
+
+def forget_secrets_of_gone_jobs() -> None:
+    """A prevention holds whole copies of the jobs that it edits, and people purge a job to be rid of its secrets."""
+    for id in list(
+        Study.objects.filter(kind="survival", result__contains='"TaskGroups"').values_list("uuid", flat=True)
+    ):
+        with suppress(NotFound):
+            result = study_report(id).result
+            if (cleared := rewritten(result, _is_job, _stripped_if_gone)) != result:
+                with changing():
+                    Study.objects.filter(uuid=id).update(result=to_text(cleared))
+
+
+def _is_job(kind: type[msgspec.Struct]) -> bool:
+    return kind is Job
+
+
+def _stripped_if_gone(copy: Job, inside: object) -> Job:
+    stored = models.Job.find(models.of_job(copy.key))
+    return copy if stored and stored.create_index == copy.create_index else stripped(copy)

@@ -23,7 +23,7 @@ UNSTAMPED = {"tried_index", "tried_at", "retries", "attempts", "demand", "stirre
 
 
 def tables(*, whole=True):
-    """A purge takes a job's secrets out of history, so after one its documents are not compared."""
+    """A job's secrets leave history with it, so once one has gone the jobs' documents are not compared."""
     found = {}
     for model in models.PAST:
         left_out = UNSTAMPED | (set() if whole or model.__name__[:3] != "Job" else {"document", "submission"})
@@ -43,7 +43,6 @@ def answers(lab, at=""):
 
 
 def make_a_move(rng, lab, jobs):
-    """Says whether it was a purge."""
     move, spec = rng.choice([*CHANGES, "purge", "stop job", "collect", "rejoin"]), rng.choice(jobs)
     with suppress(ApiError, Refusal, IndexError):  # what it names may be gone
         if move in CHANGES:
@@ -55,25 +54,23 @@ def make_a_move(rng, lab, jobs):
             lab.add_nodes([node(name, memory=1500)])
         else:
             lab.call("DELETE", f"/v1/job/{spec['ID']}?namespace={spec['Namespace']}&purge={move == 'purge'}")
-    return move == "purge"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_moment_is_as_it_was(db, seed):
     rng = Random(seed)
     lab, jobs = (stateful_cluster if seed % 4 == 3 else random_cluster)(rng, seed)
-    seen, last_purge = [], 0
+    seen = []
     for _ in range(8):
-        if make_a_move(rng, lab, jobs):
-            last_purge = clock.now_ns()
+        make_a_move(rng, lab, jobs)
         rng.choice([lambda: None, lab.settle, lambda: come_to_rest(lab)])()
         lab.ahead += 2000
         seen.append((clock.now_ns() // 1000 * 1000, tables(), tables(whole=False), answers(lab)))
     lab.put("/v1/system/gc")
+    last_purge = max(models.Event.objects.filter(kind="purged").values_list("time", flat=True), default=0)
     kept = seen[rng.randrange(3) :]
     assert sum(sweep_history(kept[0][0])), "the cluster's beginnings are let go"
     for time, whole, without_jobs, answered in kept:
         with history.at(history.moment_at(time)):
             assert tables(whole=time > last_purge) == (whole if time > last_purge else without_jobs)
-        if time > last_purge:
-            assert answers(lab, f"&at={rfc3339(time)}") == answered
+        assert answers(lab, f"&at={rfc3339(time)}") == answered

@@ -4,6 +4,7 @@ import pytest
 from django.db import transaction
 
 from cluster import history, models
+from cluster.mirror.status import update_status
 from cluster.operations import open_cluster
 from cluster.operations.history import sweep_history
 from cluster.spec.errors import ReadOnly
@@ -99,7 +100,8 @@ def test_nothing_is_written_in_the_past(lab):
     assert models.Ledger.read().index == index
 
 
-def test_a_purge_takes_a_jobs_secrets_out_of_history(reporting):
+@pytest.mark.parametrize("purge", [True, False], ids=["purged", "collected"])
+def test_a_jobs_secrets_leave_history_with_it(reporting, purge):
     reporting.add_nodes([node("a")])
     spec = job("web")
     spec["TaskGroups"][0]["Tasks"][0]["Env"] = {"PASSWORD": "hunter2"}
@@ -109,7 +111,10 @@ def test_a_purge_takes_a_jobs_secrets_out_of_history(reporting):
     reporting.put("/v1/allocations/status", {"Allocs": [report]})
     then = this_moment(reporting)
     assert b"hunter2" in reporting.raw("GET", f"/v1/job/web/allocations?at={then}")
-    reporting.stop("web", purge=True)
+    reporting.stop("web", purge=purge)
+    stalling.rest(reporting)
+    reporting.put("/v1/system/gc")
+    assert reporting.get("/v1/jobs") == []
     assert "hunter2" not in repr([list(past.objects.values()) for past in models.PAST.values()])
     assert reporting.get(f"/v1/job/web?at={then}")["TaskGroups"][0]["Count"] == 1
 
@@ -207,6 +212,18 @@ def test_a_stall_is_an_episode_too(reporting):
     reporting.put(f"/v1/deployment/promote/{stalling.deployment(reporting)['ID']}", {"All": True})
     chronicler.keep_history()
     assert episode(reporting)["EndedBy"]["Text"] == "The rollout of web's version 1 was promoted."
+
+
+def test_a_mirror_that_hears_nothing_notes_no_stall(reporting):
+    reporting.add_nodes([node("a")])
+    stalling.roll(reporting)
+    update_status("http://nomad.example:4646", connected=True, heard_at=clock.now_ns())
+    reporting.ahead += 5 * MINUTE
+    Chronicler().keep_history()
+    assert not models.Wait.objects.exists(), "the rollout may have ended long ago"
+    update_status("http://nomad.example:4646", heard_at=clock.now_ns())
+    Chronicler().keep_history()
+    assert episode(reporting)["Kind"] == "health"
 
 
 def test_an_episode_outlasts_the_history_of_its_start(lab):

@@ -11,6 +11,7 @@ from scheduler.store.studies.models import Study, StudyPart
 from scheduler.studies import registry
 from scheduler.studies.shapes.survival import Survival
 from scheduler.studies.study import Study as Kind
+from scheduler.studies.survival import SURVIVAL
 from scheduler.worker import studying
 from scheduler.worker.study_steps import Student
 from scheduler.worker.studying import run_next_step
@@ -177,3 +178,18 @@ def test_a_mirror_stores_no_secret_of_coming_work_and_remembers_that_it_was_stal
     ask(lab, "purchase", Offers=[{"Like": "a", "Price": 1}], Change={"Job": coming})
     assert "hunter2" not in Study.objects.get().question and '"ID":"new"' in Study.objects.get().question
     assert reports.study_stubs()[0].is_stale
+
+
+def test_a_jobs_secrets_leave_the_studies_with_it(lab, monkeypatch):
+    monkeypatch.setitem(registry.STUDIES, "survival", SURVIVAL)
+    lab.stop("web", purge=True)
+    for name in ("gone", "stays"):
+        spec = job(name, group(count=2, memory=50))
+        spec["TaskGroups"][0]["Tasks"][0]["Env"] = {"PASSWORD": f"of-{name}"}
+        lab.run(spec | {"Datacenters": ["*"]})
+    lab.add_nodes([node("far", dc="west")])
+    ended(lab, route := ask(lab, "survival", By="datacenter"))
+    lab.stop("gone", purge=True)
+    assert "of-gone" in Study.objects.get().result
+    reports.forget_secrets_of_gone_jobs()
+    assert "of-gone" not in Study.objects.get().result and "of-stays" in str(lab.get(route)["Result"])
