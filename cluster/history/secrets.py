@@ -8,17 +8,15 @@ from cluster.models import of_job
 from cluster.models.past import PAST
 from cluster.models.stored import batches, to_text, update_each
 from cluster.spec.base import JobKey
-from cluster.spec.withheld import is_stripped, stripped
+from cluster.spec.withheld import stripped
 
 
 def forget_secrets_of(key: JobKey) -> None:
     """People purge a job to be rid of its secrets. What stays of it is what a mirror would store."""
     versions = PAST[models.JobVersion]
-    kept = versions._default_manager.filter(of_job(key)).values_list("pk", "document", "submission")
     rows = [
-        {"document": to_text(stripped(job)), "submission": "", "id": id}
-        for id, text, submission in kept
-        if not is_stripped(job := models.Job.decoder.decode(text)) or submission
+        {"document": to_text(stripped(models.Job.decoder.decode(text))), "submission": "", "id": id}
+        for id, text in versions._default_manager.filter(of_job(key)).values_list("pk", "document")
     ]
     update_each(versions._meta.db_table, ("id",), rows)
     forget_task_messages(of_job(key))

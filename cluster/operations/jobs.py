@@ -105,10 +105,12 @@ def stop_job(key: JobKey, *, purge: bool = False, eval_priority: int = 0) -> Rec
 
 
 def forget_job(write: Write, job: Job) -> None:
-    """Deletes all of a job but its evaluations. Its secrets leave history too, since it can't be purged afterwards."""
+    """Deletes all of a job but its evaluations."""
     for model in (models.Allocation, models.Deployment, models.JobVersion, models.Job):
         write.delete(model.objects.filter(of_job(job.key)))
-    forget_secrets_of(job.key)
+    # Also when it is only collected, since it can't be purged afterwards. A mirror has stored no more than it may keep.
+    if not write.ledger.mirror_of:
+        forget_secrets_of(job.key)
     if job.parent_id:
         write.touch([(job.namespace, job.parent_id)])
 
