@@ -12,11 +12,8 @@ from cluster.spec.errors import Invalid
 from cluster.spec.hcl import HclError, parse_job, parse_quota
 from cluster.spec.hcl.errors import line_of
 from cluster.spec.hcl.lexer import clean
-from cluster.spec.node import Node
 from cluster.spec.outline import hcl_outline, json_outline
-from cluster.spec.quota import Quota
 from cluster.spec.reading import InvalidJson, folded, load_json
-from cluster.spec.uploads import checked_nodes, checked_quotas
 
 _JSON_START = re.compile(r"\ufeff?(?:\s++|(?://|#)[^\n]*+|/\*.*?\*/)*+[{\[]", re.DOTALL)  # HCL never starts so
 
@@ -45,14 +42,6 @@ def read_quota_file(data: bytes | str) -> list[Json]:
     return _documents(load_json_file(text), "quota") if is_json(text) else [parse_quota(text)]
 
 
-def read_quotas(data: bytes | str) -> list[Quota]:
-    return checked_quotas(read_quota_file(data)).documents
-
-
-def read_nodes(data: bytes | str) -> list[Node]:
-    return checked_nodes(read_nodes_file(data)).documents
-
-
 def read_nodes_file(data: bytes | str) -> list[Json]:
     """From JSON: one node, a list, or `{"Nodes": […]}`."""
     text = text_of(data)
@@ -61,13 +50,8 @@ def read_nodes_file(data: bytes | str) -> list[Json]:
     return _documents(load_json_file(text), "node")
 
 
-def locate(text: str, problem: str) -> int | None:
-    """The line of a job file that causes one of `admit`'s problems."""
-    return locate_all(text, [problem])[0]
-
-
 def locate_all(text: str, problems: Sequence[str], read_job: Callable[[str], Json] = read_job_file) -> list[int | None]:
-    """`read_job` reads the file as it was read for `admit`: with the values of its variables."""
+    """The line that causes each of `admit`'s problems. `read_job` reads the file as then, with its variables."""
     try:
         text = clean(text)
         outline = json_outline(text) if is_json(text) else hcl_outline(text)

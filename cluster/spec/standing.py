@@ -12,7 +12,6 @@ from cluster.spec.base import Document
 from cluster.spec.job import Job, TaskGroup
 from cluster.spec.sight import is_confined
 
-STATES = ("stopped", "failed", "blocked", "pending", "placed")
 LAUNCH_UNPLACED = " could not be placed. "  # in a parent's summary, before that of its launch
 
 

@@ -1,14 +1,12 @@
 import json
 import math
 import os
-import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
 from time import monotonic, sleep
 from typing import Any
 
 import httpx
-from django.core.management import BaseCommand
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -17,13 +15,13 @@ from cluster.spec.conditions import conditions_in
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.reading import require_storable
 from dashboard.capacity.terminal import paragraphs
-from dashboard.why.arguments import duration, variable
+from dashboard.management.asking import AskingCommand, add_variables, console_for
+from dashboard.why.arguments import duration
 from dashboard.why.client import Client
 from dashboard.why.local import read_jobs, read_text
 from dashboard.why.report import printable
 from scheduler.studies.shapes.report import StudyReport
 
-ERROR, DOES_NOT_SURVIVE = 1, 2
 _WAIT_SECONDS, _LOOK_EVERY_SECONDS = 3600, 0.25
 _WIDEST = 130
 _KINDS = {
@@ -52,8 +50,7 @@ def _add_question(kind: str, parser: ArgumentParser) -> None:
         offers("--offers", metavar="FILE", help="node types and prices, as CSV or JSON (- for standard input)")
         offers("--like", type=_priced, action="append", metavar="NODE=PRICE", help="offers more nodes like this one")
         add("--job", action="append", default=[], metavar="FILE", help="a job that is still to come")
-        add("-var", "--var", type=variable, action="append", default=[], metavar="NAME=VALUE", help="an HCL variable")
-        add("-var-file", "--var-file", action="append", default=[], metavar="FILE", help="a file of HCL variables")
+        add_variables(parser)
     if kind == "consolidation":
         add("--price", type=_priced, action="append", default=[], metavar="CLASS=PRICE", help="of a node of that class")
     if kind in ("purchase", "consolidation"):
@@ -85,13 +82,11 @@ def _question(options: dict[str, Any]) -> Json:
     return {"Offers": like or read_text(options["offers"]), "Survive": options["survive"], **coming}
 
 
-class Command(BaseCommand):
+class Command(AskingCommand):
     help = (
         "Runs a study of capacity, and prints its result. Asks the Placewise at NOMAD_ADDR, with NOMAD_TOKEN. "
         "Exits 2 if the work would not survive a loss, 1 on an error, and otherwise 0."
     )
-    requires_system_checks = []
-    suppressed_base_arguments = {"--version", "--verbosity", "--settings", "--pythonpath", "--traceback"}
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         kinds = parser.add_subparsers(dest="kind", metavar="KIND", required=True)
@@ -103,28 +98,7 @@ class Command(BaseCommand):
                 "--timeout", type=duration, default=_WAIT_SECONDS, metavar="DURATION", help="then cancel (default: 1h)"
             )
 
-    def run_from_argv(self, argv: list[str]) -> None:
-        self._called_from_command_line = True
-        try:
-            self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
-        except SystemExit as end:
-            sys.exit(ERROR if end.code else 0)  # argparse's 2 would read as "does not survive"
-        super().run_from_argv(argv)
-
-    def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            client = Client(os.environ)
-            with client.http:
-                report = self._run(client, options)
-        except Refusal as refusal:
-            self.stderr.write("\n".join(map(printable, str(refusal).expandtabs(2).split("\n"))))
-            sys.exit(ERROR)
-        except KeyboardInterrupt:
-            sys.exit(ERROR)
-        if report.does_not_survive:
-            sys.exit(DOES_NOT_SURVIVE)
-
-    def _run(self, client: Client, options: dict[str, Any]) -> StudyReport:
+    def answer(self, client: Client, options: dict[str, Any]) -> bool:
         require_storable(options)
         started = client.call("PUT", "/v1/studies", {"Kind": options["kind"], **_question(options)})
         route = f"/v1/study/{client.read(started, dict[str, Any]).get('ID')}"
@@ -137,7 +111,7 @@ class Command(BaseCommand):
         if options["json"]:
             self.stdout.write(json.dumps(response.json(), indent=2))
         elif report.result:
-            console = Console(force_terminal=options["force_color"] or None, no_color=options["no_color"] or None)
+            console = console_for(options)
             with console.capture() as captured:
                 for paragraph in paragraphs(report, report.result, f"{client.address}/capacity/studies/{report.id}"):
                     console.print(paragraph, width=min(console.width, _WIDEST), crop=False, highlight=False)
@@ -147,7 +121,7 @@ class Command(BaseCommand):
             raise Refusal(f"The study failed. {report.summary}")
         if report.is_stale:
             raise Refusal(f"This answer can't be trusted. {report.warnings[0]}")
-        return report
+        return not report.does_not_survive
 
 
 def _wait(client: Client, route: str, most_seconds: float) -> httpx.Response:

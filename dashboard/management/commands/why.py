@@ -6,17 +6,16 @@ from itertools import zip_longest
 from typing import Any
 from urllib.parse import quote
 
-from django.core.management import BaseCommand
 from django.core.management.base import CommandParser
-from rich.console import Console
 
 from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.reading import require_storable
 from cluster.spec.times import plain_time, read_time
+from dashboard.management.asking import AskingCommand, add_variables, console_for
 from dashboard.pages.history.addresses import address_at, time_in_address
 from dashboard.pages.links import Segment
-from dashboard.why.arguments import duration, variable
+from dashboard.why.arguments import duration
 from dashboard.why.client import Client
 from dashboard.why.fixing import fix
 from dashboard.why.local import LocalJob, read_jobs
@@ -25,7 +24,6 @@ from dashboard.why.report import printable, report, without_repeats
 from dashboard.why.stalls import health_of, looks_at
 from scheduler.explain.answers import Explanation
 
-PLACED, ERROR, NOT_PLACED = 0, 1, 2
 _NODES_SHOWN, _NODES_IN_JSON = 3, 100
 _WAIT_SECONDS = 300
 _WIDEST = 110
@@ -65,13 +63,11 @@ def _files(options: dict[str, Any], namespace: str) -> list[LocalJob]:
     return []
 
 
-class Command(BaseCommand):
+class Command(AskingCommand):
     help = (
         "Says why a job is not placed, and what would fix it. Asks the Placewise at NOMAD_ADDR, with NOMAD_TOKEN. "
         "Exits 0 if the job is placed or the file's job would be, 2 if not, and 1 on an error."
     )
-    requires_system_checks = []
-    suppressed_base_arguments = {"--version", "--verbosity", "--settings", "--pythonpath", "--traceback"}
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
@@ -90,31 +86,9 @@ class Command(BaseCommand):
         add("-wait", "--wait", action="store_true", help="first wait until the job is placed, fails or is stopped")
         add("-healthy", "--healthy", action="store_true", help="also wait for the rollout; exit 2 if it is stalled")
         add("-timeout", "--timeout", type=duration, metavar="DURATION", help="wait at most this long (default: 5m)")
-        add("-var", "--var", type=variable, action="append", default=[], metavar="NAME=VALUE", help="an HCL variable")
-        add("-var-file", "--var-file", action="append", default=[], metavar="FILE", help="a file of HCL variables")
+        add_variables(parser)
 
-    def run_from_argv(self, argv: list[str]) -> None:
-        self._called_from_command_line = True
-        try:
-            self.create_parser(argv[0], argv[1]).parse_args(argv[2:])
-        except SystemExit as end:
-            sys.exit(ERROR if end.code else 0)  # argparse's 2 would read as "not placed"
-        super().run_from_argv(argv)
-
-    def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            client = Client(os.environ)
-            with client.http:
-                placed = self._answer(client, options)
-        except Refusal as refusal:
-            self.stderr.write("\n".join(map(printable, str(refusal).expandtabs(2).split("\n"))))
-            sys.exit(ERROR)
-        except KeyboardInterrupt:
-            sys.exit(ERROR)
-        if not placed:
-            sys.exit(NOT_PLACED)
-
-    def _answer(self, client: Client, options: dict[str, Any]) -> bool:
+    def answer(self, client: Client, options: dict[str, Any]) -> bool:
         """Says whether every job is placed, or would be."""
         form = options["format"] or ("json" if options["json"] else "text")
         if options["fix"] and form != "text":
@@ -181,7 +155,7 @@ class Command(BaseCommand):
         as_of = ""
         if at := _moment(options):
             link, as_of = link and address_at(link, at), f"As of {plain_time(first.time)}, and not as it is now.\n\n"
-        console = Console(force_terminal=options["force_color"] or None, no_color=options["no_color"] or None)
+        console = console_for(options)
         if form == "markdown":
             text = as_of + markdown(answers, link)
             self.stdout.write(text.encode(console.encoding, "xmlcharrefreplace").decode(console.encoding))

@@ -8,7 +8,7 @@ import pytest
 
 from cluster.spec.admission import admit
 from cluster.spec.errors import Invalid
-from cluster.spec.files import locate, read_job_file, read_nodes_file, read_quota_file
+from cluster.spec.files import locate_all, read_job_file, read_nodes_file, read_quota_file
 
 SAMPLES = Path(__file__).parents[2] / "conformance" / "jobs"
 HCL = """job "web" {
@@ -109,7 +109,7 @@ def test_json_holds_one_document_or_several(read, wrapper):
 def line_blamed(text):
     with pytest.raises(Invalid) as raised:
         admit(read_job_file(text))
-    return locate(text, raised.value.problems[0])
+    return locate_all(text, raised.value.problems)[0]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_json_field_of_the_wrong_type_is_located():
 
 @pytest.mark.parametrize("text", [HCL, "job {", "", "{"])
 def test_a_problem_that_names_nothing_has_no_line(text):
-    assert locate(text, "Something else went wrong") is None
+    assert locate_all(text, ["Something else went wrong"]) == [None]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from cluster.spec.errors import Invalid
-from cluster.spec.files import locate, read_job_file, read_quota_file
+from cluster.spec.files import locate_all, read_job_file, read_quota_file
 from cluster.spec.hcl.functions import job_functions
 
 ROUNDS = int(os.environ.get("HCL_FUZZ_ROUNDS", "300"))
@@ -61,7 +61,7 @@ def test_damaged_files_are_read_or_cleanly_refused():
     for _ in range(ROUNDS):
         text = damaged(chance, chance.choice([*SAMPLES, as_json]))
         outcomes.add(is_read(read_quota_file if "limit {" in text else read_job_file, text))
-        line = locate(text, "Task group mail validation failed: Constraint 1 validation failed: Missing value")
+        [line] = locate_all(text, ["Task group mail validation failed: Constraint 1 validation failed: Missing value"])
         assert line is None or 1 <= line <= text.count("\n") + 1
     assert outcomes == {True, False}
 
