@@ -7,7 +7,6 @@ import pytest
 
 from cluster import models
 from cluster.mirror.state_file import load_snapshot, read_snapshot
-from cluster import models
 from cluster.mirror.status import read_status
 from cluster.operations import writing
 from cluster.spec.volume import MANY_READERS, MANY_WRITERS
