@@ -112,7 +112,7 @@ def evaluations(request: HttpRequest, namespace: str, id: str) -> Context:
 @live("job/timeline")
 def timeline(request: HttpRequest, namespace: str, id: str) -> Context:
     key = namespace, id
-    context = timeline_of(request, Subject(key))
+    context = timeline_of(request, Subject(key)) | episodes_of(request, key)
     return context | _heading_if_any(key, "Timeline", is_known=Subject(key).events.exists())
 
 

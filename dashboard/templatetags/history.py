@@ -37,6 +37,11 @@ def may_audit(request: HttpRequest) -> bool:
     return rights_of(request).may_somewhere("operator")
 
 
+@register.filter
+def is_under_history(request: HttpRequest) -> bool:
+    return bool(request.resolver_match and request.resolver_match.url_name in ("timeline", "waited", "audit"))
+
+
 @register.simple_tag
 def keeps_history() -> bool:
     return bool(settings.HISTORY_DAYS)

@@ -93,7 +93,7 @@ def _headline(explanation: Explanation, *, draft: bool) -> Text:
     colour = "yellow" if state == "placed" and explanation.stalls and not draft else _COLOURS.get(state, "red")
     facts = [] if explanation.namespace == "default" else [f"in {explanation.namespace}"]
     if waiting := explanation.waiting:
-        facts.append(f"waiting {span(explanation.time - waiting.since)} for {waiting.for_}")
+        facts.append(f"waiting {span(explanation.time - waiting.since)}, now for {waiting.for_}")
     return Text("  ").join(
         [
             Text(word.upper(), f"bold {colour}"),

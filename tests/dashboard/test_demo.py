@@ -62,7 +62,7 @@ def test_each_stuck_job_has_its_cause_and_a_complete_remedy_even_a_week_later(de
 
 def test_the_first_fixes_free_all_the_jobs_of_their_causes(demo):
     root = stuck_jobs(remedies=False).root
-    assert root.text == 'The 2 nodes in rack "r12" went down, which blocks 3 of the 21 stuck jobs.'
+    assert root.text == 'The 2 nodes in rack "r12" went down, which blocks 3 of the 21 waiting jobs.'
     operations.apply_change(remedy_for(root.cause).change)
     demo.settle()
     first = stuck_jobs(remedies=False).causes[0]

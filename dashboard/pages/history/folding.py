@@ -64,28 +64,30 @@ def bursts_of(events: Sequence[Event]) -> Iterator[list[Event]]:
 
 def lines_of(burst: Sequence[Event], node_names: Mapping[str, str], *, fold: bool = True) -> list[Line]:
     """A fold stands where its oldest event would, so that an outage comes before all that followed from it."""
-    wordings = [(_wording(event), event.user) for event in burst]
+    wordings = [(_wording(event) or f"{event.namespace} {event.text}", event.user) for event in burst]
     alike: dict[tuple[str, str], list[Event]] = {}
     for event, wording in zip(burst, wordings, strict=True):
         alike.setdefault(wording, []).append(event)
     lines, newest = [], dict[tuple[str, str], int]()
     for event, wording, at in zip(burst, wordings, _moments(burst), strict=True):
         newest.setdefault(wording, at)
-        if not fold or not wording[0] or len(some := alike[wording]) < _SHORTEST_FOLD:
+        if not fold or len(some := alike[wording]) < _SHORTEST_FOLD:
             lines.append(Line(event.text, [event], at))
         elif event is some[-1]:
-            lines.append(Line(_sum_of(some, wording[0], node_names), some, newest[wording]))
+            lines.append(Line(_sum_of(some, node_names), some, newest[wording]))
     return lines
 
 
 def _wording(event: Event) -> str:
-    """Empty for an event that is never folded."""
+    """Empty for an event that is folded only with its own repeats."""
     if event.kind == "rollout" and (found := _ROLLOUT.fullmatch(event.text)):
         return f"Rollouts of {{}} {found[1].replace('was ', 'were ')}"
     return (_OF_JOBS if event.job_id else _OF_NODES if event.text.startswith("Node ") else {}).get(event.kind, "")
 
 
-def _sum_of(events: Sequence[Event], wording: str, node_names: Mapping[str, str]) -> str:
+def _sum_of(events: Sequence[Event], node_names: Mapping[str, str]) -> str:
+    if not (wording := _wording(events[0])):
+        return f"{events[0].text.removesuffix('.')}, {len(events):,} times."
     if events[0].job_id:
         noun, names = "jobs", [id for _, id in {(event.namespace, event.job_id) for event in events}]
     else:

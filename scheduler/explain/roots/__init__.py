@@ -32,7 +32,7 @@ def leading(roots: Iterable[Root], blocked: Sequence[Blocked]) -> Root | None:
 
 def told(root: Root, stuck: int) -> RootCause:
     """`stuck` counts all stuck jobs, of which it blocks some."""
-    jobs = counted(stuck, "job") if len(root.jobs) == stuck else f"{len(root.jobs)} of the {stuck} stuck jobs"
+    jobs = counted(stuck, "job") if len(root.jobs) == stuck else f"{len(root.jobs)} of the {stuck} waiting jobs"
     return RootCause(
         root.cause,
         f"{root.text}, which blocks {jobs}.",

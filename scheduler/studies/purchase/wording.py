@@ -18,7 +18,7 @@ from scheduler.studies.purchase.catalogue import Catalogue
 from scheduler.studies.purchase.search import CLOSE_ENOUGH, Search
 from scheduler.studies.purchase.trials import Shortfall, Trial
 from scheduler.studies.sampling import AT_RANDOM
-from scheduler.studies.shapes.purchase import Purchase, money
+from scheduler.studies.shapes.purchase import Purchase, are_priced, money
 from scheduler.studies.surviving import any_one, domain_name, untried_note
 
 _REASONS_TOLD = 3
@@ -48,7 +48,11 @@ def _summary(result: Purchase, best: Trial) -> Iterator[str]:
         gains += [survived] if result.survives else []
         bought = listed((f"{some.count} × {some.name}" for some in result.buy), 6)
         gained = ", and ".join(gains) or f"less would be stranded by losing {any_one(by)}"
-        yield f"Buy {bought}, for {money(result.price)}: {gained}."
+        if are_priced(type.offer for type in best.setting.catalogue.types):
+            bought += f", for {money(result.price)}"
+        elif len(result.buy) > 1:
+            bought = f"{counted(sum(some.count for some in result.buy), 'node')} ({bought})"
+        yield f"Buy {bought}: {gained}."
     elif waiting or result.survives is False:
         yield "Buying these offers would not help."
     else:

@@ -1,5 +1,6 @@
 """What is the cheapest mix of these node types that places the work?"""
 
+from collections.abc import Iterable
 from typing import Self
 
 from msgspec.structs import replace
@@ -26,10 +27,19 @@ class Offer(Document, frozen=True):
     price: float
 
 
+def are_priced(offers: Iterable[Offer]) -> bool:
+    """Where no price is known, each costs 1, and a sum is only a count of nodes."""
+    return any(offer.price != 1 for offer in offers)
+
+
 class PurchaseQuestion(BaseQuestion, frozen=True, kw_only=True, tag="purchase"):
     offers: list[Offer] = []
     change: Change | None = None  # coming work
     survive: str = ""  # a node property: the loss of any one of its values is to strand nothing
+
+    @property
+    def is_priced(self) -> bool:
+        return are_priced(self.offers)
 
     @classmethod
     def admit(cls, fields: Json, namespace: str, default_pool: DefaultPool | None) -> Self:

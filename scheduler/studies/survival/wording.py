@@ -52,7 +52,13 @@ def of_all(by: str, domains: Sequence[Domain]) -> str:
     if failing := [domain for domain in domains if domain.fate in ("stranded", "dark")]:
         if len(domains) == 1:
             return f"There is only one {noun}. {worst.summary}"
-        some = f"{len(failing)} of its {several(len(domains), by)}"
+        every = f"its {several(len(domains), by)}"
+        if len(failing) == 1:
+            some = f"1 of {every}"
+        elif len(failing) == len(domains):
+            some = f"any one of {every}"
+        else:
+            some = f"any one of {several(len(failing), by)}, out of {len(domains)}"
         return f"The cluster would not survive the loss of {some}. {failing[0].summary}"
     if worst.fate == "unknown":
         return f"Survival is not proven. {worst.summary}"

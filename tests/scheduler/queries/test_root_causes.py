@@ -94,7 +94,7 @@ def test_undoing_is_not_offered_where_it_would_not_help(lab, racks):
     lose(lab, "n0", "n1", "n2")
     lab.run(job("urgent", group(count=3, memory=900), Priority=90))
     found = stuck(lab)
-    assert found["Summary"].endswith("went down, which blocks 3 of the 4 stuck jobs.")
+    assert found["Summary"].endswith("went down, which blocks 3 of the 4 waiting jobs.")
     assert "Nodes went down" not in [one["Cause"] for one in found["Remedies"]]
     assert "No dry run showed" in found["Notes"][0]
 
@@ -115,7 +115,7 @@ def newcomers(lab, memory=1000):
 def test_a_job_that_just_took_the_room_is_stopped(lab, shared):
     lab.run(job("load-test", group(count=20, memory=500)))
     found = newcomers(lab)
-    assert found["Summary"] == "Job load-test took the room, which blocks 3 of the 4 stuck jobs."
+    assert found["Summary"] == "Job load-test took the room, which blocks 3 of the 4 waiting jobs."
     first = found["Remedies"][0]
     assert (first["Text"], first["Commands"]) == ("Stop load-test", ["nomad job stop -namespace=default load-test"])
     assert first["Cost"] == "Leaves load-test with 12 allocations fewer."

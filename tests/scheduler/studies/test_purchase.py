@@ -46,6 +46,13 @@ def stranded_by_each(paper, by):
     return {domain.name: domain.stranded for domain in study(paper, "survival", By=by).domains}
 
 
+def test_without_prices_a_purchase_counts_nodes_and_names_no_sum():
+    paper = cluster(job("web", group(memory=3000)), job("db", group(cpu=9000, memory=100)))
+    offers = [offer("roomy", 1, cpu=1000, memory=4000), offer("fast", 1, cpu=10_000, memory=1000)]
+    summary = study(paper, "purchase", Offers=offers).summary
+    assert summary == "Buy 2 nodes (1 × roomy and 1 × fast): 2 more allocations would be placed."
+
+
 def test_system_jobs_take_their_room_on_each_new_node():
     paper = cluster(AGENT, job("web", group(count=7, memory=3000)), nodes=[node("a", memory=1000)])
     result = study(paper, "purchase", Offers=[SMALL, LARGE])
@@ -171,7 +178,7 @@ def test_to_survive_a_rack_new_nodes_are_put_in_several(meta):
     paper = full_racks()
     result = study(paper, "purchase", Offers=[offer("spare", 1, memory=4000, meta=meta)], Survive=RACK)
     assert (result.buy[0].domains, result.lower_bound, result.survives) == ({"r0": 1, "r1": 1, "r2": 1}, 3, True)
-    assert result.summary == "Buy 3 × spare, for 3: losing any one rack strands nothing."
+    assert result.summary == "Buy 3 × spare: losing any one rack strands nothing."
     carry_out(paper, result.change)
     assert stranded_by_each(paper, RACK) == {"r0": 0, "r1": 0, "r2": 0}
 

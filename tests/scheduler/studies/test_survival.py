@@ -33,7 +33,8 @@ def test_the_worst_rack_comes_first_with_what_it_strands_and_why():
     assert [(domain.value, domain.stranded) for domain in result.domains] == [("big", 5), ("small", 1)]
     assert not result.survives
     assert result.summary == (
-        "The cluster would not survive the loss of 2 of its 2 racks. Losing big would strand 5 allocations of web."
+        "The cluster would not survive the loss of any one of its 2 racks. "
+        "Losing big would strand 5 allocations of web."
     )
     assert "memory" in result.domains[0].jobs[0].reason
 

@@ -41,3 +41,14 @@ def test_the_past_stays_as_one_moves_about_and_stands_still(server, page):
     expect(page.locator("#verdict")).to_contain_text("web is placed")
     expect(page.locator("#episodes")).to_contain_text("hog was removed from only")
     expect(page.locator("#past")).to_have_count(0)
+
+
+def test_the_history_menu_closes_on_escape_and_when_one_goes_elsewhere(server, page):
+    page.goto("/jobs")
+    menu, link = page.locator("summary", has_text="History"), page.get_by_role("link", name="Time waited")
+    for leave in (page.locator("h1").click, page.get_by_role("searchbox").focus, lambda: link.press("Escape")):
+        menu.press("Enter")
+        expect(link).to_be_visible()
+        leave()
+        expect(link).to_be_hidden()
+    expect(menu).to_be_focused()

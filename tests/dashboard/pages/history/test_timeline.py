@@ -10,7 +10,7 @@ from cluster import operations
 from cluster.operations.history import note_absence
 from cluster.spec.base import HOUR, MINUTE
 from cluster.spec.events import of_wait
-from cluster.spec.history import Event
+from cluster.spec.history import ASKED_FOR, Event
 from dashboard.pages.history import timeline
 from dashboard.pages.history.episodes import length_text
 from dashboard.pages.history.folding import bursts_of, lines_of
@@ -132,15 +132,16 @@ def test_odd_parameters_do_no_harm(stuck, visitor, value):
         assert visitor.open(f"{url}?{query}").text
 
 
-def test_an_episode_tells_its_story_and_leads_to_its_moment(lab, stuck, visitor):
+@pytest.mark.parametrize("tab", ["evaluations", "timeline"])
+def test_an_episode_tells_its_story_and_leads_to_its_moment(lab, stuck, visitor, tab):
     lab.wait(90 * 60)
     assert "For 1 h 30 min so far" in visitor.open("/jobs/default/cache/evaluations").text
     lab.stop("hog", purge=True)
     lab.wait(600)
     lab.stop("cache", purge=True)
-    page = visitor.open("/jobs/default/cache/evaluations")
+    page = visitor.open(f"/jobs/default/cache/{tab}")
     assert re.search(
-        "For 1 h 30 min .* Cause Not enough memory up to 1 missing What led up to it .* hog took memory"
+        r"For 1 h 30 min .* Cause Not enough memory \(1 missing\) What led up to it .* hog took memory"
         ".* What ended it .* 1 allocation of hog was removed from fast",
         page.text,
     )
@@ -171,6 +172,17 @@ def test_the_time_waited_is_summed_over_a_day_or_a_week(outage, lab, visitor):
 
 def folded(*events):
     return [line.text for burst in bursts_of(events) for line in lines_of(burst, {"n": "n"})]
+
+
+def test_a_line_that_repeats_is_told_once():
+    def again(name, namespace="default"):
+        return Event(ASKED_FOR, f"{name} was evaluated again.", 0, namespace, name)
+
+    assert folded(again("{a}"), again("b"), again("{a}"), again("{a}", "other"), again("{a}")) == [
+        "b was evaluated again.",
+        "{a} was evaluated again.",
+        "{a} was evaluated again, 3 times.",
+    ]
 
 
 def test_only_events_that_are_alike_and_close_together_are_folded():
