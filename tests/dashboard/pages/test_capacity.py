@@ -62,6 +62,12 @@ def test_applying_the_prevention_makes_the_cluster_survive_and_works_only_once(l
     assert "Strands work" not in studied(visitor, "survival", by="meta.rack").text
 
 
+def test_a_purchase_shows_prices_only_if_some_were_given(lab, visitor):
+    lab.run(job("more", group(count=3, memory=2000)))
+    assert "Price of one" not in (page := studied(visitor, "purchase")).text and "To buy" in page.text
+    assert "Price of one" in studied(visitor, "purchase", offers="name,like,memory (MB),price\nbig,c,6000,5").text
+
+
 def test_a_purchase_is_reviewed_and_applied_and_tells_what_it_leaves(lab, visitor):
     lab.run(job("more", group(count=3, memory=2000)))
     lab.run(job("huge", group(memory=90_000)))

@@ -62,7 +62,7 @@ def test_a_chain_outlives_its_job_and_its_nodes(lab, stuck, visitor):
     assert "fast (removed) Needs 2048 MB" in visitor.open(f"/evaluations/{first}").text
     lab.stop("cache", purge=True)
     page = visitor.open(CHAIN)
-    assert "Only its evaluations are kept" in page.text
+    assert "Only what happened to it is kept" in page.text
     assert first in rows_of(page)
 
 

@@ -39,6 +39,13 @@ def test_the_worst_rack_comes_first_with_what_it_strands_and_why():
     assert "memory" in result.domains[0].jobs[0].reason
 
 
+@pytest.mark.parametrize(("pinned", "words"), [("a", "1 of its 3 racks"), ("ab", "any one of 2 racks, out of 3")])
+def test_the_summary_does_not_read_as_if_several_racks_were_lost_at_once(pinned, words):
+    paper = racked("a", "b", "c")
+    paper.make(Jobs=[job(rack, group(), Constraints=[constraint(RACK, "=", rack)]) for rack in pinned])
+    assert study(paper, "survival", By=RACK).summary.startswith(f"The cluster would not survive the loss of {words}.")
+
+
 def test_what_waited_before_is_not_blamed_on_a_loss_but_is_told_of():
     paper = racked("a", "b")
     paper.make(Jobs=[job("web", group(count=2)), job("huge", group(memory=9000))])
