@@ -5,28 +5,27 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
-from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods
 
-from cluster import models, operations
+from cluster import models
 from cluster.models.stored import batches, to_text
 from cluster.spec.base import JobKey
 from cluster.spec.change import Change
-from cluster.spec.errors import Invalid, NotFound, Refusal
+from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Submission
 from cluster.transactions import reading
 from dashboard.access import SEES_SECRETS, Role, may, rights_of
 from dashboard.access.redaction import without_others_volumes
 from dashboard.access.roles import refusal as refusal_of
 from dashboard.clicks import once
+from dashboard.pages.applying import Reviewed, apply_reviewed
 from dashboard.pages.by_hand import ByHand, stored_file
 from dashboard.pages.edits import Line, as_json
-from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
+from dashboard.pages.forecast import foresee
 from dashboard.pages.links import job_url
 from dashboard.pages.listing import asked
 from dashboard.pages.live import Context, live, show
@@ -38,7 +37,6 @@ from scheduler.queries import NodeQuery, explain_job, remedy_for
 NO_NODES = NodeQuery(limit=0)
 LONGEST_COPY = 150_000  # characters of JSON in a page
 _OUTDATED = "the cluster or the job has changed since you reviewed that remedy"
-OTHER_OUTCOME = "Nothing was applied: what this would do to running jobs has changed since you saw it. Review it again."
 
 AnyRemedy = Remedy | ClusterRemedy
 
@@ -56,10 +54,8 @@ class Offer:
 class _Found:
     """A remedy as Apply found it, before it took the lock."""
 
-    text: str
+    reviewed: Reviewed
     replaces: list[object]
-    forecast: Forecast
-    file: Submission | None  # the job's, with the edit made in it
 
 
 def mark_of(change: Change) -> str:
@@ -162,7 +158,7 @@ def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None], origin: s
     with reading():  # the search and the dry run may take long, so they hold up no writer
         remedy = find()
         found = _found(remedy) if remedy else None
-    if found and (lack := lack_for(request, role_for(found.forecast.change), found.forecast)):
+    if found and (lack := lack_for(request, role_for(found.reviewed.forecast.change), found.reviewed.forecast)):
         raise PermissionDenied(f"Permission denied: applying this takes {lack}.")
     # Also if it is no longer on offer: the first of two clicks may have applied it.
     return once(request, lambda: _write(request, found, origin))
@@ -171,26 +167,16 @@ def _apply(request: HttpRequest, find: Callable[[], AnyRemedy | None], origin: s
 def _found(remedy: AnyRemedy) -> _Found:
     change = remedy.change
     file = ByHand(remedy, stored_file(change.job.key) if change.job else None).edited_file
-    return _Found(remedy.text, _replaced_by(change), foresee(change), file)
+    return _Found(Reviewed(remedy.text, foresee(change), file), _replaced_by(change))
 
 
 def _write(request: HttpRequest, found: _Found | None, origin: str) -> HttpResponse:
-    try:
-        with operations.writing() as write:
-            if found is None or _replaced_by(found.forecast.change) != found.replaces:
-                raise Invalid(_OUTDATED)
-            confirm(request, found.forecast, write.ledger)
-            operations.apply_change(change := found.forecast.change)
-            if change.job and found.file:
-                operations.keep_file(change.job.key, found.file)
-    except OutcomeChanged:
-        messages.error(request, OTHER_OUTCOME)
-        return redirect(request.get_full_path())
-    except Refusal as refusal:
-        messages.error(request, f"Nothing was applied: {refusal}.")
-    else:
-        messages.success(request, f"Applied: {found.text}.")
-    return redirect(origin)
+    def checked(ledger: models.Ledger) -> Reviewed:
+        if found is None or _replaced_by(found.reviewed.forecast.change) != found.replaces:
+            raise Invalid(_OUTDATED)
+        return found.reviewed
+
+    return apply_reviewed(request, checked, origin)
 
 
 def _replaced_by(change: Change) -> list[object]:

@@ -1,24 +1,24 @@
 """A study's change as a what-if on the cluster as it is now, and applying it if it still does what was shown."""
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
-from cluster import models, operations
+from cluster import models
 from cluster.models.stored import batches
-from cluster.spec.errors import Invalid, NotFound, Refusal
+from cluster.spec.errors import Invalid, NotFound
 from cluster.spec.job import Submission
 from cluster.transactions import reading
 from dashboard.access import may, require
 from dashboard.clicks import once
+from dashboard.pages.applying import Reviewed, apply_reviewed
 from dashboard.pages.by_hand import ByHand, stored_file
 from dashboard.pages.capacity.proposals import Proposal, proposal_in
 from dashboard.pages.edits import as_json
-from dashboard.pages.forecast import Forecast, OutcomeChanged, confirm, foresee
+from dashboard.pages.forecast import Forecast, OutcomeChanged, foresee
 from dashboard.pages.live import Context, current_snapshot, show
 from dashboard.pages.permissions import sees_whole_jobs
-from dashboard.pages.remedies import LONGEST_COPY, OTHER_OUTCOME, readable_file, role_for
+from dashboard.pages.remedies import LONGEST_COPY, readable_file, role_for
 from dashboard.server.threads import question
 from scheduler.queries import study_report
 from scheduler.studies.shapes.report import StudyReport
@@ -81,24 +81,13 @@ def _outdated(report: StudyReport, proposal: Proposal) -> str:
 def _apply(
     request: HttpRequest, report: StudyReport, proposal: Proposal, forecast: Forecast, file: Submission | None
 ) -> HttpResponse:
-    """`file` is the job's, with the edit made in it."""
-    try:
-        with operations.writing() as write:
-            if not proposal.may_apply:
-                raise Invalid("this is a what-if, and no advice")
-            if why := _outdated(report, proposal):
-                raise Invalid(why)
-            if proposal.of_now and write.ledger.index_of(models.Node.table) > forecast.ledger.index:
-                raise OutcomeChanged
-            confirm(request, forecast, write.ledger)
-            operations.apply_change(proposal.change)
-            if proposal.change.job and file:
-                operations.keep_file(proposal.change.job.key, file)
-    except OutcomeChanged:
-        messages.error(request, OTHER_OUTCOME)
-        return redirect(request.get_full_path())
-    except Refusal as refusal:
-        messages.error(request, f"Nothing was applied: {refusal}.")
-    else:
-        messages.success(request, f"Applied: {proposal.text.rstrip('.')}.")
-    return redirect("pages:study", report.id)
+    def checked(ledger: models.Ledger) -> Reviewed:
+        if not proposal.may_apply:
+            raise Invalid("this is a what-if, and no advice")
+        if why := _outdated(report, proposal):
+            raise Invalid(why)
+        if proposal.of_now and ledger.index_of(models.Node.table) > forecast.ledger.index:
+            raise OutcomeChanged
+        return Reviewed(proposal.text.rstrip("."), forecast, file)
+
+    return apply_reviewed(request, checked, reverse("pages:study", args=[report.id]))
