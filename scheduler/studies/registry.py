@@ -1,4 +1,4 @@
-"""Running a study of any kind: whole, or part by part in several processes. Parts and what they find are JSON."""
+"""Running a study of any kind, part by part and in several processes. Parts and what they find are JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,8 +23,6 @@ STUDIES: dict[str, Study[Any, Any, Any]] = {
     "rebalance": REBALANCE,
 }
 
-_SHARE_OF_PARTS = 0.9
-
 
 def split(world: World, question: Question) -> list[Part]:
     """At least one. It is quick, and refuses a question that makes no sense on this cluster."""
@@ -41,15 +39,4 @@ def join(world: World, question: Question, found: Sequence[Any], progress: Progr
     """Given what each part found, in their order. It may take as long as a part."""
     study = STUDIES[question.kind]
     result: Result = study.join(world, question, [msgspec.convert(some, study.found) for some in found], progress)
-    return result
-
-
-def run_study(world: World, question: Question, progress: Progress | None = None) -> Result:
-    progress, parts = progress or Progress(), split(world, question)
-    each = _SHARE_OF_PARTS / len(parts)
-    found = [
-        run_part(world, question, part, progress.between(n * each, (n + 1) * each)) for n, part in enumerate(parts)
-    ]
-    result = join(world, question, found, progress.between(_SHARE_OF_PARTS, 1))
-    progress.reach(1)
     return result

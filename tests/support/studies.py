@@ -4,10 +4,21 @@ from collections import Counter
 
 import msgspec
 
-from scheduler.studies.registry import run_study
+from scheduler.studies.registry import join, run_part, split
 from scheduler.studies.shapes import admit_question
+from scheduler.studies.study import Progress
 from tests.support.builders import constraint, group, job, node
 from tests.support.paper import Paper
+
+
+def run_study(world, question, progress=None):
+    """Its parts one after the other, with no worker."""
+    progress, parts = progress or Progress(), split(world, question)
+    stages = [progress.between(n / (len(parts) + 1), (n + 1) / (len(parts) + 1)) for n in range(len(parts) + 1)]
+    found = [run_part(world, question, part, stage) for part, stage in zip(parts, stages, strict=False)]
+    result = join(world, question, found, stages[-1])
+    progress.reach(1)
+    return result
 
 
 def study(paper, kind, **question):

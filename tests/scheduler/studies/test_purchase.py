@@ -8,12 +8,11 @@ import pytest
 from cluster.spec.errors import Invalid
 from scheduler.core.budget import Unwanted
 from scheduler.core.status import missing
-from scheduler.studies.registry import run_study
 from scheduler.studies.shapes import admit_question
 from scheduler.studies.study import Progress
 from tests.support.builders import constraint, group, job, node
 from tests.support.paper import Paper
-from tests.support.studies import carry_out, random_cluster, study
+from tests.support.studies import carry_out, random_cluster, run_study, study
 
 EXAMPLES = int(os.environ.get("EXAMPLES", "4"))
 AGENT = job("agent", group(memory=1000), kind="system")

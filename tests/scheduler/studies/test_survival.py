@@ -6,12 +6,12 @@ import pytest
 from cluster.spec.errors import Invalid
 from scheduler.core.budget import Unwanted
 from scheduler.studies import survival
-from scheduler.studies.registry import join, run_part, run_study, split
+from scheduler.studies.registry import join, run_part, split
 from scheduler.studies.shapes import admit_question
 from scheduler.studies.study import Progress
 from tests.support.builders import constraint, group, job, node, on_node
 from tests.support.paper import Paper
-from tests.support.studies import carry_out, random_cluster, running, study
+from tests.support.studies import carry_out, random_cluster, run_study, running, study
 
 RACK = "${meta.rack}"
 
