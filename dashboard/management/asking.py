@@ -3,10 +3,11 @@
 import os
 import sys
 from argparse import ArgumentParser
+from collections.abc import Iterable
 from typing import Any
 
 from django.core.management import BaseCommand
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
 
 from cluster.spec.errors import Refusal
 from dashboard.why.arguments import variable
@@ -56,3 +57,12 @@ def add_variables(parser: ArgumentParser) -> None:
 
 def console_for(options: dict[str, Any]) -> Console:
     return Console(force_terminal=options["force_color"] or None, no_color=options["no_color"] or None)
+
+
+def rendered(console: Console, parts: Iterable[RenderableType], widest: int) -> str:
+    """Each part begins a line. One that must not be wrapped, such as a command, stays whole."""
+    with console.capture() as captured:
+        console.print(Group(*parts), width=min(console.width, widest), crop=False)
+    text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
+    text = text.replace("━", "=") if console.options.ascii_only else text
+    return text.encode(console.encoding, "backslashreplace").decode(console.encoding)

@@ -15,7 +15,7 @@ from cluster.spec.conditions import conditions_in
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.reading import require_storable
 from dashboard.capacity.terminal import paragraphs
-from dashboard.management.asking import AskingCommand, add_variables, console_for
+from dashboard.management.asking import AskingCommand, add_variables, console_for, rendered
 from dashboard.why.arguments import duration
 from dashboard.why.client import Client
 from dashboard.why.local import read_jobs, read_text
@@ -111,12 +111,8 @@ class Command(AskingCommand):
         if options["json"]:
             self.stdout.write(json.dumps(response.json(), indent=2))
         elif report.result:
-            console = console_for(options)
-            with console.capture() as captured:
-                for paragraph in paragraphs(report, report.result, f"{client.address}/capacity/studies/{report.id}"):
-                    console.print(paragraph, width=min(console.width, _WIDEST), crop=False, highlight=False)
-            text = "\n".join(line.rstrip() for line in captured.get().splitlines())
-            self.stdout.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
+            parts = paragraphs(report, report.result, f"{client.address}/capacity/studies/{report.id}")
+            self.stdout.write(rendered(console_for(options), parts, _WIDEST))
         if report.result is None:
             raise Refusal(f"The study failed. {report.summary}")
         if report.is_stale:

@@ -12,7 +12,7 @@ from cluster.spec.base import JobKey
 from cluster.spec.errors import Invalid, Refusal
 from cluster.spec.reading import require_storable
 from cluster.spec.times import plain_time, read_time
-from dashboard.management.asking import AskingCommand, add_variables, console_for
+from dashboard.management.asking import AskingCommand, add_variables, console_for, rendered
 from dashboard.pages.history.addresses import address_at, time_in_address
 from dashboard.pages.links import Segment
 from dashboard.why.arguments import duration
@@ -160,12 +160,5 @@ class Command(AskingCommand):
             text = as_of + markdown(answers, link)
             self.stdout.write(text.encode(console.encoding, "xmlcharrefreplace").decode(console.encoding))
             return
-        with console.capture() as captured:
-            for explanation, local in answers:
-                console.print(
-                    report(explanation, local, link=link), "", width=min(console.width, _WIDEST), sep="\n", crop=False
-                )
-        text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
-        if console.options.ascii_only:
-            text = text.replace("━", "=").encode(console.encoding, "backslashreplace").decode(console.encoding)
-        self.stdout.write(as_of + text)
+        parts = [part for explanation, local in answers for part in (report(explanation, local, link=link), "")]
+        self.stdout.write(as_of + rendered(console, parts, _WIDEST))

@@ -10,7 +10,7 @@ from cluster import models
 from cluster.mirror.status import update_status
 from dashboard.management.commands import study as command
 from tests.support import clock
-from tests.support.builders import SECOND, group, job, node
+from tests.support.builders import SECOND, group, job, node, node_id
 from tests.support.studying import work_off
 
 STEERING = "[bold]x\x1b[2J"
@@ -94,3 +94,9 @@ def test_a_stale_mirror_never_passes(study):
     update_status("http://nomad.example:4646", connected=False, heard_at=clock.now_ns() - 60 * SECOND)
     code, _, err = study("survival")
     assert code == 1 and "can't be trusted" in err
+
+
+def test_a_command_stays_on_one_line_in_a_narrow_terminal(study, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    _, out, _ = study("waves")
+    assert f"  nomad node drain -enable -no-deadline -detach -yes {node_id('a')}" in out.splitlines()
