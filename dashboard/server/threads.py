@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 View = TypeVar("View", bound=Callable[..., Any])
 
-READ_THREADS = WRITE_THREADS = 4
+READ_THREADS, WRITE_THREADS = 4, 8  # the more registrations wait at once, the more share a commit
 HEALTH_SECONDS = 0.8
 IS_WANTED = "placewise.is_wanted"  # its key in the WSGI environment
 MAY_WAIT = "placewise.may_wait"  # set by the gate: its key in the ASGI scope, and in the WSGI environment

@@ -14,7 +14,7 @@ from scheduler.worker import alerts, studying
 from scheduler.worker.lanes import Lane
 from scheduler.worker.pulse import Pulse
 from scheduler.worker.refreshing import Refresher
-from scheduler.worker.tasks import app, pulse, run_pass, wake
+from scheduler.worker.tasks import app, pulse, run_lone_passes_here, run_pass, wake
 
 Report = Callable[[Pulse], None]  # called after each tick
 
@@ -63,6 +63,8 @@ def _start(report: Report | None) -> dict[str, Any]:
 def start_embedded_worker(report: Report | None = None) -> None:
     """A mirror has no passes to report: its worker serves only the lanes."""
     sys.setswitchinterval(0.0005)  # at the default, a busy worker cuts the web to a tenth of its speed
+    if report:
+        run_lone_passes_here()
     threading.Thread(target=app.WorkController(**_start(report)).start, name="worker", daemon=True).start()
 
 

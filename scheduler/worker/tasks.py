@@ -29,6 +29,7 @@ class Sender:
 
     def __init__(self, task: Task, queue: str) -> None:
         self._task, self._queue = task, queue
+        self.runs_here = False  # the worker is in this process, so a lone write's task need not go through the broker
         self.wanted, self.taken = threading.Event(), threading.Event()
         self._unstarted = threading.Lock()
         self._wakes = 0  # since the last task
@@ -42,10 +43,13 @@ class Sender:
     def _send_for_ever(self) -> None:
         reachable = True
         while self.wanted.wait():
-            if self._wakes > _FEW_WAKES:
+            if in_a_burst := self._wakes > _FEW_WAKES:
                 time.sleep(_GATHERING_SECONDS)
             self._wakes = 0
             self.wanted.clear()
+            if self.runs_here and not in_a_burst:
+                self._task()
+                continue
             self.taken.clear()
             try:
                 self._send_unless_queued()
@@ -97,3 +101,7 @@ def schedule() -> None:
 
 _sender = Sender(schedule, app.conf.task_default_queue)
 wake = _sender.wake
+
+
+def run_lone_passes_here() -> None:
+    _sender.runs_here = True

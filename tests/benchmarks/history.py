@@ -3,7 +3,7 @@
 Two moments are opened on a loaded cluster. Since the near one, a rack has gone down. Since the far one, every
 allocation has changed as well. Each page is asked for once, so no time is a warmed one.
 
-    python -m tests.benchmarks.history [--nodes 10000] [--bursts 5] [--data-dir DIR]
+    python -m tests.benchmarks.history [--nodes 10000] [--bursts 25] [--data-dir DIR]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from cluster.spec.times import rfc3339
@@ -67,26 +67,32 @@ def print_size(data_dir):
                 print(f"{table}: {rows} rows of {size / rows:.0f} bytes, indexes included")
 
 
-def burst(days):
+@contextmanager
+def server_keeping(days):
     with tempfile.TemporaryDirectory() as folder, Team(Path(folder), PLACEWISE_HISTORY_DAYS=days) as team:
         cluster = team.server("--wait-for-reports")
         cluster.add_nodes(fleet(5000))
         place(cluster, job("warm-up"))
-        jobs = [job(f"burst-{i}", group(count=10, cpu=250, memory=512), Constraints=[LINUX]) for i in range(1000)]
-        return timed(lambda: submit_all(cluster, jobs))
+        yield cluster
+
+
+def burst(cluster, turn):
+    jobs = [job(f"burst-{turn}-{i}", group(count=10, cpu=250, memory=512), Constraints=[LINUX]) for i in range(200)]
+    return timed(lambda: submit_all(cluster, jobs))
 
 
 def burst_cost(times):
-    """In turns, so that a machine which slows down burdens both alike."""
-    without, with_it = map(statistics.median, zip(*((burst("0"), burst("7")) for _ in range(times)), strict=True))
-    print(f"the burst takes {without:.2f} s without history, and {with_it:.2f} s with it: {with_it / without - 1:+.0%}")
-    return with_it <= BURST_TARGET * without
+    """Short bursts in turns, so that a machine which slows down burdens both alike."""
+    with server_keeping("0") as without, server_keeping("7") as with_it:
+        ratio = statistics.median(burst(with_it, turn) / burst(without, turn) for turn in range(times))
+    print(f"history adds {ratio - 1:.0%} to a burst")
+    return ratio <= BURST_TARGET
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=10_000, help="0 leaves the moments out")
-    parser.add_argument("--bursts", type=int, default=5, help="of each kind")
+    parser.add_argument("--bursts", type=int, default=25, help="of 200 jobs, with history and without")
     parser.add_argument("--data-dir", help="keeps the cluster, so that the next run need not build it")
     options, within = parser.parse_args(), []
     if options.nodes:

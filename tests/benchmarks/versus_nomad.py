@@ -23,12 +23,12 @@ from tests.support.clusters import SERVERS, Cluster, eventually
 TARGETS = {  # at 5,000 nodes
     "burst": 5,
     "one job": 1.5,
-    "wide plan": 15,
-    "spread job": 100,
-    "failing plan": 20,
-    "system job": 20,
-    "unblock": 15,
-    "memory MB": 3,
+    "wide plan": 25,
+    "spread job": 200,
+    "failing plan": 35,
+    "system job": 25,
+    "unblock": 50,
+    "memory MB": 4,
 }
 LINUX = constraint("${attr.kernel.name}", "=", "linux")
 

@@ -3,7 +3,7 @@
 import threading
 
 from scheduler.worker.lanes import Lane
-from scheduler.worker.tasks import app
+from scheduler.worker.tasks import Sender, app
 
 
 def test_a_task_returns_at_once_and_one_lane_does_not_wait_for_another():
@@ -37,3 +37,11 @@ def test_a_lane_goes_on_after_its_work_raised(caplog):
     assert tried.wait(10)
     lane.rouse()
     assert again.wait(10) and "The faulty will be tried again" in caplog.text
+
+
+def test_a_lone_wake_skips_the_broker_where_the_worker_is_in_this_process():
+    ran = threading.Event()
+    sender = Sender(app.task(lambda: ran.set(), name="placewise.nearby"), "placewise.nearby")
+    sender.runs_here = True
+    sender.wake()
+    assert ran.wait(10)  # no worker serves that queue
