@@ -109,6 +109,7 @@ def evaluations(request: HttpRequest, namespace: str, id: str) -> Context:
     return context | {"chain": chain, "live": live_id, "total": total, "start": start, "end": end}
 
 
+@question
 @live("job/timeline")
 def timeline(request: HttpRequest, namespace: str, id: str) -> Context:
     key = namespace, id

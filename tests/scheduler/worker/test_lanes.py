@@ -41,7 +41,7 @@ def test_a_lane_goes_on_after_its_work_raised(caplog):
 
 def test_a_lone_wake_skips_the_broker_where_the_worker_is_in_this_process():
     ran = threading.Event()
-    sender = Sender(app.task(lambda: ran.set(), name="placewise.nearby"), "placewise.nearby")
+    sender = Sender(ran.set, "placewise.nearby")
     sender.runs_here = True
     sender.wake()
     assert ran.wait(10)  # no worker serves that queue
