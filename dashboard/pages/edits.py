@@ -95,9 +95,9 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> li
     gone = nodes_named(list(nodes.values()), change.remove_nodes)
     removed = [Line("-", f"{node.name} {_described(node)}") for node in gone]
     stopped = [
-        Line("-", f"{one.name if sees(one.namespace) else f'one of {A_STRANGER}'} on {one.node_name} ({one.id[:8]})")
+        Line("-", f"{old.name if sees(old.namespace) else f'one of {A_STRANGER}'} on {old.node_name} ({old.id[:8]})")
         for ids in batches(change.stop_allocs)
-        for one in models.Allocation.where(uuid__in=ids)
+        for old in models.Allocation.where(uuid__in=ids)
     ]
     lines += _of_volumes(change)
     return lines + _under("nodes", added + removed) + _under("allocations to stop and place again", stopped)
@@ -105,7 +105,7 @@ def change_lines(request: HttpRequest, snapshot: Snapshot, change: Change) -> li
 
 def _of_volumes(change: Change) -> list[Line]:
     registered = [
-        Line("+", f"{one.source}{one.plugin_id and f' with plugin {one.plugin_id}'}") for one in change.volumes
+        Line("+", f"{new.source}{new.plugin_id and f' with plugin {new.plugin_id}'}") for new in change.volumes
     ]
     released = [Line("-", f"on {left.volume_id}") for left in change.detach]
     stopped = [Line("-", name.id) for name in change.stop_jobs]
@@ -133,7 +133,7 @@ def _described(node: Node) -> str:
         amount("memory", node.node_resources.memory.memory_mb),
         *(f"{key} = {value}" for key, value in traits.items() if value),
         *(f"driver {name}" for name, driver in node.drivers.items() if driver.healthy),
-        *(f"CSI plugin {name}{f' in {one.zone}' if one.zone else ''}" for name, one in node.csi_node_plugins.items()),
+        *(f"CSI plugin {name}{f' in {csi.zone}' if csi.zone else ''}" for name, csi in node.csi_node_plugins.items()),
         *(f"volume {name}" for name in without_others_volumes(node).host_volumes),
         *(f"{len(model.instances)} × {model.full_name}" for model in node.node_resources.devices),
     ]

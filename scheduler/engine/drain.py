@@ -65,16 +65,16 @@ def drain_step(nodes: Sequence[Node], states: Mapping[JobKey, JobState], now: in
             step.finished.append(node)
             continue
         staying: dict[tuple[JobKey, str, Stays], list[Allocation]] = {}
-        for one in present:
-            if one.desired_status != "run" or (one.unknown and one.desired_transition.migrate):
-                staying.setdefault((one.job_key, one.task_group, Stays.ENDING), []).append(one)
-        for one in movable:
-            if one.job_type == "service" and allowance[one.job_key, one.task_group] > 0:
-                allowance[one.job_key, one.task_group] -= 1
-                step.move.append(one)
-            elif one.job_type != "system":
-                stays = Stays.TURN if one.job_type == "service" else Stays.BATCH
-                staying.setdefault((one.job_key, one.task_group, stays), []).append(one)
+        for alloc in present:
+            if alloc.desired_status != "run" or (alloc.unknown and alloc.desired_transition.migrate):
+                staying.setdefault((alloc.job_key, alloc.task_group, Stays.ENDING), []).append(alloc)
+        for alloc in movable:
+            if alloc.job_type == "service" and allowance[alloc.job_key, alloc.task_group] > 0:
+                allowance[alloc.job_key, alloc.task_group] -= 1
+                step.move.append(alloc)
+            elif alloc.job_type != "system":
+                stays = Stays.TURN if alloc.job_type == "service" else Stays.BATCH
+                staying.setdefault((alloc.job_key, alloc.task_group, stays), []).append(alloc)
         step.waits += [DrainWait(node, *what, some, unreported.get(what[:2], [])) for what, some in staying.items()]
     return step
 

@@ -52,13 +52,13 @@ def _load(keys: Collection[JobKey], decode: Callable[[str], Allocation]) -> list
         for _, document in sorted(select_of_jobs(_ALLOCATIONS, some)):
             allocation = decode(document)
             allocations[allocation.job_key].append(allocation)
-    deployments = {one.job_key: one for one in models.Deployment.decoded(select_of_jobs(_LATEST_DEPLOYMENTS, keys))}
+    deployments = {new.job_key: new for new in models.Deployment.decoded(select_of_jobs(_LATEST_DEPLOYMENTS, keys))}
     return [_with_versions(JobState(key, jobs.get(key), allocations[key], {}, deployments.get(key))) for key in keys]
 
 
 def _with_versions(state: JobState) -> JobState:
     current = state.job.version if state.job else None
-    if earlier := {one.job_version for one in state.allocations} - {current}:
+    if earlier := {alloc.job_version for alloc in state.allocations} - {current}:
         versions = models.JobVersion.where(of_job(state.key), version__in=earlier)
         return replace(state, versions={job.version: job for job in versions})
     return state
