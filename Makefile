@@ -13,10 +13,11 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
-# The slow comparisons with Nomad are left out, and property tests are shorter: the engine knows no database.
+# The slow tests beside Nomad are left out, and property tests are shorter: the engine knows no database.
 test-postgres: .venv/installed-dev
 	EXAMPLES=$${EXAMPLES:-10} $(BIN)/python -m pytest --numprocesses 2 --dist worksteal -p tests.support.on_postgres \
-		$(foreach name,differential histories remedies,--ignore tests/conformance/test_$(name).py)
+		$(foreach name,differential histories remedies,--ignore tests/conformance/test_$(name).py) \
+		--ignore tests/dashboard/access/test_confinement_on_a_mirror.py
 
 test-servers: .venv/installed-dev
 	AGAINST=placewise $(BIN)/pytest --numprocesses 3 --dist worksteal tests/conformance

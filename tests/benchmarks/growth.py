@@ -29,6 +29,7 @@ TARGETS = {  # by how a figure's name begins: up to 10,000 nodes, and beyond
     "explanation": (300, 1000),
     "what-if": (1000, math.inf),
     "slowest among blocked": (500, 500),
+    "memory": (1000, 1000),
 }
 
 
