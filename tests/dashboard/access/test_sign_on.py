@@ -1,10 +1,7 @@
 """The settings of single sign-on, the provider's tokens, and the users that they make."""
 
-import subprocess
-import sys
 import time
 from datetime import timedelta
-from pathlib import Path
 
 import jwt
 import pytest
@@ -24,6 +21,7 @@ from dashboard.access.roles import rights_of_user
 from dashboard.access.tokens import issue, owner_of
 from dashboard.config.sign_on import read_sign_on
 from dashboard.models import Grant, Identity, Token
+from tests.support.team import Team
 
 ISSUER = "https://id.test"
 SETTINGS = {"ISSUER": ISSUER, "CLIENT_ID": "placewise", "CLIENT_SECRET": "hunter2", "ROLES": "platform=operator"}
@@ -194,9 +192,9 @@ def test_its_libraries_are_not_loaded_where_it_is_not_configured(tmp_path):
         "import sys, dashboard.urls, dashboard.management.commands.serve, dashboard.access.backend;"
         "print(sorted({'mozilla_django_oidc', 'jwt', 'cryptography'} & set(sys.modules)))"
     )
-    manage = Path(__file__).parents[3] / "manage.py"
-    done = subprocess.run([sys.executable, manage, "shell", "-v0", "-c", script], cwd=tmp_path, capture_output=True)
-    assert done.stdout == b"[]\n", done.stderr
+    with Team(tmp_path) as team:
+        done = team.run("shell", "-v0", "-c", script)
+    assert done.stdout == "[]\n", done.stderr
 
 
 def test_the_audit_has_each_change_of_roles_and_no_other_sign_in(lab, configured):

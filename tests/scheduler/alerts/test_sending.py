@@ -3,9 +3,6 @@
 import io
 import json
 import logging
-import subprocess
-import sys
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -15,6 +12,7 @@ from scheduler.alerts import sending
 from scheduler.alerts.models import Message
 from scheduler.alerts.sending import Failure, send
 from tests.support.receiver import SECRET, Receiver
+from tests.support.team import Team
 
 NAME = "<b>x</b>*y*[z](http://a.invalid)<!channel>@everyone"
 MESSAGE = Message("1", "firing", f"{NAME} is stuck.", "Add a node.", "http://testserver/", [], 1, [], "a1", "stuck", 0)
@@ -59,9 +57,9 @@ def test_a_server_with_only_webhooks_does_not_load_apprise(tmp_path):
         "import sys, dashboard.urls, scheduler.worker.process; from scheduler.alerts.sending import check_url;"
         "check_url('http://127.0.0.1/hook'); print('apprise' in sys.modules)"
     )
-    manage = Path(__file__).parents[3] / "manage.py"
-    done = subprocess.run([sys.executable, manage, "shell", "-v0", "-c", script], cwd=tmp_path, capture_output=True)
-    assert done.stdout == b"False\n", done.stderr
+    with Team(tmp_path) as team:
+        done = team.run("shell", "-v0", "-c", script)
+    assert done.stdout == "False\n", done.stderr
 
 
 def test_a_receiver_that_never_answers_is_left(receiver, monkeypatch):
